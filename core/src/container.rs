@@ -1,0 +1,49 @@
+//! The envelope of backbones, heads and cache entries: magic number, format version, SHA-256, postcard body.
+
+use serde::{Serialize, de::DeserializeOwned};
+use sha2::{Digest, Sha256};
+
+/// Why a backbone, head or cache entry cannot be opened.
+#[derive(Debug, thiserror::Error)]
+pub enum FormatError {
+    #[error("not a {0} file")]
+    WrongKind(&'static str),
+    #[error("this {noun} is in format {found}, and this release reads up to format {known}; upgrade to open it")]
+    Newer { noun: &'static str, found: u32, known: u32 },
+    #[error("this {noun} file is damaged: {cause}")]
+    Damaged { noun: &'static str, cause: String },
+}
+
+pub(crate) trait Stored: Serialize + DeserializeOwned {
+    const NOUN: &'static str;
+    const MAGIC: [u8; 8];
+    const VERSION: u32;
+
+    /// A checksum shows that the bytes arrived whole, not that their writer made sense.
+    fn check(&self) -> Result<(), String>;
+}
+
+pub(crate) fn seal<T: Stored>(value: &T) -> Vec<u8> {
+    let body = postcard::to_stdvec(value).expect("plain data always serialises");
+    [&T::MAGIC[..], &T::VERSION.to_le_bytes(), &Sha256::digest(&body), &body].concat()
+}
+
+pub(crate) fn open<T: Stored>(bytes: &[u8]) -> Result<T, FormatError> {
+    let damaged = |cause: &str| FormatError::Damaged { noun: T::NOUN, cause: cause.to_owned() };
+    let rest = bytes.strip_prefix(&T::MAGIC).ok_or(FormatError::WrongKind(T::NOUN))?;
+    let (version, rest) = rest.split_first_chunk().ok_or_else(|| damaged("it is cut short"))?;
+    match u32::from_le_bytes(*version) {
+        0 => return Err(damaged("its format version is 0")),
+        found if found > T::VERSION => {
+            return Err(FormatError::Newer { noun: T::NOUN, found, known: T::VERSION });
+        }
+        _ => {}
+    }
+    let (checksum, body) = rest.split_first_chunk::<32>().ok_or_else(|| damaged("it is cut short"))?;
+    if Sha256::digest(body)[..] != checksum[..] {
+        return Err(damaged("it is cut short or altered, as its checksum does not match"));
+    }
+    let value: T = postcard::from_bytes(body).map_err(|error| damaged(&error.to_string()))?;
+    value.check().map_err(|cause| damaged(&cause))?;
+    Ok(value)
+}

@@ -1,0 +1,88 @@
+//! The vector operations that the kernels are written in. An instruction set is one implementation
+//! of [`Simd`] and one variant of [`InstructionSet`].
+
+#[cfg(target_arch = "x86_64")]
+mod avx2;
+mod portable;
+
+pub const LANES: usize = 8;
+/// Output channels computed together: two vectors, and one cache line of floats.
+pub const PANEL: usize = 2 * LANES;
+
+/// A panel's weights for two input channels, as `[half of the panel][output * 2 + input]`.
+pub type WeightPair = [[i16; PANEL]; 2];
+
+/// A value of an implementing type is proof that the CPU has the instructions.
+pub trait Simd: Copy + Send + Sync {
+    type Floats: Copy;
+
+    /// Runs `work` with the instructions enabled. All that it calls must be inlined into it.
+    fn enable<R>(self, work: impl FnOnce() -> R) -> R;
+
+    fn splat(self, value: f32) -> Self::Floats;
+    fn load(self, values: &[f32; LANES]) -> Self::Floats;
+    fn store(self, vector: Self::Floats) -> [f32; LANES];
+    fn add(self, a: Self::Floats, b: Self::Floats) -> Self::Floats;
+    fn sub(self, a: Self::Floats, b: Self::Floats) -> Self::Floats;
+    fn mul(self, a: Self::Floats, b: Self::Floats) -> Self::Floats;
+    /// `a * b + c`.
+    fn mul_add(self, a: Self::Floats, b: Self::Floats, c: Self::Floats) -> Self::Floats;
+    fn max(self, a: Self::Floats, b: Self::Floats) -> Self::Floats;
+    fn sum(self, vector: Self::Floats) -> f32;
+
+    /// Rounds values that fit an `i16`, giving `[a0, b0, a1, b1, ...]`.
+    fn round_and_interleave(self, a: Self::Floats, b: Self::Floats) -> [i16; PANEL];
+
+    /// The dot products of `ROWS` consecutive rows with each of a panel's outputs. A row is
+    /// `weights.len()` pairs long, a multiple of `LANES`, and every sum fits an `i32`.
+    fn dot_products<const ROWS: usize>(
+        self,
+        rows: &[[i16; 2]],
+        weights: &[WeightPair],
+        upcoming: &[WeightPair],
+    ) -> [[Self::Floats; 2]; ROWS];
+}
+
+#[derive(Clone, Copy, Debug)]
+pub enum InstructionSet {
+    #[cfg(target_arch = "x86_64")]
+    Avx2(avx2::Avx2),
+    Portable(portable::Portable),
+}
+
+impl InstructionSet {
+    /// Those that this CPU has, fastest first.
+    pub fn available() -> impl Iterator<Item = Self> {
+        [
+            #[cfg(target_arch = "x86_64")]
+            avx2::Avx2::detect().map(Self::Avx2),
+            Some(Self::Portable(portable::Portable)),
+        ]
+        .into_iter()
+        .flatten()
+    }
+
+    pub fn best() -> Self {
+        Self::available().next().expect("the portable kernels run anywhere")
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            #[cfg(target_arch = "x86_64")]
+            Self::Avx2(_) => "AVX2",
+            Self::Portable(_) => "portable",
+        }
+    }
+}
+
+/// Evaluates `$body` with `$simd` bound to the [`Simd`] inside an [`InstructionSet`].
+macro_rules! with_simd {
+    ($set:expr, |$simd:ident| $body:expr) => {
+        match $set {
+            #[cfg(target_arch = "x86_64")]
+            $crate::engine::cpu::simd::InstructionSet::Avx2($simd) => $body,
+            $crate::engine::cpu::simd::InstructionSet::Portable($simd) => $body,
+        }
+    };
+}
+pub(crate) use with_simd;

@@ -1,0 +1,90 @@
+//! Plain arrays, which the compiler vectorises as far as the target's baseline allows.
+
+use std::array::from_fn;
+
+use super::{LANES, PANEL, Simd, WeightPair};
+
+#[derive(Clone, Copy, Debug)]
+pub struct Portable;
+
+type Floats = [f32; LANES];
+
+impl Simd for Portable {
+    type Floats = Floats;
+
+    fn enable<R>(self, work: impl FnOnce() -> R) -> R {
+        work()
+    }
+
+    #[inline(always)]
+    fn splat(self, value: f32) -> Floats {
+        [value; LANES]
+    }
+
+    #[inline(always)]
+    fn load(self, values: &Floats) -> Floats {
+        *values
+    }
+
+    #[inline(always)]
+    fn store(self, vector: Floats) -> Floats {
+        vector
+    }
+
+    #[inline(always)]
+    fn add(self, a: Floats, b: Floats) -> Floats {
+        from_fn(|lane| a[lane] + b[lane])
+    }
+
+    #[inline(always)]
+    fn sub(self, a: Floats, b: Floats) -> Floats {
+        from_fn(|lane| a[lane] - b[lane])
+    }
+
+    #[inline(always)]
+    fn mul(self, a: Floats, b: Floats) -> Floats {
+        from_fn(|lane| a[lane] * b[lane])
+    }
+
+    #[inline(always)]
+    fn mul_add(self, a: Floats, b: Floats, c: Floats) -> Floats {
+        from_fn(|lane| a[lane] * b[lane] + c[lane])
+    }
+
+    #[inline(always)]
+    fn max(self, a: Floats, b: Floats) -> Floats {
+        from_fn(|lane| if a[lane] > b[lane] { a[lane] } else { b[lane] })
+    }
+
+    #[inline(always)]
+    fn sum(self, vector: Floats) -> f32 {
+        vector.iter().sum()
+    }
+
+    #[inline(always)]
+    fn round_and_interleave(self, a: Floats, b: Floats) -> [i16; PANEL] {
+        // Adding this leaves the rounded value in the low bits; `round` can be a library call.
+        const ROUNDER: f32 = (3 << 22) as f32;
+        from_fn(|at| ([a, b][at % 2][at / 2] + ROUNDER).to_bits() as i16)
+    }
+
+    #[inline(always)]
+    fn dot_products<const ROWS: usize>(
+        self,
+        rows: &[[i16; 2]],
+        weights: &[WeightPair],
+        _upcoming: &[WeightPair],
+    ) -> [[Floats; 2]; ROWS] {
+        from_fn(|row| {
+            let mut sums = [[0; PANEL]; 2];
+            for (pair, weights) in rows[row * weights.len()..].iter().zip(weights) {
+                for (sums, weights) in sums.iter_mut().zip(weights) {
+                    for at in 0..PANEL {
+                        sums[at] += i32::from(weights[at]) * i32::from(pair[at % 2]);
+                    }
+                }
+            }
+            sums.map(|half| from_fn(|lane| (half[2 * lane] + half[2 * lane + 1]) as f32))
+        })
+    }
+}

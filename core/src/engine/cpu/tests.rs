@@ -1,0 +1,164 @@
+//! Every kernel that this CPU supports, against one naive reference.
+
+use fastrand::Rng;
+
+use super::*;
+use crate::backbone::Layer;
+use crate::{FloatLayer, InputConvention, Tap};
+
+fn noise(rng: &mut Rng, len: usize, size: f32) -> Vec<f32> {
+    (0..len).map(|_| (rng.f32() * 2.0 - 1.0) * size).collect()
+}
+
+fn random_layer(rng: &mut Rng, inputs: usize, outputs: usize) -> FloatLayer {
+    FloatLayer {
+        weights: noise(rng, outputs * inputs * 9, (6.0 / 9.0 / inputs as f32).sqrt()),
+        bias: noise(rng, outputs, 0.1),
+    }
+}
+
+/// Convolution, bias, ReLU and pooling of one `[row][column][channel]` map.
+fn reference(layer: &Layer, grid: Grid, map: &[f32]) -> Vec<f32> {
+    let (side, inputs, weights) = (grid.side, layer.inputs(), layer.float_weights());
+    let convolved = |y: usize, x: usize, output: usize| {
+        let mut sum = f64::from(layer.bias[output]);
+        for tap in 0..9 {
+            let (y, x) = ((y + tap / 3).wrapping_sub(1), (x + tap % 3).wrapping_sub(1));
+            if y < side && x < side {
+                for input in 0..inputs {
+                    let weight = weights[(output * inputs + input) * 9 + tap];
+                    sum += f64::from(weight * map[(y * side + x) * inputs + input]);
+                }
+            }
+        }
+        sum.max(0.0) as f32
+    };
+    let window = if grid.pooled { 2 } else { 1 };
+    let mut result = Vec::new();
+    for y in 0..side / window {
+        for x in 0..side / window {
+            for output in 0..layer.outputs() {
+                let pooled = (0..window * window).map(|at| convolved(y * window + at / 2, x * window + at % 2, output));
+                result.push(pooled.fold(0.0, f32::max));
+            }
+        }
+    }
+    result
+}
+
+#[track_caller]
+fn assert_close(actual: &[f32], expected: &[f32], tolerance: f32, case: &str) {
+    assert_eq!(actual.len(), expected.len(), "{case}");
+    let largest = expected.iter().copied().fold(0.0, f32::max);
+    assert!(largest > 0.0, "{case}: the reference is all zeros");
+    for (at, (actual, expected)) in actual.iter().zip(expected).enumerate() {
+        assert!((actual - expected).abs() <= tolerance * largest, "{case}, at {at}: {actual} for {expected}");
+    }
+}
+
+fn check_winograd(float: &FloatLayer, grid: Grid, maps: &[f32]) {
+    let layer = Layer::quantise(float);
+    let expected: Vec<f32> =
+        maps.chunks(grid.side * grid.side * layer.inputs()).flat_map(|map| reference(&layer, grid, map)).collect();
+    for set in InstructionSet::available() {
+        let mut actual = vec![f32::NAN; expected.len()];
+        let (input, output) = (bytemuck::cast_slice(maps), bytemuck::cast_slice_mut(&mut actual));
+        with_simd!(set, |simd| {
+            winograd::convolve(simd, &Weights::new(simd, &layer), grid, input, output, &Workspace::default());
+        });
+        let case =
+            format!("{set:?}, {} to {}, side {}, pooled {}", layer.inputs(), layer.outputs(), grid.side, grid.pooled);
+        assert_close(&actual, &expected, 3e-3, &case);
+    }
+}
+
+#[test]
+fn winograd_matches_the_reference_at_many_sizes() {
+    let mut rng = Rng::with_seed(1);
+    let small = (2..=21).map(|side| (side, 16 * (1 + side % 3), 16 * (1 + side % 2), 1 + side % 4));
+    let large = [(7, 512, 32, 2), (14, 256, 48, 5), (57, 64, 16, 1), (113, 16, 16, 3)];
+    for (side, inputs, outputs, views) in small.chain(large) {
+        for pooled in [false, true] {
+            let maps: Vec<f32> =
+                noise(&mut rng, views * side * side * inputs, 2.0).iter().map(|v| v.max(0.0)).collect();
+            check_winograd(&random_layer(&mut rng, inputs, outputs), Grid { side, pooled }, &maps);
+        }
+    }
+}
+
+#[test]
+fn winograd_neither_overflows_nor_vanishes() {
+    let mut rng = Rng::with_seed(2);
+    let grid = Grid { side: 8, pooled: false };
+    // Inputs parallel to the weights give the largest sums that rounding can produce.
+    let parallel = FloatLayer { weights: vec![1.0; 16 * 512 * 9], bias: vec![0.0; 16] };
+    for size in [1e-9, 1.0, 1e9] {
+        check_winograd(&parallel, grid, &vec![size; 64 * 512]);
+    }
+    let mut spike = vec![0.0; 64 * 32];
+    check_winograd(&random_layer(&mut rng, 32, 16), grid, &spike);
+    spike[27 * 32 + 5] = 50_000.0;
+    check_winograd(&random_layer(&mut rng, 32, 16), grid, &spike);
+}
+
+#[test]
+fn first_layer_matches_the_reference_at_many_sizes() {
+    let mut rng = Rng::with_seed(3);
+    for side in (1..=14).chain([33, 50]) {
+        let layer = Layer::quantise(&random_layer(&mut rng, 3, 16 * (1 + side % 4)));
+        let map = noise(&mut rng, side * side * 3, 2.0);
+        let expected = reference(&layer, Grid { side, pooled: false }, &map);
+        for set in InstructionSet::available() {
+            let mut actual = vec![f32::NAN; expected.len()];
+            let (pixels, output) = (map.as_chunks().0.iter().copied(), bytemuck::cast_slice_mut(&mut actual));
+            with_simd!(set, |simd| FirstLayer::new(&layer).run(simd, side, pixels, output));
+            assert_close(&actual, &expected, 1e-5, &format!("{set:?}, side {side}"));
+        }
+    }
+}
+
+fn random_backbone(rng: &mut Rng) -> Backbone {
+    let layers = LAYERS.iter().map(|shape| Ok(random_layer(rng, shape.inputs, shape.outputs)));
+    Backbone::quantise(layers, InputConvention::PLACES_CAFFE).unwrap()
+}
+
+fn random_view(rng: &mut Rng, side: usize) -> View {
+    View::from_fn(side, |x, y| (x <= 2 * y).then(|| [rng.u8(..), rng.u8(..), rng.u8(..)]))
+}
+
+#[test]
+fn the_trunk_matches_the_reference_at_an_odd_side() {
+    let mut rng = Rng::with_seed(4);
+    let (backbone, view) = (random_backbone(&mut rng), random_view(&mut rng, 39));
+    let mut expected = Taps::default();
+    let (mut side, mut map) = (39, backbone.id().input.normalise(&view).flatten().collect::<Vec<_>>());
+    for (shape, layer) in LAYERS.iter().zip(backbone.layers()) {
+        let grid = Grid { side, pooled: shape.pooled };
+        (side, map) = (grid.output_side(), reference(layer, grid, &map));
+        if let Some(tap) = shape.tap {
+            expected[tap] = map.clone();
+        }
+    }
+    for set in InstructionSet::available() {
+        let taps = CpuEngine::with_instructions(&backbone, set).run(&[&view], Readout::Maps).unwrap();
+        for tap in Tap::ALL {
+            assert_close(&taps[0][tap], &expected[tap], 5e-3, &format!("{set:?}, {tap:?}"));
+        }
+    }
+}
+
+#[test]
+fn results_do_not_depend_on_the_batch_or_the_threads() {
+    let mut rng = Rng::with_seed(5);
+    let mut engine = CpuEngine::new(&random_backbone(&mut rng));
+    let views: Vec<_> = (0..27).map(|_| random_view(&mut rng, 130)).collect();
+    let views: Vec<_> = views.iter().collect();
+    let together = engine.run(&views, Readout::Averages).unwrap();
+    for (threads, at) in [(1, 0), (3, 13), (7, 26)] {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+        assert_eq!(pool.install(|| engine.run(&views[at..=at], Readout::Averages)).unwrap(), together[at..=at]);
+    }
+    assert_eq!(engine.run(&[], Readout::Averages).unwrap(), []);
+    assert!(engine.run(&[views[0], &random_view(&mut rng, 64)], Readout::Averages).is_err());
+    assert!(engine.run(&[&random_view(&mut rng, 31)], Readout::Averages).is_err());
+}

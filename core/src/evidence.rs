@@ -1,0 +1,167 @@
+//! Where in a picture the evidence for a label lies.
+//!
+//! A logit is a weighted sum of encoded averages. Hold the encoding's thresholds and scales fixed,
+//! and it is a weighted sum of the maps' own values, each of which has a place in the picture.
+
+use std::collections::BTreeMap;
+use std::ops::Range;
+
+use image::imageops::{self, FilterType};
+use image::{ImageBuffer, Luma, RgbImage};
+
+use crate::features::encode;
+use crate::{Aggregation, BackboneKind, Head, Picture, Readings, Taps, ViewGroup};
+
+const GRID: usize = 96;
+const OVERLAY_SIDE: usize = 960;
+
+/// The top label's logit, less its bias, spread over a square grid that covers the picture.
+pub struct Evidence {
+    cells: Vec<f32>,
+}
+
+impl Evidence {
+    pub(crate) fn for_top_class(
+        head: &Head,
+        readings: &Readings,
+        maps: &BTreeMap<(BackboneKind, ViewGroup), Vec<Taps>>,
+    ) -> Self {
+        let recipe = &head.recipe;
+        let worth = worth_of_raw_features(head, readings);
+        let mut worth = &worth[..];
+        let mut evidence = Self { cells: vec![0.0; GRID * GRID] };
+        for &stream in &recipe.streams {
+            let groups = recipe.groups_of(stream);
+            let views: Vec<_> =
+                groups.iter().flat_map(|&group| maps[&(stream.backbone(), group)].iter().zip(group.boxes())).collect();
+            for &tap in &recipe.taps {
+                let of_tap;
+                (of_tap, worth) = worth.split_at(tap.channels());
+                for (taps, frame) in &views {
+                    let weigh =
+                        |pixel: &[f32]| pixel.iter().zip(of_tap).map(|(value, worth)| value * worth).sum::<f32>();
+                    let map: Vec<f32> = taps[tap].chunks(tap.channels()).map(weigh).collect();
+                    evidence.spread(&map, frame, 1.0 / views.len() as f32);
+                }
+            }
+        }
+        evidence
+    }
+
+    /// Stretches a square map over a view's box, adding `share` of its mean to the total.
+    fn spread(&mut self, map: &[f32], frame: &[Range<f32>; 2], share: f32) {
+        let side = map.len().isqrt();
+        let [columns, rows] =
+            frame.clone().map(|span| (span.start * GRID as f32) as usize..(span.end * GRID as f32) as usize);
+        let share = share / (columns.len() * rows.len()) as f32;
+        // Bilinear weights: the two map cells nearest to a grid cell's centre.
+        let nearest = |at: usize, span: &Range<usize>| {
+            let position = (((at - span.start) as f32 + 0.5) * side as f32 / span.len() as f32 - 0.5).max(0.0);
+            [(position as usize, 1.0 - position.fract()), ((position as usize + 1).min(side - 1), position.fract())]
+        };
+        for y in rows.clone() {
+            for x in columns.clone() {
+                for (row, down) in nearest(y, &rows) {
+                    for (column, across) in nearest(x, &columns) {
+                        self.cells[y * GRID + x] += share * down * across * map[row * side + column];
+                    }
+                }
+            }
+        }
+    }
+
+    /// The picture dimmed, and lit from red to yellow where it speaks for the label.
+    pub fn overlay(&self, picture: &Picture) -> RgbImage {
+        let mut overlay = picture.fitted(OVERLAY_SIDE);
+        let peak = self.cells.iter().copied().fold(f32::MIN_POSITIVE, f32::max);
+        let heat = ImageBuffer::from_fn(GRID as u32, GRID as u32, |x, y| {
+            Luma([(self.cells[y as usize * GRID + x as usize] / peak).max(0.0)])
+        });
+        let heat = imageops::resize(&heat, overlay.width(), overlay.height(), FilterType::Triangle);
+        for (pixel, &Luma([heat])) in overlay.pixels_mut().zip(heat.pixels()) {
+            let (tint, cover) = ([255.0, 240.0 * heat * heat, 30.0], 0.65 * heat.sqrt().min(2.5 * heat));
+            for (value, tint) in pixel.0.iter_mut().zip(tint) {
+                *value = (f32::from(*value) * (0.55 + 0.45 * heat) * (1.0 - cover) + tint * cover) as u8;
+            }
+        }
+        overlay
+    }
+}
+
+/// What one unit of each raw feature adds to the top class's logit.
+fn worth_of_raw_features(head: &Head, readings: &Readings) -> Vec<f32> {
+    let recipe = &head.recipe;
+    let (raw, features) = (readings.raw(recipe), readings.features(recipe));
+    let encoded = encode(recipe, raw.clone());
+    let scores = head.classifier.scores(&features);
+    let top = (0..scores.len()).rev().max_by(|&a, &b| scores[a].total_cmp(&scores[b])).unwrap_or(0);
+
+    let mut worth = vec![0.0; raw.len()];
+    let weights = &head.classifier.weights[top * features.len()..];
+    for (at, (feature, weight)) in features.iter().zip(weights).enumerate() {
+        // The streams that made this feature share its part of the logit.
+        let made_it = |&source: &usize| match recipe.aggregation {
+            Aggregation::Concat | Aggregation::Mean => encoded[source] > 0.0,
+            Aggregation::Max | Aggregation::Min => encoded[source] > 0.0 && encoded[source] == *feature,
+        };
+        let sources = (at..raw.len()).step_by(features.len()).filter(made_it);
+        let total: f32 = sources.clone().map(|source| encoded[source]).sum();
+        sources.for_each(|source| worth[source] = weight * feature * encoded[source] / total / raw[source]);
+    }
+    worth
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::features::tests::fake_pair;
+    use crate::{Class, Classifier, Extractor, Preset, Recipe, Tagger, Training, Trial};
+
+    /// A head whose first class likes red.
+    fn red_or_not(recipe: Recipe) -> Head {
+        let taps = recipe.taps.iter().cycle().flat_map(|tap| 0..tap.channels());
+        let red: Vec<f32> =
+            taps.take(recipe.feature_len()).map(|channel| if channel % 3 == 0 { 0.1 } else { 0.0 }).collect();
+        let chosen = Trial { c: 1.0, accuracy: 1.0 };
+        Head {
+            backbones: fake_pair().iter().map(|engine| engine.backbone()).collect(),
+            classes: ["red", "other"].map(|name| Class { key: name.into(), label: name.into() }).into(),
+            classifier: Classifier { weights: [red.clone(), vec![0.0; red.len()]].concat(), bias: vec![0.0; 2] },
+            training: Training { pictures: vec![2, 2], seed: 0, trials: vec![chosen], chosen, sharpening: 1.0 },
+            note: String::new(),
+            recipe,
+        }
+    }
+
+    #[test]
+    fn evidence_sums_to_the_logit_and_lies_where_the_cause_is() {
+        let red_at_top_right =
+            (0..64 * 64).flat_map(|at| if at % 64 >= 32 && at / 64 < 32 { [250, 0, 0] } else { [0; 3] });
+        let picture = Picture::from_rgb(64, 64, red_at_top_right.collect()).unwrap();
+        for preset in [Preset::Fast, Preset::Balanced, Preset::Paper] {
+            for aggregation in [Aggregation::Concat, Aggregation::Max, Aggregation::Mean, Aggregation::Min] {
+                let head = red_or_not(Recipe { aggregation, ..Recipe::preset(preset, &BackboneKind::ALL) });
+                let readings = Extractor::new(head.recipe.clone(), fake_pair()).unwrap().read(&picture).unwrap();
+                let logit: f32 =
+                    readings.features(&head.recipe).iter().zip(&head.classifier.weights).map(|(a, b)| a * b).sum();
+                let mut tagger = Tagger::new(head, fake_pair()).unwrap();
+                let (tags, evidence) = tagger.explain(&picture).unwrap();
+                assert_eq!(tags[0].label, "red");
+                assert!((tags[0].score - tagger.tag(&picture).unwrap()[0].score).abs() < 1e-5);
+                assert!((evidence.cells.iter().sum::<f32>() / logit - 1.0).abs() < 1e-3);
+                let quadrant = |x: usize, y: usize| evidence.cells[(y * 48 + 24) * GRID + x * 48 + 24];
+                assert!([(0, 0), (0, 1), (1, 1)].iter().all(|&(x, y)| quadrant(1, 0) > 2.0 * quadrant(x, y)));
+            }
+        }
+    }
+
+    #[test]
+    fn a_head_refuses_other_backbones() {
+        let head = red_or_not(Recipe::preset(Preset::Fast, &BackboneKind::ALL));
+        let swapped = fake_pair().into_iter().rev().collect();
+        assert!(matches!(Tagger::new(head.clone(), swapped), Err(crate::Error::WrongBackbone { .. })));
+        let mut reimported = head.backbones.clone();
+        reimported[1].input = crate::InputConvention::PLACES_CAFFE;
+        assert!(matches!(head.accept(&reimported), Err(crate::Error::WrongConvention(BackboneKind::Scene))));
+    }
+}

@@ -1,0 +1,93 @@
+use fastrand::Rng;
+
+use super::*;
+
+/// Class `k` lifts feature `k` by `signal` over bell-shaped noise.
+fn clouds(seed: u64, sizes: &[usize], signal: f32) -> Examples {
+    let mut rng = Rng::with_seed(seed);
+    let classes = sizes.iter().enumerate().flat_map(|(class, &size)| std::iter::repeat_n(class, size));
+    let example = |class: usize| {
+        let mut row: Vec<f32> = (0..12).map(|_| (0..4).map(|_| rng.f32()).sum::<f32>() / 8.0).collect();
+        row[class] += signal;
+        (row, class)
+    };
+    classes.map(example).collect()
+}
+
+fn tally(classifier: &Classifier, examples: &Examples) -> Evaluation {
+    let mut tally = Evaluation::new(classifier.bias.len());
+    for (row, &class) in examples.features.iter().zip(&examples.classes) {
+        tally.record(class, &classifier.scores(row));
+    }
+    tally
+}
+
+#[test]
+fn the_solution_is_a_stationary_point_of_the_documented_objective() {
+    let (examples, c) = (clouds(1, &[30; 3], 0.1), 20.0);
+    let classifier = Regression::new(&examples, &(0..90).collect::<Vec<_>>(), 3).solve(c, 1e-4);
+    let (mut slopes, mut bias_slopes) = (classifier.weights.clone(), [0.0; 3]);
+    for (row, &truth) in examples.features.iter().zip(&examples.classes) {
+        for (class, score) in classifier.scores(row).into_iter().enumerate() {
+            let error = c * (score - f32::from(class == truth));
+            bias_slopes[class] += error;
+            slopes[class * 12..].iter_mut().zip(row).for_each(|(slope, value)| *slope += error * value);
+        }
+    }
+    assert!(classifier.weights[0] > 5.0);
+    assert!(slopes.iter().chain(&bias_slopes).all(|slope| slope.abs() < 0.05), "{slopes:?} {bias_slopes:?}");
+}
+
+#[test]
+fn a_fit_repeats_exactly_on_any_number_of_threads() {
+    let examples = clouds(2, &[25; 4], 0.15);
+    let on = |threads| {
+        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+        pool.install(|| fit(&examples, 7, || {}).unwrap().classifier)
+    };
+    assert_eq!(on(1), on(3));
+}
+
+#[test]
+fn a_small_class_is_not_starved() {
+    let fit = fit(&clouds(3, &[400, 12], 0.12), 0, || {}).unwrap();
+    let tally = tally(&fit.classifier, &clouds(4, &[500, 500], 0.12));
+    assert!(tally.recall(0).unwrap() > 0.7 && tally.recall(1).unwrap() > 0.7, "{tally:?}");
+}
+
+#[test]
+fn confidence_matches_accuracy_on_new_examples() {
+    let fit = fit(&clouds(5, &[150; 5], 0.1), 0, || {}).unwrap();
+    let fresh = clouds(6, &[600; 5], 0.1);
+    let top = |row: &Vec<f32>| fit.classifier.scores(row).into_iter().fold(0.0, f32::max);
+    let confidence = fresh.features.iter().map(top).sum::<f32>() / 3000.0;
+    let accuracy = tally(&fit.classifier, &fresh).accuracy() as f32;
+    assert!((0.5..0.8).contains(&accuracy) && (confidence - accuracy).abs() < 0.04, "{confidence} {accuracy}");
+}
+
+#[test]
+fn the_smallest_set_trains_without_becoming_certain() {
+    let examples = clouds(7, &[2, 2], 1.0);
+    let fit = fit(&examples, 0, || {}).unwrap();
+    assert!((0.6..0.97).contains(&fit.classifier.scores(&examples.features[0])[0]));
+}
+
+#[test]
+fn folds_are_stratified() {
+    let classes: Vec<usize> = (0..60).map(|at| usize::from(at % 6 == 0)).collect();
+    let folds = deal_folds(&classes, 9);
+    for fold in 0..FOLDS {
+        let count = |class| (0..60).filter(|&at| folds[at] == fold && classes[at] == class).count();
+        assert_eq!((count(0), count(1)), (10, 2));
+    }
+    assert_ne!(folds, deal_folds(&classes, 10));
+}
+
+#[test]
+fn unusable_examples_are_refused() {
+    let mut broken = clouds(8, &[3, 3], 0.1);
+    broken.features[2][0] = f32::NAN;
+    for examples in [Examples::default(), clouds(8, &[9], 0.1), clouds(8, &[9, 1], 0.1), broken] {
+        assert!(fit(&examples, 0, || {}).is_err());
+    }
+}

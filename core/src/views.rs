@@ -1,0 +1,215 @@
+//! The square views that a trunk sees: the whole picture and its slices.
+
+use std::collections::{BTreeMap, HashMap};
+use std::ops::Range;
+
+use crate::Picture;
+
+/// Views that every recipe takes all or none of, so that presets can share their readings.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum ViewGroup {
+    Whole,
+    Quadrants,
+    /// The triangles, ellipses and diagonal bands.
+    Shapes,
+}
+
+impl ViewGroup {
+    pub const ALL: [Self; 3] = [Self::Whole, Self::Quadrants, Self::Shapes];
+
+    pub fn count(self) -> usize {
+        self.slices().len()
+    }
+
+    fn slices(self) -> &'static [Slice] {
+        match self {
+            Self::Whole => &[Rectangle(All, All)],
+            Self::Quadrants => &SLICINGS[0],
+            Self::Shapes => SLICINGS[1..].as_flattened(),
+        }
+    }
+
+    /// Where each view's box lies in the picture, across and down, from 0 to 1.
+    pub(crate) fn boxes(self) -> impl Iterator<Item = [Range<f32>; 2]> {
+        self.slices().iter().map(|slice| slice.extent().map(Span::range))
+    }
+}
+
+/// Some or all of one picture's views.
+pub type Views = BTreeMap<ViewGroup, Vec<View>>;
+
+/// A square of RGBA pixels, row by row. Alpha is 255 inside the slice and 0 outside it, where an
+/// engine puts its backbone's mean colour.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct View {
+    side: usize,
+    pixels: Vec<[u8; 4]>,
+}
+
+impl View {
+    /// `pixel(x, y)` is a colour, or `None` outside the slice.
+    pub fn from_fn(side: usize, mut pixel: impl FnMut(usize, usize) -> Option<[u8; 3]>) -> Self {
+        let pixels = (0..side * side)
+            .map(|index| pixel(index % side, index / side).map_or([0; 4], |[r, g, b]| [r, g, b, 255]))
+            .collect();
+        Self { side, pixels }
+    }
+
+    pub fn cut(picture: &Picture, groups: &[ViewGroup], side: usize) -> Views {
+        let mut resizes = HashMap::new();
+        let mut cut_one = |slice: &Slice| {
+            let [(width, left), (height, top)] = slice.extent().map(|span| span.place(side));
+            let resized = resizes.entry((width, height)).or_insert_with(|| picture.resized(width, height));
+            let centre = |at: usize, size: usize| ((2 * at + 1) * if size == side { 2 } else { 1 }) as i64;
+            Self::from_fn(side, |x, y| {
+                let (x, y) = (left + x, top + y);
+                let inside = slice.contains(centre(x, width), centre(y, height), side as i64);
+                inside.then(|| resized.get_pixel(x as u32, y as u32).0)
+            })
+        };
+        groups.iter().map(|&group| (group, group.slices().iter().map(&mut cut_one).collect())).collect()
+    }
+
+    pub fn side(&self) -> usize {
+        self.side
+    }
+
+    pub fn pixels(&self) -> &[[u8; 4]] {
+        &self.pixels
+    }
+}
+
+/// How much of one axis a slice's box covers.
+#[derive(Clone, Copy)]
+enum Span {
+    All,
+    FirstHalf,
+    SecondHalf,
+}
+
+use Span::{All, FirstHalf, SecondHalf};
+
+impl Span {
+    /// The size to resize this axis to, and where the box then starts.
+    fn place(self, side: usize) -> (usize, usize) {
+        match self {
+            All => (side, 0),
+            FirstHalf => (2 * side, 0),
+            SecondHalf => (2 * side, side),
+        }
+    }
+
+    fn range(self) -> Range<f32> {
+        let (size, start) = self.place(1);
+        start as f32 / size as f32..(start + 1) as f32 / size as f32
+    }
+}
+
+#[derive(Clone, Copy)]
+enum Slice {
+    Rectangle(Span, Span),
+    /// The triangle between the diagonals that lies in this half.
+    Triangle(Span, Span),
+    Ellipse(Span, Span),
+    /// `u - v` from this many halves to one more.
+    LeftDiagonal(i64),
+    /// `u + v - 1` from this many halves to one more.
+    RightDiagonal(i64),
+}
+
+use Slice::{Ellipse, LeftDiagonal, Rectangle, RightDiagonal, Triangle};
+
+const SLICINGS: [[Slice; 4]; 5] = [
+    [
+        Rectangle(FirstHalf, FirstHalf),
+        Rectangle(SecondHalf, FirstHalf),
+        Rectangle(FirstHalf, SecondHalf),
+        Rectangle(SecondHalf, SecondHalf),
+    ],
+    [Triangle(All, FirstHalf), Triangle(SecondHalf, All), Triangle(All, SecondHalf), Triangle(FirstHalf, All)],
+    [
+        Ellipse(FirstHalf, FirstHalf),
+        Ellipse(SecondHalf, FirstHalf),
+        Ellipse(FirstHalf, SecondHalf),
+        Ellipse(SecondHalf, SecondHalf),
+    ],
+    [LeftDiagonal(-2), LeftDiagonal(-1), LeftDiagonal(0), LeftDiagonal(1)],
+    [RightDiagonal(-2), RightDiagonal(-1), RightDiagonal(0), RightDiagonal(1)],
+];
+
+impl Slice {
+    /// The box, across and down.
+    fn extent(self) -> [Span; 2] {
+        match self {
+            Rectangle(across, down) | Triangle(across, down) | Ellipse(across, down) => [across, down],
+            LeftDiagonal(-2) => [FirstHalf, SecondHalf],
+            LeftDiagonal(1) => [SecondHalf, FirstHalf],
+            RightDiagonal(-2) => [FirstHalf, FirstHalf],
+            RightDiagonal(1) => [SecondHalf, SecondHalf],
+            LeftDiagonal(_) | RightDiagonal(_) => [All, All],
+        }
+    }
+
+    /// Whether a point of the box is in the slice. The picture is `4 * quarter` wide and high, so
+    /// that pixel centres are whole numbers and a centre on the border is exactly on it.
+    fn contains(self, u: i64, v: i64, quarter: i64) -> bool {
+        let half = 2 * quarter;
+        let in_band = |offset: i64, halves: i64| (halves * half..=(halves + 1) * half).contains(&offset);
+        match self {
+            Rectangle(..) => true,
+            Triangle(All, _) => (u - half).abs() <= (v - half).abs(),
+            Triangle(..) => (v - half).abs() <= (u - half).abs(),
+            Ellipse(..) => (u % half - quarter).pow(2) + (v % half - quarter).pow(2) <= quarter.pow(2),
+            LeftDiagonal(halves) => in_band(u - v, halves),
+            RightDiagonal(halves) => in_band(u + v - 2 * half, halves),
+        }
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const CORNERS: [[u8; 3]; 4] = [[255, 0, 0], [0, 255, 0], [0, 0, 255], [255, 255, 0]];
+
+    fn views_of_four_colours(side: usize) -> Vec<View> {
+        let pixels = (0..200 * 100).flat_map(|at| CORNERS[at % 200 / 100 + 2 * (at / 200 / 50)]);
+        let picture = Picture::from_rgb(200, 100, pixels.collect()).unwrap();
+        View::cut(&picture, &ViewGroup::ALL, side).into_values().flatten().collect()
+    }
+
+    fn inside(view: &View) -> usize {
+        view.pixels().iter().filter(|pixel| pixel[3] == 255).count()
+    }
+
+    #[test]
+    fn quadrants_come_in_reading_order_after_the_whole() {
+        let views = views_of_four_colours(33);
+        assert_eq!(views[0].pixels()[32][..3], CORNERS[1]);
+        for (view, colour) in views[1..].iter().zip(CORNERS) {
+            assert_eq!(view.pixels()[16 * 33 + 16][..3], colour);
+        }
+    }
+
+    #[test]
+    fn each_slice_fills_its_share_of_the_box() {
+        let disc = std::f32::consts::FRAC_PI_4;
+        let bands = [0.5, 0.375, 0.375, 0.5];
+        let shares = [[1.0; 4], [0.5; 4], [disc; 4], bands, bands].concat();
+        for side in [97, 224] {
+            let views = views_of_four_colours(side);
+            assert_eq!(views.len(), 21);
+            for (view, share) in views[1..].iter().zip(&shares) {
+                assert!((inside(view) as f32 / (side * side) as f32 - share).abs() < 0.015);
+            }
+        }
+    }
+
+    #[test]
+    fn a_centre_on_the_border_is_inside() {
+        let views = views_of_four_colours(32);
+        for corner in [13, 16, 17, 20] {
+            assert_eq!(inside(&views[corner]), 32 * 33 / 2);
+        }
+    }
+}

@@ -1,0 +1,37 @@
+use anyhow::Result;
+use clap::{Args, ValueEnum};
+use serde_json::json;
+
+use crate::home::Home;
+use crate::options::Global;
+use crate::terminal::{plain, print, print_json, text_of};
+
+#[derive(Args)]
+pub struct Cache {
+    #[arg(value_enum, default_value_t = Action::Size)]
+    action: Action,
+}
+
+#[derive(Clone, Copy, PartialEq, ValueEnum)]
+enum Action {
+    /// Show how much is cached
+    Size,
+    /// Delete the cached features; backbones and heads stay
+    Clear,
+}
+
+impl Cache {
+    pub fn run(self, global: &Global) -> Result<()> {
+        let cache = Home::locate()?.cache();
+        let ((entries, bytes), path) = (cache.size(), text_of(cache.folder()));
+        let cleared = self.action == Action::Clear;
+        if cleared {
+            cache.clear()?;
+        }
+        if global.json {
+            return print_json(&json!({ "path": path, "entries": entries, "bytes": bytes, "cleared": cleared }));
+        }
+        let verb = if cleared { "Cleared" } else { "Cached:" };
+        print(format_args!("{verb} {:.1} MB in {entries} entries, at {}", bytes as f64 / 1e6, plain(&path)))
+    }
+}

@@ -1,0 +1,51 @@
+use std::path::PathBuf;
+
+use anyhow::{Result, ensure};
+use clap::Args;
+use serde_json::json;
+
+use crate::files::Output;
+use crate::home::Home;
+use crate::options::Global;
+use crate::terminal::{note, print_json, text_of};
+
+#[derive(Args)]
+pub struct Export {
+    /// places100, places100-fast or a head file [default: places100]
+    #[arg(long, value_name = "NAME|FILE")]
+    head: Option<PathBuf>,
+    /// The folder to fill; the head becomes its default
+    #[arg(short, long, value_name = "DIR")]
+    output: PathBuf,
+}
+
+impl Export {
+    pub fn run(self, global: &Global) -> Result<()> {
+        let (home, target) = (Home::locate()?, Home::at(&self.output));
+        let head = home.head(self.head.as_deref())?;
+        let backbones: Vec<_> = head.recipe.backbones().into_iter().zip(home.backbones_for(&head, global)?).collect();
+        for (kind, backbone) in &backbones {
+            let holds_another = target.installed(*kind).ok().flatten().is_some_and(|other| other.id() != backbone.id());
+            ensure!(
+                !holds_another,
+                "{} holds a different {kind} backbone; export to an empty folder",
+                text_of(&self.output)
+            );
+        }
+        let mut written = Vec::new();
+        for (kind, backbone) in &backbones {
+            target.install(*kind, backbone)?;
+            written.push(text_of(target.backbone_path(*kind)));
+        }
+        Output::new(&target.default_head_path())?.write(&head.to_bytes())?;
+        let head_path = text_of(target.default_head_path());
+        if global.json {
+            return print_json(&json!({ "head": head_path, "backbones": written }));
+        }
+        note(format_args!("Wrote {head_path} and {}", written.join(" and ")));
+        note(
+            "On the other machine, point EDGE_CLI_HOME at a copy of that folder and run `edge-cli tag --offline PHOTO`",
+        );
+        Ok(())
+    }
+}

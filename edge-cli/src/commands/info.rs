@@ -1,0 +1,105 @@
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, bail};
+use clap::Args;
+use hdf_core::{Backbone, BackboneId, FormatError, Head};
+use serde_json::{Value, json};
+
+use crate::device::Device;
+use crate::files;
+use crate::home::{Home, built_in_head};
+use crate::options::Global;
+use crate::terminal::{percent, print, print_json, table, text_of};
+
+#[derive(Args)]
+pub struct Info {
+    /// A head, a backbone, or a built-in head's name
+    file: Option<PathBuf>,
+}
+
+/// The same facts for scripts and for people.
+type Facts = (Value, Vec<[String; 2]>);
+
+impl Info {
+    pub fn run(self, global: &Global) -> Result<()> {
+        let (json, rows) = self.file.as_deref().map_or_else(|| machine(global), file)?;
+        if global.json { print_json(&json) } else { print(table(2, rows).join("\n")) }
+    }
+}
+
+fn row(name: impl ToString, value: impl ToString) -> [String; 2] {
+    [name.to_string(), value.to_string()]
+}
+
+fn machine(global: &Global) -> Result<Facts> {
+    #[cfg(feature = "gpu")]
+    let adapters = hdf_core::Gpu::adapters()?;
+    #[cfg(not(feature = "gpu"))]
+    let adapters: Vec<String> = Vec::new();
+    let features = [("gpu", cfg!(feature = "gpu")), ("heif", cfg!(feature = "heif"))];
+    let features: Vec<_> = features.into_iter().filter_map(|(name, built)| built.then_some(name)).collect();
+    let (version, home) = (env!("CARGO_PKG_VERSION"), text_of(Home::locate()?.folder()));
+    let (cpu, device) = (Device::Cpu.detail(), Device::open(global.device)?.name());
+
+    let mut rows =
+        vec![row("Version", version), row("Features", features.join(", ")), row("Home", &home), row("CPU", &cpu)];
+    rows.extend(adapters.iter().map(|adapter| row("Adapter", adapter)));
+    rows.push(row("Device in use", device));
+    Ok((
+        json!({ "version": version, "features": features, "home": home, "cpu": cpu, "adapters": adapters, "device": device }),
+        rows,
+    ))
+}
+
+fn file(path: &Path) -> Result<Facts> {
+    let bytes = built_in_head(path).map_or_else(|| files::read(path), |bytes| Ok(bytes.to_vec()))?;
+    let facts = match Head::from_bytes(&bytes) {
+        Err(FormatError::WrongKind(_)) => Backbone::from_bytes(&bytes).map(|backbone| of_backbone(backbone.id())),
+        head => head.map(|head| of_head(&head)),
+    };
+    match facts {
+        Err(FormatError::WrongKind(_)) => bail!("{} is not a head or backbone file", text_of(path)),
+        facts => facts.with_context(|| text_of(path)),
+    }
+}
+
+fn of_backbone(id: BackboneId) -> Facts {
+    let order = if id.input.blue_first { "BGR" } else { "RGB" };
+    let input = format!("{order}, mean {:.3?}, deviation {:.3?}", id.input.mean, id.input.deviation);
+    let rows = vec![row("Kind", "backbone: VGG16 with int8 weights"), row("Identity", id), row("Input", input)];
+    (json!({ "kind": "backbone", "identity": id.to_string(), "input": id.input }), rows)
+}
+
+fn of_head(head: &Head) -> Facts {
+    let training = &head.training;
+    let backbones = head.recipe.backbones().into_iter().zip(&head.backbones);
+    let classes = head.classes.iter().zip(&training.pictures);
+    let json = json!({
+        "kind": "head",
+        "recipe": head.recipe,
+        "features": head.recipe.feature_len(),
+        "backbones": backbones.clone().map(|(kind, id)| json!({ "kind": kind.to_string(), "identity": id.to_string() })).collect::<Vec<_>>(),
+        "classes": head.classes,
+        "training": training,
+        "note": head.note,
+    });
+
+    let mut rows = vec![row("Kind", "head"), row("Recipe", &head.recipe), row("Features", head.recipe.feature_len())];
+    rows.extend(backbones.map(|(kind, id)| row("Backbone", format_args!("{kind} {id}"))));
+    let pictures: u64 = training.pictures.iter().copied().map(u64::from).sum();
+    let accuracy = percent(training.chosen.accuracy.into());
+    rows.push(row(
+        "Training",
+        format_args!(
+            "{pictures} pictures, seed {}, C = {}, {accuracy} in cross-validation",
+            training.seed, training.chosen.c
+        ),
+    ));
+    rows.extend((!head.note.is_empty()).then(|| row("Note", &head.note)));
+    rows.push(row("Classes", head.classes.len()));
+    rows.extend(classes.map(|(class, pictures)| {
+        let key = if class.key == class.label { String::new() } else { format!("{}, ", class.key) };
+        row("", format_args!("{} ({key}{pictures} pictures)", class.label))
+    }));
+    (json, rows)
+}

@@ -1,0 +1,77 @@
+mod bench;
+mod cache;
+mod eval;
+mod export;
+mod features;
+mod info;
+mod protocol;
+mod slices;
+mod tag;
+mod train;
+mod weights;
+
+use anyhow::Result;
+use clap::Subcommand;
+
+use crate::options::Global;
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Say what kind of place each picture shows
+    Tag(tag::Tag),
+    /// Write each picture's feature vector to a NumPy file
+    Features(features::Features),
+    /// Learn a head from labelled pictures
+    Train(train::Train),
+    /// Score a head on labelled pictures
+    Eval(eval::Eval),
+    /// Run a published train/test protocol
+    Protocol(protocol::Protocol),
+    /// Draw the views that the network sees
+    Slices(slices::Slices),
+    /// Fetch, import or list the backbones
+    #[command(subcommand)]
+    Weights(weights::Weights),
+    /// Show or clear the feature cache
+    Cache(cache::Cache),
+    /// Write a head and its backbones to a folder that can be another machine's EDGE_CLI_HOME
+    Export(export::Export),
+    /// Show the engines found, or what a head or backbone holds
+    Info(info::Info),
+    /// Time the engine on this machine
+    Bench(bench::Bench),
+}
+
+pub enum Outcome {
+    Complete,
+    /// Some inputs failed and were reported; the rest were processed.
+    Partial,
+}
+
+impl Outcome {
+    fn unless(anything_failed: bool) -> Self {
+        if anything_failed { Self::Partial } else { Self::Complete }
+    }
+}
+
+impl Command {
+    pub fn run(self, global: &Global) -> Result<Outcome> {
+        if let Some(threads) = global.threads {
+            rayon::ThreadPoolBuilder::new().num_threads(threads.get().into()).build_global()?;
+        }
+        let complete = |()| Outcome::Complete;
+        match self {
+            Self::Tag(command) => command.run(global),
+            Self::Features(command) => command.run(global),
+            Self::Train(command) => command.run(global),
+            Self::Eval(command) => command.run(global),
+            Self::Protocol(command) => command.run(global),
+            Self::Slices(command) => command.run(global).map(complete),
+            Self::Weights(command) => command.run(global),
+            Self::Cache(command) => command.run(global).map(complete),
+            Self::Export(command) => command.run(global).map(complete),
+            Self::Info(command) => command.run(global).map(complete),
+            Self::Bench(command) => command.run(global).map(complete),
+        }
+    }
+}

@@ -1,0 +1,116 @@
+use std::num::NonZero;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
+use clap::Args;
+use console::style;
+use hdf_core::{Head, Tagger};
+use serde::Serialize;
+
+use super::Outcome;
+use crate::device::Device;
+use crate::files::Output;
+use crate::home::Home;
+use crate::inputs::{self, Input};
+use crate::options::{Global, Usage};
+use crate::pipeline::Pipeline;
+use crate::terminal::{self, count, note, percent, plain, print, print_json, table};
+
+const BAR_WIDTH: f32 = 30.0;
+
+#[derive(Args)]
+pub struct Tag {
+    /// Pictures, folders to search, or - for standard input
+    #[arg(required = true, value_name = "PATH")]
+    paths: Vec<PathBuf>,
+    /// places100, places100-fast or a head file [default: places100]
+    #[arg(long, value_name = "NAME|FILE")]
+    head: Option<PathBuf>,
+    /// Show at most this many labels
+    #[arg(long, value_name = "K", default_value = "5")]
+    top: NonZero<usize>,
+    /// Leave out labels that score under this, from 0 to 1
+    #[arg(long, value_name = "P", default_value = "0", value_parser = probability)]
+    threshold: f32,
+    /// Draw the evidence for the top label over the picture
+    #[arg(long, value_name = "OUT.png")]
+    explain: Option<PathBuf>,
+}
+
+fn probability(text: &str) -> Result<f32, &'static str> {
+    text.parse().ok().filter(|value| (0.0..=1.0).contains(value)).ok_or("give a number from 0 to 1")
+}
+
+#[derive(Serialize)]
+#[serde(untagged)]
+enum Line {
+    Tagged { path: String, tags: Vec<hdf_core::Tag> },
+    Failed { path: String, error: String },
+}
+
+impl Tag {
+    pub fn run(self, global: &Global) -> Result<Outcome> {
+        let home = Home::locate()?;
+        let (head, inputs) = (home.head(self.head.as_deref())?, inputs::expand(&self.paths)?);
+        if let Some(overlay) = &self.explain {
+            return self.explain(overlay, &inputs, head, &home, global);
+        }
+        let pipeline = Pipeline::lazy(&head.recipe, || home.backbones_for(&head, global), global.device);
+        let failed = pipeline.run(&inputs, |index, result| {
+            self.show(&inputs[index], result.map(|found| head.tags(&found.readings.features(&head.recipe))), global)
+        })?;
+        if failed > 0 && (global.json || inputs.len() > 1) {
+            note(format_args!("{failed} of {} failed", count(inputs.len(), "input")));
+        }
+        Ok(Outcome::unless(failed > 0))
+    }
+
+    fn explain(&self, overlay: &Path, inputs: &[Input], head: Head, home: &Home, global: &Global) -> Result<Outcome> {
+        let [input] = inputs else { bail!(Usage("--explain takes one picture at a time")) };
+        let overlay = Output::new(overlay)?.sparing([input.path.as_path()].into_iter().chain(self.head.as_deref()))?;
+        let picture = match input.picture() {
+            Ok(picture) => picture,
+            Err(error) => return self.show(input, Err(error), global).map(|()| Outcome::Partial),
+        };
+        let engines = Device::open(global.device)?.engines(home.backbones_for(&head, global)?)?;
+        let (tags, evidence) = Tagger::new(head, engines)?.explain(&picture)?;
+        overlay.write_image(&evidence.overlay(&picture))?;
+        self.show(input, Ok(tags), global).map(|()| Outcome::Complete)
+    }
+
+    fn show(&self, input: &Input, tags: Result<Vec<hdf_core::Tag>>, global: &Global) -> Result<()> {
+        let path = input.name();
+        let line = match tags {
+            Ok(mut tags) => {
+                tags.truncate(self.top.get());
+                tags.retain(|tag| tag.score >= self.threshold);
+                Line::Tagged { path, tags }
+            }
+            Err(error) => Line::Failed { path, error: format!("{error:#}") },
+        };
+        match line {
+            _ if global.json => print_json(&line),
+            Line::Failed { path, error } => {
+                terminal::error(format_args!("{path}: {error}"));
+                Ok(())
+            }
+            Line::Tagged { path, tags } => {
+                let rows = table(1, tags.iter().map(|tag| [tag.label.clone(), percent(tag.score.into())]));
+                let mut rows: Vec<_> = rows
+                    .iter()
+                    .zip(&tags)
+                    .map(|(row, tag)| format!("  {row}  {}", style(bar(tag.score)).cyan()))
+                    .collect();
+                if rows.is_empty() {
+                    rows.push(format!("  no label scores {} or more", percent(self.threshold.into())));
+                }
+                print(format_args!("{}\n{}", style(plain(&path)).bold(), rows.join("\n")))
+            }
+        }
+    }
+}
+
+fn bar(score: f32) -> String {
+    let eighths = ((score * BAR_WIDTH * 8.0).round() as usize).max(1);
+    "█".repeat(eighths / 8) + ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"][eighths % 8]
+}

@@ -1,0 +1,111 @@
+//! Labelled pictures, in the layouts that people keep them in.
+
+mod extraction;
+mod folders;
+mod list;
+mod sheet;
+
+use std::collections::BTreeMap;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail, ensure};
+use clap::Args;
+
+pub use self::extraction::{Example, extract, set_twins_aside};
+pub use self::folders::unwrap_single_folders;
+pub use self::list::{MIT67_LISTS, read_names};
+use crate::inputs::Input;
+use crate::terminal::{count, note, table, text_of};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Split {
+    Train,
+    Validation,
+    Test,
+}
+
+impl Split {
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Train => "train",
+            Self::Validation => "validation",
+            Self::Test => "test",
+        }
+    }
+}
+
+#[derive(Clone)]
+pub struct Sample {
+    pub input: Input,
+    pub class: String,
+    /// `Train` wherever the data has no splits.
+    pub split: Split,
+}
+
+#[derive(Args)]
+pub struct DatasetOptions {
+    /// One folder a class, or train/ with val/ or test/. With --list, where the listed paths start
+    #[arg(required_unless_present = "list")]
+    dir: Option<PathBuf>,
+    /// A CSV of path and label, or a list of paths whose folders are the labels
+    #[arg(long, value_name = "FILE")]
+    list: Option<PathBuf>,
+}
+
+impl DatasetOptions {
+    pub fn open(&self) -> Result<Vec<Sample>> {
+        match (&self.list, &self.dir) {
+            (Some(list), dir) => list::read(list, dir.as_deref(), Split::Train),
+            (None, dir) => open_folder(dir.as_deref().unwrap_or(Path::new("."))),
+        }
+    }
+
+    /// Every file that the data is read from.
+    pub fn files<'a>(&'a self, samples: &'a [Sample]) -> impl Iterator<Item = &'a Path> {
+        samples.iter().map(|sample| sample.input.path.as_path()).chain(self.list.as_deref())
+    }
+}
+
+pub fn open_folder(folder: &Path) -> Result<Vec<Sample>> {
+    if folder.is_file() {
+        bail!("{} is a file; give a folder, or pass a list with --list", text_of(folder));
+    }
+    let lists = MIT67_LISTS.iter().map(|&(name, split)| (folder.join(name), split)).filter(|(list, _)| list.is_file());
+    let lists = lists.map(|(list, split)| list::read(&list, None, split)).collect::<Result<Vec<_>>>()?;
+    let samples = if lists.is_empty() { folders::read(folder)? } else { lists.concat() };
+    ensure!(
+        !samples.is_empty(),
+        "{} has no folders of pictures; put each class in a folder of its own",
+        text_of(folder)
+    );
+    Ok(samples)
+}
+
+/// The split to score a head on: validation if there is one, else test.
+pub fn held_out_split(samples: &[Sample]) -> Option<Split> {
+    samples.iter().map(|sample| sample.split).filter(|&split| split != Split::Train).min()
+}
+
+/// How many pictures each class has, by class name.
+pub fn class_sizes<'a>(samples: impl IntoIterator<Item = &'a Sample>) -> BTreeMap<&'a str, usize> {
+    let mut sizes = BTreeMap::new();
+    samples.into_iter().for_each(|sample| *sizes.entry(sample.class.as_str()).or_default() += 1);
+    sizes
+}
+
+/// Lists the classes and their counts, so that a mistake shows before the long work.
+pub fn announce(samples: &[Sample]) {
+    let splits = [Split::Train, Split::Validation, Split::Test];
+    let sizes = splits.map(|split| class_sizes(samples.iter().filter(|sample| sample.split == split)));
+    let classes = class_sizes(samples);
+    note(format_args!("{} in {}:", count(samples.len(), "picture"), count(classes.len(), "class")));
+    let row = |class: &&str| {
+        let [train, validation, test] = std::array::from_fn(|at| match sizes[at].get(class).unwrap_or(&0) {
+            _ if sizes[at].is_empty() => String::new(),
+            size if held_out_split(samples).is_some() => format!("{size} {}", splits[at].name()),
+            size => size.to_string(),
+        });
+        [format!("  {class}"), train, validation, test]
+    };
+    table(1, classes.keys().map(row)).into_iter().for_each(note);
+}

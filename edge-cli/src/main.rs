@@ -1,0 +1,47 @@
+//! The command line: folders, downloads, caches and reports around `hdf-core`.
+
+mod assessment;
+mod cache;
+mod commands;
+mod dataset;
+mod device;
+mod download;
+mod files;
+mod home;
+mod inputs;
+mod options;
+mod pipeline;
+mod report;
+mod sources;
+mod terminal;
+
+use std::process::ExitCode;
+
+use clap::Parser;
+
+use crate::commands::{Command, Outcome};
+use crate::options::{Global, Usage};
+use crate::terminal::PipeClosed;
+
+/// Says what kind of place a photo shows, and learns your own scenes, on this device.
+#[derive(Parser)]
+#[command(version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    global: Global,
+}
+
+fn main() -> ExitCode {
+    let Cli { command, global } = Cli::parse();
+    match command.run(&global) {
+        Ok(Outcome::Complete) => ExitCode::SUCCESS,
+        Ok(Outcome::Partial) => ExitCode::FAILURE,
+        Err(error) if error.is::<PipeClosed>() => ExitCode::SUCCESS,
+        Err(error) => {
+            terminal::error(format_args!("{error:#}"));
+            if error.is::<Usage>() { ExitCode::from(2) } else { ExitCode::FAILURE }
+        }
+    }
+}

@@ -1,0 +1,103 @@
+//! The HTML report: one page that needs no other file and runs no script.
+
+use anyhow::Result;
+use base64::prelude::{BASE64_STANDARD, Engine as _};
+use image::codecs::jpeg::JpegEncoder;
+use minijinja::Environment;
+use minijinja::value::Serde;
+use rayon::prelude::*;
+use serde_json::{Value, json};
+
+use crate::assessment::{Assessment, Verdict};
+use crate::inputs::Input;
+use crate::terminal::{percent, text_of};
+
+const MISTAKES_SHOWN: usize = 24;
+const THUMBNAIL_SIDE: usize = 240;
+const THRESHOLDS: [f32; 9] = [0.0, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9];
+
+pub fn render(assessment: &Assessment) -> Result<String> {
+    let (head, tally) = (assessment.head, &assessment.tally);
+    let mut weakest_first: Vec<usize> = (0..head.classes.len()).collect();
+    let recall = |class: &usize| tally.recall(*class).unwrap_or(f64::INFINITY);
+    weakest_first.sort_by(|a, b| recall(a).total_cmp(&recall(b)));
+    let page = json!({
+        "headline": assessment.headline(),
+        "recipe": head.recipe.to_string(),
+        "note": head.note,
+        "labels": head.classes.iter().map(|class| &class.label).collect::<Vec<_>>(),
+        "cells": heat_map(assessment),
+        "classes": weakest_first.into_iter().map(|class| assessment.class_row(class)).collect::<Vec<_>>(),
+        "confusions": assessment.worst_confusions(),
+        "trials": trials(assessment),
+        "thresholds": THRESHOLDS.map(|threshold| threshold_row(&assessment.verdicts, threshold)),
+        "mistakes": mistakes(assessment),
+    });
+    // The name's ending turns on HTML escaping.
+    Ok(Environment::new().render_named_str("page.html", include_str!("page.html"), Serde(page))?)
+}
+
+/// The cells that are not empty, shaded by their share of the row.
+fn heat_map(assessment: &Assessment) -> Vec<Value> {
+    let mut cells = Vec::new();
+    for (row, counts) in assessment.tally.confusion().iter().enumerate() {
+        for (column, &count) in counts.iter().enumerate().filter(|(_, count)| **count > 0) {
+            let share = count as f64 / assessment.tally.pictures_of(row) as f64;
+            cells
+                .push(json!({ "row": row, "column": column, "count": count, "shade": format!("{:.2}", share.sqrt()) }));
+        }
+    }
+    cells
+}
+
+/// Points of the chart of accuracy against C, each coordinate from 0 to 1.
+fn trials(assessment: &Assessment) -> Vec<Value> {
+    let training = &assessment.head.training;
+    let accuracies = training.trials.iter().map(|trial| trial.accuracy);
+    let (low, high) = (accuracies.clone().fold(1.0, f32::min), accuracies.fold(0.0, f32::max));
+    // At least five points tall, so that noise does not look like a trend.
+    let span = (high - low).max(0.05);
+    let point = |trial: &hdf_core::Trial| {
+        json!({
+            "x": trial.c.log10() / 2.0,
+            "y": 0.5 + (trial.accuracy - (low + high) / 2.0) / span,
+            "c": trial.c.to_string(),
+            "accuracy": percent(trial.accuracy.into()),
+            "chosen": *trial == training.chosen,
+        })
+    };
+    training.trials.iter().map(point).collect()
+}
+
+/// The threshold, the share of pictures that reach it, and the share of those that are right.
+fn threshold_row(verdicts: &[Verdict], threshold: f32) -> [String; 3] {
+    let tagged: Vec<_> = verdicts.iter().filter(|verdict| verdict.score >= threshold).collect();
+    let right = tagged.iter().filter(|verdict| verdict.truth == verdict.taken_for).count();
+    let share =
+        |part: usize, whole: usize| if whole == 0 { "-".to_owned() } else { percent(part as f64 / whole as f64) };
+    [format!("{threshold:.1}"), share(tagged.len(), verdicts.len()), share(right, tagged.len())]
+}
+
+fn mistakes(assessment: &Assessment) -> Vec<Value> {
+    let mut wrong: Vec<_> = assessment.verdicts.iter().filter(|verdict| verdict.truth != verdict.taken_for).collect();
+    wrong.sort_by(|a, b| b.score.total_cmp(&a.score));
+    wrong.truncate(MISTAKES_SHOWN);
+    let card = |verdict: &&Verdict| {
+        // The last parts identify the picture; the rest would tell a reader about the author's disk.
+        let tail: Vec<_> = verdict.input.path.iter().rev().take(2).map(text_of).collect();
+        json!({
+            "name": tail.into_iter().rev().collect::<Vec<_>>().join("/"),
+            "truth": assessment.label(verdict.truth),
+            "taken_for": assessment.label(verdict.taken_for),
+            "score": percent(verdict.score.into()),
+            "thumbnail": thumbnail(verdict.input).ok(),
+        })
+    };
+    wrong.par_iter().with_min_len(MISTAKES_SHOWN / 4).map(card).collect()
+}
+
+fn thumbnail(input: &Input) -> Result<String> {
+    let mut jpeg = Vec::new();
+    JpegEncoder::new_with_quality(&mut jpeg, 80).encode_image(&input.picture()?.fitted(THUMBNAIL_SIDE))?;
+    Ok(BASE64_STANDARD.encode(jpeg))
+}
