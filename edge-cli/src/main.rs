@@ -34,6 +34,11 @@ struct Cli {
 }
 
 fn main() -> ExitCode {
+    // With no desktop session, Mesa's layer that picks the display's GPU only prints errors.
+    if cfg!(target_os = "linux") && ["XDG_RUNTIME_DIR", "MESA_VK_DEVICE_SELECT"].map(std::env::var_os) == [None, None] {
+        // SAFETY: there is no other thread yet.
+        unsafe { std::env::set_var("NODEVICE_SELECT", "1") };
+    }
     let Cli { command, global } = Cli::parse();
     match command.run(&global) {
         Ok(Outcome::Complete) => ExitCode::SUCCESS,

@@ -5,7 +5,7 @@ mod folders;
 mod list;
 mod sheet;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
@@ -95,17 +95,18 @@ pub fn class_sizes<'a>(samples: impl IntoIterator<Item = &'a Sample>) -> BTreeMa
 
 /// Lists the classes and their counts, so that a mistake shows before the long work.
 pub fn announce(samples: &[Sample]) {
-    let splits = [Split::Train, Split::Validation, Split::Test];
-    let sizes = splits.map(|split| class_sizes(samples.iter().filter(|sample| sample.split == split)));
+    let splits: BTreeSet<Split> = samples.iter().map(|sample| sample.split).collect();
+    let sizes_in = |&split| (split, class_sizes(samples.iter().filter(|sample| sample.split == split)));
+    let columns: Vec<_> = splits.iter().map(sizes_in).collect();
     let classes = class_sizes(samples);
     note(format_args!("{} in {}:", count(samples.len(), "picture"), count(classes.len(), "class")));
     let row = |class: &&str| {
-        let [train, validation, test] = std::array::from_fn(|at| match sizes[at].get(class).unwrap_or(&0) {
-            _ if sizes[at].is_empty() => String::new(),
-            size if held_out_split(samples).is_some() => format!("{size} {}", splits[at].name()),
-            size => size.to_string(),
+        let [first, second, third] = std::array::from_fn(|at| {
+            let Some((split, sizes)) = columns.get(at) else { return String::new() };
+            let size = sizes.get(class).unwrap_or(&0);
+            if columns.len() == 1 { size.to_string() } else { format!("{size} {}", split.name()) }
         });
-        [format!("  {class}"), train, validation, test]
+        [format!("  {class}"), first, second, third]
     };
     table(1, classes.keys().map(row)).into_iter().for_each(note);
 }

@@ -1,0 +1,58 @@
+"""Time from start to exit and peak memory of `edge-cli tag`, beside a Python peer. Needs GNU time."""
+
+import statistics
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+
+import peers
+from product import EDGE_CLI, FIXTURES, edge_cli
+
+SAMPLE = FIXTURES / "pagoda.jpg"
+
+
+def measure(command: list[str | Path], runs: int) -> str:
+    """The median time and the highest peak."""
+    seconds, kibibytes = [], []
+    for _ in range(runs):
+        report = subprocess.run(["time", "-f", "%e %M", *command], capture_output=True, text=True, check=True)
+        elapsed, peak = report.stderr.split()[-2:]
+        seconds.append(float(elapsed))
+        kibibytes.append(int(peak))
+    return f"{statistics.median(seconds):7.2f} s {max(kibibytes) * 1024 / 1e6:5.0f} MB"
+
+
+def write_twelve_megapixels(path: Path) -> None:
+    """The sample enlarged, with grain so that the file is as large as a camera's."""
+    pixels = np.asarray(Image.open(SAMPLE).resize((4000, 3000), Image.Resampling.BICUBIC))
+    grain = np.random.default_rng(0).normal(0, 5, (3000, 4000, 1))
+    Image.fromarray(np.clip(pixels + grain, 0, 255).astype(np.uint8)).save(path, quality=92)
+
+
+def main() -> None:
+    edge_cli("weights", "fetch")
+    tools: dict[str, list[str | Path]] = {
+        "edge-cli, places100": [EDGE_CLI, "tag"],
+        "edge-cli, places100-fast": [EDGE_CLI, "tag", "--head=places100-fast"],
+        "Pillow and ONNX Runtime int8": [sys.executable, Path(__file__).with_name("onnx_tagger.py"), peers.onnx_int8()],
+    }
+    with tempfile.TemporaryDirectory() as folder:
+        large = Path(folder, "large.jpg")
+        write_twelve_megapixels(large)
+        jobs = [
+            (f"One 12-megapixel JPEG of {large.stat().st_size / 1e6:.1f} MB", [large], 9),
+            ("100 JPEGs of 640x427", [SAMPLE] * 100, 1),
+            ("1,000 of them", [SAMPLE] * 1000, 1),
+        ]
+        for title, photos, runs in jobs:
+            print(title)
+            for name, command in tools.items():
+                print(f"  {name:32}{measure([*command, *photos], runs)}")
+
+
+if __name__ == "__main__":
+    main()

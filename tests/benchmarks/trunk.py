@@ -1,0 +1,96 @@
+"""Times one 224x224 trunk pass in edge-cli, ONNX Runtime and ncnn, taking turns."""
+
+import argparse
+import json
+import os
+import statistics
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import ncnn
+import numpy as np
+import onnxruntime
+from PIL import Image
+
+import peers
+from onnx_tagger import Floats, prepare
+from product import FIXTURES, edge_cli
+
+PHOTO = FIXTURES / "golden/coffee.png"
+ROUNDS = 5
+RUNS = 20
+
+Pass = Callable[[], Floats]
+
+
+def onnx_pass(model: Path, pixels: Floats, threads: int) -> Pass:
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    session = onnxruntime.InferenceSession(model, options)
+    return lambda: np.ravel(session.run(None, {"pixels": pixels[None]})[0])
+
+
+def ncnn_pass(pixels: Floats, threads: int) -> Pass:
+    graph, blob = peers.ncnn_f32()
+    net = ncnn.Net()
+    net.opt.num_threads = threads
+    net.load_param(str(graph))
+    net.load_model(str(blob))
+
+    def run() -> Floats:
+        with net.create_extractor() as extractor:
+            extractor.input("pixels", ncnn.Mat(pixels).clone())
+            return np.array(extractor.extract("pool5")[1], dtype=np.float32)
+
+    return run
+
+
+def median_ms(run: Pass) -> float:
+    times = []
+    for _ in range(RUNS + 1):
+        start = time.perf_counter()
+        run()
+        times.append(1000 * (time.perf_counter() - start))
+    return statistics.median(times[1:])
+
+
+def our_pool5() -> Floats:
+    with tempfile.TemporaryDirectory() as folder:
+        edge_cli("features", PHOTO, "-o", f"{folder}/f.npy", "--raw", "--preset=fast", "--taps=pool5", "--no-cache")
+        return np.ravel(np.load(f"{folder}/f.npy"))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--threads", type=int, default=os.cpu_count())
+    threads: int = parser.parse_args().threads
+    pixels = prepare(Image.open(PHOTO), 224)
+    passes = {
+        f"ncnn {ncnn.__version__}, f32": ncnn_pass(pixels, threads),
+        f"ONNX Runtime {onnxruntime.__version__}, int8": onnx_pass(peers.onnx_int8(), pixels, threads),
+        f"ONNX Runtime {onnxruntime.__version__}, f32": onnx_pass(peers.onnx_f32(), pixels, threads),
+    }
+    outputs = {"edge-cli": our_pool5()} | {name: run() for name, run in passes.items()}
+    times: dict[str, list[float]] = {name: [] for name in outputs}
+    for _ in range(ROUNDS):
+        times["edge-cli"].append(
+            edge_cli("bench", f"--threads={threads}", f"--runs={RUNS}", "--preset=fast")["pass_ms"]
+        )
+        for name, run in passes.items():
+            times[name].append(median_ms(run))
+            # Idle workers spin for a while, which would slow the next engine.
+            time.sleep(0.5)
+
+    golden = np.array(json.loads(PHOTO.with_suffix(".json").read_text())["OW"])
+    medians = {name: statistics.median(rounds) for name, rounds in times.items()}
+    for name, output in outputs.items():
+        cosine = output @ golden / np.linalg.norm(output) / np.linalg.norm(golden)
+        print(f"{name:32}{medians[name]:7.1f} ms   cosine to the golden {cosine:.4f}")
+    ratio = medians["edge-cli"] / min(medians[name] for name in passes)
+    print(f"edge-cli takes {ratio:.2f} of the fastest peer's time (threads: {threads})")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,88 @@
+use std::path::PathBuf;
+use std::process::Stdio;
+
+use crate::support::{Run, Sandbox};
+
+const FEATURES: &str = "features data --streams object --side 32";
+const CLASSES: [&str; 2] = ["across", "down"];
+
+fn entries(sandbox: &Sandbox) -> Vec<PathBuf> {
+    let walk = walkdir::WalkDir::new(sandbox.path("home/feature-cache")).into_iter().flatten();
+    walk.filter(|entry| entry.depth() == 2 && entry.file_name().len() == 62).map(|entry| entry.into_path()).collect()
+}
+
+#[test]
+fn only_new_content_is_extracted_and_presets_share_views() {
+    let sandbox = Sandbox::new();
+    let run = |options: &str| sandbox.run(&format!("{FEATURES} -o f.npy {options}")).exits(0);
+    sandbox.draw("data", &CLASSES, 0..3);
+    run("").notes("Extracted 6 pictures; 0 came");
+    sandbox.draw("data", &CLASSES, 3..8);
+    std::fs::rename(sandbox.path("data/down/0.png"), sandbox.path("data/down/renamed.png")).unwrap();
+    run("").notes("Extracted 10 pictures; 6 came");
+    run("--preset fast").notes("Extracted 0 pictures; 16 came");
+    run("--preset paper");
+    assert_eq!(entries(&sandbox).len(), 16 * 3);
+    let cached = sandbox.npy("f.npy");
+    run("--preset paper --no-cache");
+    assert_eq!(sandbox.npy("f.npy"), cached);
+    sandbox.run("features data --streams object --side 33 -o f.npy").notes("Extracted 16 pictures");
+}
+
+#[test]
+fn damaged_entries_are_recomputed() {
+    let sandbox = Sandbox::new();
+    sandbox.draw("data", &CLASSES, 0..2);
+    let expected = sandbox.features("data --streams object --side 32 --preset fast");
+    let entries = entries(&sandbox);
+    let mut flipped = sandbox.read(&entries[0]);
+    flipped[3000] ^= 1;
+    sandbox.write(&entries[0], flipped);
+    sandbox.write(&entries[1], &sandbox.read(&entries[1])[..100]);
+    sandbox.write(&entries[2], "");
+    for note in ["Extracted 3 pictures; 1 came", "Extracted 0 pictures"] {
+        sandbox.run(&format!("{FEATURES} --preset fast -o f.npy")).exits(0).notes(note);
+        assert_eq!(sandbox.npy("f.npy"), expected);
+    }
+}
+
+#[test]
+fn a_killed_run_resumes_and_two_runs_may_overlap() {
+    let sandbox = Sandbox::new();
+    sandbox.draw("data", &CLASSES, 0..25);
+    let start = |output| sandbox.command(&format!("{FEATURES} -o {output}")).stderr(Stdio::piped()).spawn().unwrap();
+    let mut killed = start("killed.npy");
+    while entries(&sandbox).len() < 4 && killed.try_wait().unwrap().is_none() {
+        std::thread::yield_now();
+    }
+    killed.kill().unwrap();
+    killed.wait().unwrap();
+
+    for child in [start("a.npy"), start("b.npy")] {
+        let run = Run::from(child.wait_with_output().unwrap()).exits(0).notes("came from the cache");
+        assert!(!run.stderr.contains("; 0 came") && !run.stderr.contains("not being cached"), "{run:?}");
+    }
+    let expected = sandbox.features("data --streams object --side 32 --no-cache");
+    assert!(sandbox.npy("a.npy") == expected && sandbox.npy("b.npy") == expected);
+}
+
+#[test]
+fn its_size_can_be_seen_and_clearing_spares_the_rest() {
+    let sandbox = Sandbox::new();
+    sandbox.draw("data", &CLASSES, 0..2);
+    sandbox.run(&format!("{FEATURES} -o f.npy")).exits(0);
+    let size = sandbox.run("cache --json").exits(0).json();
+    assert!(size["entries"] == 8 && size["bytes"] == 8 * sandbox.read(&entries(&sandbox)[0]).len());
+    sandbox.run("cache clear").exits(0);
+    assert_eq!(sandbox.run("cache size --json").json()["entries"], 0);
+    sandbox.run(&format!("{FEATURES} -o f.npy --offline")).exits(0).notes("Extracted 4 pictures");
+}
+
+#[test]
+fn a_cache_that_cannot_be_written_does_not_stop_the_work() {
+    let sandbox = Sandbox::new();
+    sandbox.draw("data", &CLASSES, 0..2);
+    sandbox.write("home/feature-cache", "in the way");
+    let run = sandbox.run(&format!("{FEATURES} -o f.npy")).exits(0);
+    assert_eq!((run.stderr.matches("not being cached").count(), sandbox.npy("f.npy").len()), (1, 4));
+}

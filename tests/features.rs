@@ -1,0 +1,87 @@
+//! `features`, `slices` and `bench`.
+
+use std::path::Path;
+
+use crate::support::{QUICK, Sandbox, cosine, fixture, golden};
+
+pub fn assert_matches_golden(picture: &Path) {
+    let sandbox = Sandbox::new();
+    std::fs::copy(picture, sandbox.path("picture")).unwrap();
+    let paper = sandbox.features("picture --raw --streams object --preset paper").remove(0);
+    let fast = sandbox.features("picture --raw --streams object --preset fast").remove(0);
+    let taps =
+        [("OP", &paper[..512]), ("OW", &paper[512..]), ("whole_pool3", &fast[..256]), ("whole_pool4", &fast[256..768])];
+    for (name, values) in taps {
+        let expected = golden(&picture.with_extension("json"), name);
+        assert!(cosine(values, &expected) >= 0.999, "{name}");
+        assert!((values.iter().sum::<f32>() / expected.iter().sum::<f32>() - 1.0).abs() < 0.02, "{name}");
+    }
+}
+
+#[test]
+fn raw_features_match_the_golden() {
+    assert_matches_golden(&fixture("golden/coffee.png"));
+}
+
+#[test]
+fn options_decide_the_row() {
+    let sandbox = Sandbox::new();
+    let cases = [
+        ("", 2560),
+        ("--preset fast", 1280),
+        ("--preset paper", 1024),
+        ("--taps pool5,pool3", 1536),
+        ("--aggregation max", 1280),
+    ];
+    for (options, len) in cases {
+        let row =
+            sandbox.features(&format!("fixtures/photos/small.png --side 33 --streams object {options}")).remove(0);
+        assert_eq!(row.len(), len);
+        let length = row.iter().map(|value| value * value).sum::<f32>();
+        assert!(options.contains("max") || (length - 1.0).abs() < 1e-4);
+    }
+    sandbox.run("features fixtures/photos/small.png -o f.npy --side 31").exits(2);
+}
+
+#[test]
+fn rows_and_paths_stay_aligned_past_a_bad_file_and_an_odd_name() {
+    let sandbox = Sandbox::new();
+    sandbox.write("in/a.jpg", "");
+    sandbox.write("in/b\nc.png", sandbox.read("fixtures/photos/small.png"));
+    sandbox.write("in/d.png", sandbox.read("fixtures/photos/same/grey.png"));
+    sandbox.run(&format!("features in -o f.npy {QUICK}")).exits(1).notes("in/a.jpg: the file is empty");
+    assert_eq!(sandbox.text("f.txt"), "in/b\\nc.png\nin/d.png\n");
+    assert_eq!(sandbox.npy("f.npy")[1..], sandbox.features(&format!("in/d.png --no-cache {QUICK}")));
+}
+
+#[test]
+fn an_output_never_replaces_an_input_or_a_device() {
+    let (sandbox, photo) = (Sandbox::new(), std::fs::read(fixture("photos/small.png")).unwrap());
+    sandbox.write("photo.png", &photo);
+    for command in ["slices photo.png -o", "tag photo.png --explain", "features photo.png --streams object -o"] {
+        sandbox.run(&format!("{command} ./photo.png")).exits(1).notes("is an input too");
+        sandbox.run(&format!("{command} home")).exits(1).notes("not a plain file");
+        sandbox.run(&format!("{command} missing/out.png")).exits(1).notes("cannot write missing/out.png");
+    }
+    sandbox.run("features photo.png -o f.txt").exits(2);
+    assert_eq!(sandbox.read("photo.png"), photo);
+}
+
+#[test]
+fn slices_shows_the_views_with_their_fill_and_needs_no_weights() {
+    let sandbox = Sandbox::without_weights();
+    sandbox.run("slices fixtures/golden/coffee.png -o sheet.png --side 64").exits(0);
+    let sheet = image::open(sandbox.path("sheet.png")).unwrap().into_rgb8();
+    assert_eq!(sheet.dimensions(), (6 * 64, 4 * 64));
+    // The first ellipse has the first quadrant's centre, and the mean colour in its corner.
+    assert_eq!(sheet.get_pixel(3 * 64 + 32, 32), sheet.get_pixel(64 + 32, 32));
+    assert_eq!(sheet.get_pixel(3 * 64, 0).0, [124, 116, 104]);
+}
+
+#[test]
+fn bench_reports_the_documented_fields() {
+    let result = Sandbox::new().run(&format!("bench --json --layers --runs 1 {QUICK}")).exits(0).json();
+    assert_eq!(result["device"], "cpu");
+    assert!(result["pass_ms"].is_f64() && result["image_ms"].is_f64());
+    assert_eq!(result["layers"][12]["name"], "conv5_3");
+}

@@ -1,0 +1,145 @@
+//! Files of every released format still open, and damaged ones are refused.
+
+use std::io::{Cursor, Read};
+
+use fastrand::Rng;
+use hdf_core::{Backbone, CaffeLayers, FormatError, Head, InputConvention, Taps};
+use sha2::{Digest, Sha256};
+
+use crate::support::weights::{self, Layout};
+use crate::support::{Run, Sandbox, cosine, fixture};
+
+const BODY_START: usize = 8 + 4 + 32;
+
+fn format_1_home() -> Sandbox {
+    let sandbox = Sandbox::without_weights();
+    for entry in walkdir::WalkDir::new(fixture("format-1")).into_iter().flatten().filter(|entry| entry.path().is_file())
+    {
+        let name = entry.path().strip_prefix(fixture("format-1")).unwrap();
+        sandbox.write(sandbox.path("home").join(name), std::fs::read(entry.path()).unwrap());
+    }
+    let mut backbone = Vec::new();
+    flate2::read::GzDecoder::new(&sandbox.read("home/object.backbone.gz")[..]).read_to_end(&mut backbone).unwrap();
+    sandbox.write("home/object.backbone", backbone);
+    sandbox
+}
+
+fn small_head() -> Vec<u8> {
+    std::fs::read(fixture("format-1/default.head")).unwrap()
+}
+
+/// Cut short, or with a bit flipped; half of the time near the start, where the structure is.
+fn damage(rng: &mut Rng, whole: &[u8]) -> Vec<u8> {
+    let reach = if rng.bool() { whole.len() } else { 200 };
+    let (at, mut bytes) = (rng.usize(..reach), whole.to_vec());
+    if rng.bool() {
+        bytes.truncate(at);
+    } else {
+        bytes[at] ^= 1 << rng.u8(..8);
+    }
+    bytes
+}
+
+#[test]
+fn a_format_1_home_opens_whole() {
+    let sandbox = format_1_home();
+    let tags = &sandbox.run("tag fixtures/photos/small.png --json --offline").exits(0).json()["tags"];
+    assert!(tags[0]["label"] == "warm light" && (tags[0]["score"].as_f64().unwrap() - 0.875).abs() < 0.01, "{tags}");
+    let identity = "01ab8afa390ae738241c5bde452231e81e1958caabcff6fd4a200fcaa4ab1548";
+    sandbox.run("info home/object.backbone").exits(0).prints(identity).prints("RGB, mean [123.675, 116.280, 103.530]");
+    let head =
+        sandbox.run("info home/default.head").exits(0).prints(identity).prints("format 1").prints("seed 3, C = 1");
+    head.prints("Streams OP+OW, 4 parts, side 32, taps pool3, encoding above-mean, aggregation concat");
+
+    let features = "fixtures/photos/small.png --streams object --side 32 --preset paper --taps pool3,pool4,pool5 --raw";
+    sandbox
+        .run(&format!("features {features} -o cached.npy"))
+        .exits(0)
+        .notes("Extracted 0 pictures; 1 came from the cache");
+    assert!(cosine(&sandbox.npy("cached.npy")[0], &sandbox.features(&format!("{features} --no-cache"))[0]) > 0.999);
+}
+
+#[test]
+fn any_damage_to_a_head_backbone_or_cache_entry_is_an_error() {
+    let mut rng = Rng::with_seed(1);
+    let entry = walkdir::WalkDir::new(fixture("format-1/feature-cache")).min_depth(2).into_iter().next().unwrap();
+    let (head, entry) = (small_head(), std::fs::read(entry.unwrap().path()).unwrap());
+    assert!(Head::from_bytes(&head).is_ok() && Taps::from_bytes(&entry).is_ok());
+    for _ in 0..1000 {
+        assert!(Head::from_bytes(&damage(&mut rng, &head)).is_err());
+        assert!(Taps::from_bytes(&damage(&mut rng, &entry)).is_err());
+    }
+    for _ in 0..60 {
+        assert!(Backbone::from_bytes(&damage(&mut rng, weights::backbone_bytes())).is_err());
+    }
+}
+
+#[test]
+fn damage_behind_a_good_checksum_is_refused_or_harmless() {
+    let (mut rng, mut refused) = (Rng::with_seed(2), 0);
+    let mut resealed = |file: &[u8]| {
+        let body = damage(&mut rng, &file[BODY_START..]);
+        [&file[..12], &Sha256::digest(&body), &body].concat()
+    };
+    let whole = small_head();
+    for _ in 0..2000 {
+        match Head::from_bytes(&resealed(&whole)) {
+            Ok(head) => {
+                assert!(head.tags(&vec![0.04; head.recipe.feature_len()]).iter().all(|tag| tag.score.is_finite()))
+            }
+            Err(error) => refused += usize::from(matches!(error, FormatError::Damaged { .. })),
+        }
+    }
+    assert!(refused > 1000);
+    for _ in 0..30 {
+        let bytes = resealed(weights::backbone_bytes());
+        assert!(bytes.len() == weights::backbone_bytes().len() || Backbone::from_bytes(&bytes).is_err());
+    }
+}
+
+#[test]
+fn damaged_weight_files_never_give_unchecked_values() {
+    let (mut rng, layers) = (Rng::with_seed(3), &weights::float_layers()[..1]);
+    for layout in [Layout::V1, Layout::Current] {
+        let (whole, mut refused) = (weights::caffemodel(layers, layout), 0);
+        for _ in 0..1000 {
+            match CaffeLayers::new(&damage(&mut rng, &whole)[..]).collect::<Result<Vec<_>, _>>() {
+                Ok(layers) => layers.iter().flat_map(|layer| &layer.blobs).for_each(|blob| {
+                    assert!(
+                        blob.values.len() == blob.shape.iter().product::<usize>()
+                            && blob.values.iter().all(|value| value.is_finite())
+                    );
+                }),
+                Err(_) => refused += 1,
+            }
+        }
+        assert!(refused > 400);
+    }
+    let whole = weights::safetensors_file(layers);
+    for _ in 0..1000 {
+        assert!(
+            Backbone::from_safetensors(Cursor::new(damage(&mut rng, &whole)), InputConvention::TORCHVISION).is_err()
+        );
+    }
+}
+
+#[test]
+fn the_command_line_says_what_is_wrong_with_a_file() {
+    let (sandbox, head) = (Sandbox::new(), small_head());
+    let newer = [&head[..8], &[2, 0, 0, 0], &head[12..]].concat();
+    for (bytes, cause) in [(&head[..500], "cut short"), (&newer, "format 2"), (b"hello", "not a head")] {
+        sandbox.write("bad.head", bytes);
+        for command in ["info", "tag fixtures/pagoda.jpg --head", "export -o out --head"] {
+            sandbox.run(&format!("{command} bad.head")).exits(1).notes("bad.head").notes(cause);
+        }
+    }
+}
+
+#[test]
+fn export_does_not_replace_another_backbone() {
+    let (sandbox, other) = (Sandbox::new(), format_1_home());
+    let before = other.read("home/object.backbone");
+    let run = Run::of(sandbox.command("export").arg("-o").arg(other.path("home")));
+    run.exits(1).notes("holds a different object backbone");
+    assert!(other.read("home/object.backbone") == before && other.read("home/default.head") == small_head());
+}

@@ -1,0 +1,154 @@
+//! Photos as people have them.
+
+use std::io::Cursor;
+use std::path::PathBuf;
+
+use hdf_core::Picture;
+use image::{ImageFormat, RgbImage, RgbaImage};
+
+use crate::support::{Sandbox, cosine, fixture};
+
+fn files_in(folder: &str) -> Vec<PathBuf> {
+    let mut files: Vec<_> = fixture(folder).read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
+    files.sort();
+    files.retain(|file| cfg!(feature = "heif") || file.extension().is_none_or(|ending| ending != "avif"));
+    files
+}
+
+fn pixels(bytes: &[u8]) -> RgbImage {
+    let picture = Picture::decode(bytes).unwrap();
+    picture.resized(picture.size().0 as usize, picture.size().1 as usize)
+}
+
+fn refusal(bytes: &[u8]) -> String {
+    Picture::decode(bytes).err().expect("the file is refused").to_string()
+}
+
+fn photo(name: &str) -> Vec<u8> {
+    std::fs::read(fixture("photos").join(name)).unwrap()
+}
+
+#[test]
+fn every_way_of_saving_gives_the_same_features() {
+    let sandbox = Sandbox::new();
+    let rows = sandbox.features("fixtures/photos/same --raw --preset fast --taps pool5 --streams object");
+    let names = sandbox.text("rows.txt");
+    let names: Vec<_> = names.lines().map(|path| path.rsplit('/').next().unwrap()).collect();
+    assert_eq!(names.len(), 14);
+    for (name, row) in names.iter().zip(&rows) {
+        let twin = if name.starts_with("grey") { "grey.png" } else { "colour.png" };
+        assert!(cosine(row, &rows[names.iter().position(|name| *name == twin).unwrap()]) >= 0.998, "{name}");
+    }
+}
+
+#[test]
+fn every_orientation_and_pixel_layout_gives_the_same_pixels() {
+    let expected = pixels(&photo("small.png"));
+    let files = [files_in("photos/turned"), files_in("photos/layouts")].concat();
+    assert!(files.len() >= 44);
+    for file in files {
+        let actual = pixels(&std::fs::read(&file).unwrap());
+        assert_eq!(actual.dimensions(), (48, 32), "{file:?}");
+        let error: u32 = actual.iter().zip(expected.iter()).map(|(a, b)| u32::from(a.abs_diff(*b))).sum();
+        assert!(error < 3 * expected.len() as u32, "{file:?}: {error}");
+    }
+}
+
+#[test]
+fn transparency_is_blended_onto_white() {
+    let rgba = RgbaImage::from_raw(2, 1, vec![9, 9, 9, 0, 55, 55, 55, 128]).unwrap();
+    let mut files = vec![photo("grey-alpha.tif")];
+    for format in [ImageFormat::Png, ImageFormat::WebP, ImageFormat::Tiff, ImageFormat::Bmp] {
+        let mut file = Cursor::new(Vec::new());
+        rgba.write_to(&mut file, format).unwrap();
+        files.push(file.into_inner());
+    }
+    for file in files {
+        assert_eq!(pixels(&file).into_raw(), [255, 255, 255, 155, 155, 155]);
+    }
+}
+
+#[test]
+fn bad_files_are_named_with_their_cause_before_any_download() {
+    let run = Sandbox::without_weights().run("tag fixtures/photos/refuse").exits(1);
+    run.notes("60000x60000.png: too large: 60000x60000 is over the limit of 250 megapixels")
+        .notes("cut-short.jpg: truncated JPEG")
+        .notes("empty.jpg: the file is empty")
+        .notes("web-page.jpg: not a picture: it is a web page");
+}
+
+#[test]
+fn a_jpeg_cut_anywhere_is_refused() {
+    for name in ["same/colour-exif6.jpg", "same/colour-progressive.JPEG", "same/colour-cmyk.jpg"] {
+        let whole = photo(name);
+        for end in (100..whole.len()).step_by(1999) {
+            assert!(refusal(&whole[..end]).contains("truncated JPEG"), "{name} at {end}");
+        }
+    }
+    let half = &photo("same/colour-no-extension")[..40_000];
+    for padding in [&[0; 40_000][..], &[0xFF, 0xD9]] {
+        assert!(refusal(&[half, padding].concat()).contains("truncated JPEG"));
+    }
+}
+
+#[test]
+fn other_formats_cut_short_are_refused() {
+    for file in files_in("photos/layouts").iter().chain([&fixture("photos/small.png")]) {
+        let whole = std::fs::read(file).unwrap();
+        let cause = refusal(&whole[..whole.len() * 2 / 5]);
+        assert!(cause.contains("truncated") || cause.contains("damaged"), "{file:?}: {cause}");
+    }
+}
+
+#[test]
+fn a_huge_size_is_refused_from_the_header() {
+    let overwrite = |name: &str, at: fn(&[u8]) -> usize, size: &[u8]| {
+        let mut bytes = photo(name);
+        let at = at(&bytes);
+        bytes[at..][..size.len()].copy_from_slice(size);
+        refusal(&bytes)
+    };
+    let frame = |jpeg: &[u8]| jpeg.windows(2).position(|marker| marker == [0xFF, 0xC0]).unwrap() + 5;
+    assert!(overwrite("turned/2.jpg", frame, &[0x40, 0, 0x40, 0]).contains("16384x16384 is over the limit"));
+    assert!(overwrite("layouts/palette.gif", |_| 6, &[0, 0x40, 0, 0x40]).contains("16384x16384 is over the limit"));
+    assert!(
+        overwrite("layouts/palette.bmp", |_| 18, &[0, 0x40, 0, 0, 0, 0x40]).contains("16384x16384 is over the limit")
+    );
+}
+
+#[test]
+fn random_damage_gives_a_picture_or_a_cause() {
+    let (mut rng, mut refused) = (fastrand::Rng::with_seed(1), 0);
+    for file in files_in("photos/layouts") {
+        let whole = std::fs::read(file).unwrap();
+        for _ in 0..40 {
+            let mut bytes = whole.clone();
+            bytes[rng.usize(..200)] ^= 1 << rng.u8(..8);
+            bytes[rng.usize(..whole.len())] = rng.u8(..);
+            match Picture::decode(&bytes) {
+                Ok(picture) => assert_eq!(picture.resized(32, 32).dimensions(), (32, 32)),
+                Err(_) => refused += 1,
+            }
+        }
+    }
+    assert!(refused > 100);
+}
+
+#[cfg(feature = "heif")]
+#[test]
+fn heic_reads_like_its_twin() {
+    let rows = Sandbox::new().features(
+        "fixtures/photos/colour.heic fixtures/photos/same/colour.png --raw --preset fast --taps pool5 --streams object",
+    );
+    assert!(cosine(&rows[0], &rows[1]) >= 0.998);
+    assert!(refusal(&photo("colour.heic")[..30_000]).contains("truncated HEIC"));
+}
+
+#[cfg(not(feature = "heif"))]
+#[test]
+fn heic_and_avif_name_the_remedy() {
+    for (name, format) in [("colour.heic", "HEIC"), ("turned/2.avif", "AVIF")] {
+        let cause = refusal(&photo(name));
+        assert!(cause.starts_with(format) && cause.contains("--features heif"), "{cause}");
+    }
+}
