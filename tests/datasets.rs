@@ -69,7 +69,8 @@ fn every_spelling_of_a_list_trains_the_same_head_as_the_folders() {
     train(&sandbox, "data").exits(0);
     let expected = sandbox.read("a.head");
     let tabbed = format!("\u{feff}Path\tLabel\r\n{}", listing(|path, class| format!("{path}\t{class}\r\n")));
-    let lists: [Vec<u8>; 8] = [
+    let lists: [Vec<u8>; 9] = [
+        listing(|path, class| format!("{path},{}\n", class.replace('é', "e\u{301}"))).into(),
         listing(|path, class| format!("{path},{class}\n")).into(),
         listing(|path, _| format!("{path}\r\n")).into(),
         listing(|path, class| format!("{}, {class} ,,\r", path.replace('/', "\\"))).into(),
@@ -96,7 +97,11 @@ fn a_doubtful_list_names_the_line_and_the_fix() {
     let sandbox = Sandbox::new();
     sandbox.draw("data", &CLASSES, 0..3);
     let rows = format!("path,label\r\n\r\n{}", listing(|path, class| format!("{path},{class}\r\n")));
-    let cases: [(Vec<u8>, &str); 6] = [
+    let cases: [(Vec<u8>, &str); 7] = [
+        (
+            format!("path,label\n{}", listing(|path, _| format!("{path},\n"))).into(),
+            "line 2: across/0.png has no label",
+        ),
         (format!("{rows}across/0.png,\r\n").into(), "line 9: across/0.png has no label"),
         (
             format!("{rows}across/0.png,Across\r\n").into(),

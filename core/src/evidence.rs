@@ -7,7 +7,7 @@ use std::collections::BTreeMap;
 use std::ops::Range;
 
 use image::imageops::{self, FilterType};
-use image::{ImageBuffer, Luma, RgbImage};
+use image::{ImageBuffer, Luma, Pixel, RgbImage};
 
 use crate::features::encode;
 use crate::{Aggregation, BackboneKind, Head, Picture, Readings, Taps, ViewGroup};
@@ -70,7 +70,7 @@ impl Evidence {
         }
     }
 
-    /// The picture dimmed, and lit from red to yellow where it speaks for the label.
+    /// The picture in grey, lit from red to yellow where it speaks for the label.
     pub fn overlay(&self, picture: &Picture) -> RgbImage {
         let mut overlay = picture.fitted(OVERLAY_SIDE);
         let peak = self.cells.iter().copied().fold(f32::MIN_POSITIVE, f32::max);
@@ -79,10 +79,9 @@ impl Evidence {
         });
         let heat = imageops::resize(&heat, overlay.width(), overlay.height(), FilterType::Triangle);
         for (pixel, &Luma([heat])) in overlay.pixels_mut().zip(heat.pixels()) {
-            let (tint, cover) = ([255.0, 240.0 * heat * heat, 30.0], 0.65 * heat.sqrt().min(2.5 * heat));
-            for (value, tint) in pixel.0.iter_mut().zip(tint) {
-                *value = (f32::from(*value) * (0.55 + 0.45 * heat) * (1.0 - cover) + tint * cover) as u8;
-            }
+            let grey = 0.6 * f32::from(pixel.to_luma()[0]);
+            let (tint, cover) = ([255.0, 240.0 * heat * heat, 0.0], 0.6 * (2.0 * heat).min(1.0).powi(2));
+            pixel.0 = tint.map(|tint| (grey * (1.0 - cover) + tint * cover) as u8);
         }
         overlay
     }

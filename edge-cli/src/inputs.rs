@@ -112,7 +112,7 @@ pub fn expand(paths: &[PathBuf]) -> Result<Vec<Input>> {
 
 /// The pictures at any depth, by name.
 pub fn pictures_under(folder: &Path) -> Vec<Input> {
-    let walk = WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter();
+    let walk = WalkDir::new(folder).follow_links(true).into_iter();
     let visible = walk.filter_entry(|entry| entry.depth() == 0 || !is_hidden(entry.file_name()));
     let picture = |entry: Result<walkdir::DirEntry, walkdir::Error>| match entry {
         Ok(entry) => (entry.file_type().is_file() && is_picture(entry.path())).then(|| Input::file(entry.into_path())),
@@ -123,7 +123,9 @@ pub fn pictures_under(folder: &Path) -> Vec<Input> {
             matters.then(|| Input { path: path.to_owned(), fault: Some(cause.to_string()) })
         }
     };
-    visible.filter_map(picture).collect()
+    let mut pictures: Vec<_> = visible.filter_map(picture).collect();
+    pictures.sort_by(|a, b| a.path.cmp(&b.path));
+    pictures
 }
 
 /// Dot files, and the folders that macOS archives and Synology drives add.

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result};
 
-use super::{Sample, Split};
+use super::{Sample, Split, class_name};
 use crate::inputs::{is_hidden, is_picture, pictures_under};
 use crate::terminal::{count, note, text_of};
 
@@ -80,7 +80,8 @@ impl Children {
         }
         let mut samples = Vec::new();
         for folder in &self.folders {
-            let (pictures, class) = (pictures_under(folder), text_of(folder.file_name().unwrap_or_default()));
+            let (pictures, class) =
+                (pictures_under(folder), class_name(&text_of(folder.file_name().unwrap_or_default())));
             if pictures.is_empty() {
                 note(format_args!("Passing over {}: it has no pictures", text_of(folder)));
             }

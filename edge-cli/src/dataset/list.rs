@@ -6,14 +6,14 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail, ensure};
 
 use super::sheet::{self, Row};
-use super::{Sample, Split};
+use super::{Sample, Split, class_name};
 use crate::files::folder_of;
 use crate::inputs::{Input, has_picture_ending};
 use crate::terminal::{note, text_of};
 
 /// MIT-67 publishes these beside its `Images` folder.
 pub const MIT67_LISTS: [(&str, Split); 2] = [("TrainImages.txt", Split::Train), ("TestImages.txt", Split::Test)];
-const LABEL_HEADINGS: [&str; 5] = ["label", "class", "category", "scene", "name"];
+const LABEL_HEADINGS: [&str; 4] = ["label", "class", "category", "scene"];
 
 /// Paths start from `base`, or else from the list's own folder.
 pub fn read(list: &Path, base: Option<&Path>, split: Split) -> Result<Vec<Sample>> {
@@ -43,25 +43,25 @@ pub fn read(list: &Path, base: Option<&Path>, split: Split) -> Result<Vec<Sample
             continue;
         }
         let path = locate(row.cell(paths)).unwrap_or_else(|| base.join(row.cell(paths)));
-        let class = match labels {
+        let class = class_name(match labels {
             Some(column) => row.cell(column),
             None => row.cell(paths).rsplit(['/', '\\']).nth(1).filter(|folder| *folder != ".").unwrap_or_default(),
-        };
+        });
         ensure!(!class.is_empty(), "{}: {} has no label; add one, or remove the line", place(), row.cell(paths));
-        let first = *spellings.entry(class.to_lowercase()).or_insert(class);
+        let first = spellings.entry(class.to_lowercase()).or_insert(class.clone());
         ensure!(
-            first == class,
+            *first == class,
             "{}: the label {class:?} differs from {first:?} only in case; spell them alike",
             place()
         );
-        samples.push(Sample { input: Input::file(path), class: class.to_owned(), split });
+        samples.push(Sample { input: Input::file(path), class, split });
     }
     Ok(samples)
 }
 
 /// Readable names for some of `classes`, from rows of class and name.
 pub fn read_names(list: &Path, classes: &[&str]) -> Result<HashMap<String, String>> {
-    let is_class = |cell: &str| classes.contains(&cell);
+    let is_class = |cell: &str| classes.contains(&class_name(cell).as_str());
     let (rows, keys) =
         sheet::read(list, is_class)?.with_context(|| format!("{} names none of the classes", text_of(list)))?;
     let (titles, entries) = rows.split_at(rows.iter().position(|row| is_class(row.cell(keys))).unwrap_or(0));
@@ -69,26 +69,32 @@ pub fn read_names(list: &Path, classes: &[&str]) -> Result<HashMap<String, Strin
         label_column(titles.last(), entries, keys).and_then(|column| column.context("it has no column of names"));
     let names = names.with_context(|| text_of(list))?;
     let named = entries.iter().filter(|row| !row.cell(names).is_empty());
-    Ok(named.map(|row| (row.cell(keys).to_owned(), row.cell(names).to_owned())).collect())
+    Ok(named.map(|row| (class_name(row.cell(keys)), row.cell(names).to_owned())).collect())
 }
 
-/// The only other column with anything in it, or else the one whose heading says so.
+/// The column whose heading says so, or else the only other one with anything in it.
 fn label_column(header: Option<&Row>, entries: &[Row], keys: usize) -> Result<Option<usize>> {
+    let headings: Vec<&str> = header.map(|header| header.cells().collect()).unwrap_or_default();
+    let headed =
+        |wanted: &&str| (0..headings.len()).find(|&at| at != keys && headings[at].eq_ignore_ascii_case(wanted));
     let width = entries.iter().map(|row| row.cells().count()).max().unwrap_or(0);
-    let filled = |column: usize| entries.iter().find(|row| !row.cell(column).is_empty());
-    let others: Vec<usize> = (0..width).filter(|&column| column != keys && filled(column).is_some()).collect();
-    let heading = |column: usize| header.map_or("", |header| header.cell(column));
-    let headed = |wanted: &&str| others.iter().copied().find(|&column| heading(column).eq_ignore_ascii_case(wanted));
-    let Some(&last) = others.last().filter(|_| others.len() > 1) else { return Ok(others.first().copied()) };
-    let row = filled(last).expect("the column is not empty");
-    match LABEL_HEADINGS.iter().find_map(headed) {
-        // A value beyond the headings is most likely the rest of a label with an unquoted comma.
-        Some(column) if !heading(last).is_empty() => Ok(Some(column)),
-        Some(_) => bail!(
-            "line {} has {:?} beyond the headed columns; quote the label, or head the column",
-            row.line,
-            row.cell(last)
-        ),
-        None => bail!("several columns could be the label, as on line {}; head the right one \"label\"", row.line),
+    let first_filled = |column: usize| Some((column, entries.iter().find(|row| !row.cell(column).is_empty())?));
+    let others: Vec<_> = (0..width).filter(|&column| column != keys).filter_map(first_filled).collect();
+    match (LABEL_HEADINGS.iter().find_map(headed), &others[..]) {
+        // Most likely the rest of a label with an unquoted comma.
+        (Some(labels), &[.., (last, row)])
+            if last > labels && headings.get(last).is_none_or(|text| text.is_empty()) =>
+        {
+            bail!(
+                "line {} has {:?} beyond the headed columns; quote the label, or head the column",
+                row.line,
+                row.cell(last)
+            )
+        }
+        (Some(labels), _) | (None, &[(labels, _)]) => Ok(Some(labels)),
+        (None, []) => Ok(None),
+        (None, [.., (_, row)]) => {
+            bail!("several columns could be the label, as on line {}; head the right one \"label\"", row.line)
+        }
     }
 }

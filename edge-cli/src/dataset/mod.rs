@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 use clap::Args;
+use unicode_normalization::UnicodeNormalization;
 
 pub use self::extraction::{Example, extract, set_twins_aside};
 pub use self::folders::unwrap_single_folders;
@@ -40,6 +41,11 @@ pub struct Sample {
     pub class: String,
     /// `Train` wherever the data has no splits.
     pub split: Split,
+}
+
+/// macOS spells accents in folder names differently from most text, and both must name one class.
+fn class_name(spelling: &str) -> String {
+    spelling.nfc().collect()
 }
 
 #[derive(Args)]

@@ -165,7 +165,7 @@ impl Target<'_> {
     #[inline(always)]
     pub unsafe fn finish_tile<S: Simd>(&self, simd: S, place: [usize; 3], panel: usize, products: &[Panel; POINTS]) {
         let zero = simd.splat(0.0);
-        for half in 0..2 {
+        for half in [0, 1] {
             let mut columns = [[zero; 4]; 6];
             for (x, column) in columns.iter_mut().enumerate() {
                 let mut points = [zero; 6];
