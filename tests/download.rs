@@ -143,8 +143,12 @@ fn a_head_refuses_other_weights_until_the_published_ones_are_restored() {
     let mut layers = weights::float_layers();
     layers[12].bias[0] += 0.001;
     sandbox.write("tuned.safetensors", weights::safetensors_file(&layers));
-    sandbox.run("weights import object tuned.safetensors").exits(0);
+    let tuned = sandbox.run("weights import object tuned.safetensors --json").exits(0).json();
     sandbox.run(TAG).exits(1).notes("was trained on the object backbone 40acdda7c6b0");
     run_against(&server, &sandbox, "weights fetch object --force").exits(0);
     sandbox.run(TAG).exits(0);
+
+    // The replaced weights were kept, and can be brought back.
+    let tuned = &tuned["backbones"][0]["identity"].as_str().unwrap()[..12];
+    sandbox.run(&format!("weights import object home/object-{tuned}.backbone")).exits(0).prints(tuned);
 }

@@ -117,6 +117,20 @@ fn a_huge_size_is_refused_from_the_header() {
 }
 
 #[test]
+fn slivers_work_up_to_the_limit_on_a_side() {
+    let png = |width, height| {
+        let mut file = Cursor::new(Vec::new());
+        RgbImage::from_pixel(width, height, [200; 3].into()).write_to(&mut file, ImageFormat::Png).unwrap();
+        file.into_inner()
+    };
+    for (width, height) in [(1, 1), (65_535, 1), (1, 65_535)] {
+        let resized = Picture::decode(&png(width, height)).unwrap().resized(32, 32);
+        assert!(resized.iter().all(|value| value.abs_diff(200) <= 1));
+    }
+    assert!(refusal(&png(65_536, 1)).contains("65535 pixels a side"));
+}
+
+#[test]
 fn random_damage_gives_a_picture_or_a_cause() {
     let (mut rng, mut refused) = (fastrand::Rng::with_seed(1), 0);
     for file in files_in("photos/layouts") {

@@ -61,6 +61,12 @@ impl Home {
 
     pub fn install(&self, kind: BackboneKind, backbone: &Backbone) -> Result<()> {
         files::create_folder(&self.0)?;
+        // Heads may depend on the one being replaced, and its source may be gone.
+        if let Some(old) = self.installed(kind).ok().flatten().filter(|old| old.id().sha256 != backbone.id().sha256) {
+            let aside = self.0.join(format!("{kind}-{:.12}.backbone", old.id()));
+            Output::new(&aside)?.write(&old.to_bytes())?;
+            note(format_args!("Kept the previous {kind} backbone as {}; import that to go back", text_of(&aside)));
+        }
         Output::new(&self.backbone_path(kind))?.write(&backbone.to_bytes())
     }
 

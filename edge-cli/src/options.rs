@@ -28,6 +28,9 @@ pub struct Global {
     /// Make no network call
     #[arg(long, global = true)]
     pub offline: bool,
+    /// Neither read nor fill the feature cache
+    #[arg(long, global = true)]
+    pub no_cache: bool,
     /// CPU threads [default: one a core]
     #[arg(long, global = true, value_name = "N")]
     pub threads: Option<NonZero<u8>>,

@@ -7,7 +7,9 @@ use hdf_core::{Backbone, BackboneId, BackboneKind, Extractor, Readings, Recipe, 
 
 use crate::cache::{Cache, Key};
 use crate::device::{Device, DeviceChoice};
+use crate::home::Home;
 use crate::inputs::{ContentHash, Input};
+use crate::options::Global;
 use crate::terminal::{self, count, note};
 
 /// Each holds one full-size picture at a time.
@@ -39,13 +41,8 @@ struct Preparer<'a> {
 }
 
 impl<'a> Pipeline<'a> {
-    pub fn new(
-        recipe: &'a Recipe,
-        backbones: Vec<Backbone>,
-        device: DeviceChoice,
-        cache: Option<Cache>,
-    ) -> Result<Self> {
-        let device = Device::open(device)?;
+    pub fn new(recipe: &'a Recipe, backbones: Vec<Backbone>, home: &Home, global: &Global) -> Result<Self> {
+        let (device, cache) = (Device::open(global.device)?, (!global.no_cache).then(|| home.cache()));
         let ids = recipe.backbones().into_iter().zip(backbones.iter().map(Backbone::id)).collect();
         let start = move || Ok(Extractor::new(recipe.clone(), device.engines(backbones)?)?);
         Ok(Self { preparer: Preparer { recipe, backbones: ids, cache }, start: Box::new(start) })

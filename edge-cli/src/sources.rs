@@ -10,6 +10,7 @@ use hdf_weights::{object, scene};
 use sha2::{Digest, Sha256};
 
 use crate::download::Download;
+use crate::files;
 use crate::options::Usage;
 
 pub fn download(kind: BackboneKind) -> Result<Backbone> {
@@ -38,7 +39,7 @@ pub fn download(kind: BackboneKind) -> Result<Backbone> {
     }
 }
 
-/// Reads safetensors or a caffemodel, told apart by content.
+/// Reads safetensors, a caffemodel or a backbone file, told apart by content.
 pub fn import(kind: BackboneKind, path: &Path, stated: Option<InputConvention>) -> Result<Backbone> {
     let mut file = BufReader::new(File::open(path)?);
     match (file.fill_buf()?, kind) {
@@ -50,8 +51,9 @@ pub fn import(kind: BackboneKind, path: &Path, stated: Option<InputConvention>) 
                 Usage("safetensors does not say how pixels are scaled; add --input torchvision or --input caffe");
             Ok(Backbone::from_safetensors(file, stated.or(published).ok_or(unstated)?)?)
         }
-        (start, _) if start.starts_with(b"HDFBONE") => {
-            bail!("this is already a backbone; copy it into EDGE_CLI_HOME as {kind}.backbone")
+        ([b'H', b'D', b'F', ..], _) => {
+            ensure!(stated.is_none(), Usage("a backbone file has its own input convention; leave --input out"));
+            Ok(Backbone::from_bytes(&files::read(path)?)?)
         }
         (_, BackboneKind::Scene) => {
             Ok(Backbone::from_caffemodel(file, stated.unwrap_or(InputConvention::PLACES_CAFFE))?)

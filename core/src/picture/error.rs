@@ -1,6 +1,6 @@
 use std::io;
 
-use super::{Format, MAX_FILE_BYTES, MAX_PIXELS};
+use super::{Format, MAX_FILE_BYTES, MAX_PIXELS, MAX_SIDE};
 
 /// Why some bytes are not a usable picture.
 #[derive(Debug, thiserror::Error)]
@@ -14,6 +14,8 @@ pub enum DecodeError {
     UnknownFormat,
     #[error("too large: {width}x{height} is over the limit of {} megapixels", MAX_PIXELS / 1_000_000)]
     TooManyPixels { width: u32, height: u32 },
+    #[error("too large: {width}x{height} is over the limit of {MAX_SIDE} pixels a side")]
+    TooLong { width: u32, height: u32 },
     #[error("too large: the file is over the limit of {} GiB", MAX_FILE_BYTES >> 30)]
     TooManyBytes,
     #[error("truncated {0}: the file is cut short")]

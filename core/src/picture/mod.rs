@@ -23,6 +23,8 @@ pub use self::format::Format;
 
 /// A larger picture is refused from its header.
 pub const MAX_PIXELS: u64 = 250_000_000;
+/// JPEG's own limit. Resizing a longer sliver would take gigabytes.
+const MAX_SIDE: u32 = 65_535;
 pub const MAX_FILE_BYTES: u64 = 2 << 30;
 
 /// A decoded picture.
@@ -122,6 +124,7 @@ fn decode_as(format: Format, source: impl BufRead + Seek) -> Result<Picture, Dec
 fn check_size(format: Format, (width, height): (u32, u32)) -> Result<(), DecodeError> {
     match u64::from(width) * u64::from(height) {
         0 => Err(DecodeError::Damaged(format, "it has no pixels".to_owned())),
+        1..=MAX_PIXELS if width.max(height) > MAX_SIDE => Err(DecodeError::TooLong { width, height }),
         1..=MAX_PIXELS => Ok(()),
         _ => Err(DecodeError::TooManyPixels { width, height }),
     }

@@ -23,9 +23,6 @@ pub struct Eval {
     /// Write a page that shows what to fix
     #[arg(long, value_name = "F.html")]
     report: Option<PathBuf>,
-    /// Neither read nor fill the feature cache
-    #[arg(long)]
-    no_cache: bool,
 }
 
 impl Eval {
@@ -41,7 +38,7 @@ impl Eval {
         ensure!(!samples.is_empty(), "none of these classes is the head's; `edge-cli info HEAD` lists them");
 
         let backbones = home.backbones_for(&head, global)?;
-        let pipeline = Pipeline::new(&head.recipe, backbones, global.device, (!self.no_cache).then(|| home.cache()))?;
+        let pipeline = Pipeline::new(&head.recipe, backbones, &home, global)?;
         let mut assessment = Assessment::new(&head, split.map_or("as given", Split::name));
         let skipped = dataset::extract(&samples, pipeline, |example| {
             assessment.record(example.sample, &head.classifier.scores(&example.readings.features(&head.recipe)));

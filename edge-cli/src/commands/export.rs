@@ -25,7 +25,7 @@ impl Export {
         let head = home.head(self.head.as_deref())?;
         let backbones: Vec<_> = head.recipe.backbones().into_iter().zip(home.backbones_for(&head, global)?).collect();
         for (kind, backbone) in &backbones {
-            let holds_another = target.installed(*kind).ok().flatten().is_some_and(|other| other.id() != backbone.id());
+            let holds_another = target.installed(*kind)?.is_some_and(|other| other.id() != backbone.id());
             ensure!(
                 !holds_another,
                 "{} holds a different {kind} backbone; export to an empty folder",

@@ -26,9 +26,6 @@ pub struct Features {
     /// Skip the encoding and the aggregation
     #[arg(long)]
     raw: bool,
-    /// Neither read nor fill the feature cache
-    #[arg(long)]
-    no_cache: bool,
     #[command(flatten)]
     recipe: RecipeOptions,
 }
@@ -49,7 +46,7 @@ impl Features {
         // The header needs the number of rows, so they wait on disk and not in memory.
         let mut spool = BufWriter::new(tempfile::tempfile_in(matrix.folder())?);
         let mut names = String::new();
-        let pipeline = Pipeline::new(&recipe, backbones, global.device, (!self.no_cache).then(|| home.cache()))?;
+        let pipeline = Pipeline::new(&recipe, backbones, &home, global)?;
         let failed = pipeline.run(&inputs, |index, result| {
             match result {
                 Ok(found) => {

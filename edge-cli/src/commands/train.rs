@@ -35,9 +35,6 @@ pub struct Train {
     /// Decides the cross-validation folds
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
-    /// Neither read nor fill the feature cache
-    #[arg(long)]
-    no_cache: bool,
     #[command(flatten)]
     recipe: RecipeOptions,
 }
@@ -61,7 +58,7 @@ impl Train {
         let (kinds, backbones) = home.chosen_backbones(global)?;
         let (recipe, ids) =
             (self.recipe.recipe(Preset::Balanced, &kinds), backbones.iter().map(Backbone::id).collect());
-        let pipeline = Pipeline::new(&recipe, backbones, global.device, (!self.no_cache).then(|| home.cache()))?;
+        let pipeline = Pipeline::new(&recipe, backbones, &home, global)?;
         let mut found = Vec::new();
         let skipped = dataset::extract(&samples, pipeline, |example| found.push(example))?;
         dataset::set_twins_aside(&mut found);
@@ -136,7 +133,7 @@ fn check_sizes<'a>(classes: &[&str], samples: impl IntoIterator<Item = &'a Sampl
     ensure!(
         small.is_empty(),
         "to be validated, a class needs at least {SMALLEST_CLASS} pictures{which}, but {}; add pictures (20 or more work well), or remove the class",
-        small.join(", ")
+        small[..small.len().min(10)].join(", ")
     );
     Ok(())
 }

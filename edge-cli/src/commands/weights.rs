@@ -23,7 +23,7 @@ pub enum Weights {
     },
     /// Show the backbones and the built-in heads
     List,
-    /// Quantise a safetensors or .caffemodel file, and install it in place of any other
+    /// Install a backbone from a safetensors, .caffemodel or .backbone file
     Import(Import),
 }
 

@@ -41,9 +41,6 @@ pub struct Protocol {
     /// Decides the splits and the folds
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
-    /// Neither read nor fill the feature cache
-    #[arg(long)]
-    no_cache: bool,
     #[command(flatten)]
     recipe: RecipeOptions,
 }
@@ -96,7 +93,7 @@ impl Protocol {
         let home = Home::locate()?;
         let (kinds, backbones) = home.chosen_backbones(global)?;
         let recipe = self.recipe.recipe(Preset::Paper, &kinds);
-        let pipeline = Pipeline::new(&recipe, backbones, global.device, (!self.no_cache).then(|| home.cache()))?;
+        let pipeline = Pipeline::new(&recipe, backbones, &home, global)?;
         let mut examples = Vec::new();
         let skipped = dataset::extract(&samples, pipeline, |example| examples.push(example))?;
         dataset::set_twins_aside(&mut examples);
