@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import sklearn
-from sklearn.linear_model import LogisticRegressionCV
+from sklearn.linear_model import LogisticRegression, LogisticRegressionCV
 from sklearn.model_selection import StratifiedKFold
 
 from onnx_tagger import Floats
@@ -33,18 +33,21 @@ def main() -> None:
         start = time.perf_counter()
         c = edge_cli("train", folders.train, "-o", scratch / "f.head", *recipe)["training"]["c"]
         seconds = time.perf_counter() - start
+        trials = edge_cli("info", scratch / "f.head")["training"]["trials"]
         accuracy = edge_cli("eval", folders.test, "--head", scratch / "f.head")["accuracy"]
     print(f"{'edge-cli train':24}{seconds:7.1f} s  {accuracy:.2%}  C = {c:g}")
 
     warnings.simplefilter("ignore", FutureWarning)
     folds = StratifiedKFold(5, shuffle=True, random_state=0)
-    peer = LogisticRegressionCV(Cs=[1, 2, 5, 10, 20, 50, 100], cv=folds, scoring="accuracy", max_iter=1000)
+    peer = LogisticRegressionCV(Cs=[trial["c"] for trial in trials], cv=folds, scoring="accuracy", max_iter=1000)
     start = time.perf_counter()
     peer.fit(*training)
     seconds = time.perf_counter() - start
     print(
         f"{'scikit-learn ' + sklearn.__version__:24}{seconds:7.1f} s  {peer.score(*test):.2%}  C = {np.ravel(peer.C_)[0]:g}"
     )
+    same_c = LogisticRegression(C=c, max_iter=1000, tol=1e-5).fit(*training)
+    print(f"{'  at the same C':35}{same_c.score(*test):.2%}")
 
 
 if __name__ == "__main__":

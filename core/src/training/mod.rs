@@ -16,8 +16,9 @@ use crate::{Error, Evaluation, Result, Training, Trial};
 /// With fewer pictures, holding one out would leave its class nothing to learn from.
 pub const SMALLEST_CLASS: usize = 2;
 
-/// The paper's range, rising so that each fit starts from the one before.
-const C_VALUES: [f32; 7] = [1.0, 2.0, 5.0, 10.0, 20.0, 50.0, 100.0];
+/// The paper's range, rising so that each fit starts from the one before. Doubling would step over
+/// the peak, which is narrow with many classes.
+const C_VALUES: [f32; 13] = [1.0, 1.5, 2.0, 3.0, 5.0, 7.0, 10.0, 15.0, 20.0, 30.0, 50.0, 70.0, 100.0];
 const FOLDS: usize = 5;
 pub const FIT_STEPS: usize = FOLDS * C_VALUES.len() + 1;
 /// The objective's curvature is at least 1, so these bound the weights' relative error.
