@@ -52,8 +52,7 @@ pub struct Regression {
 }
 
 impl Regression {
-    /// Fits on the `chosen` examples, weighted to count as much as all of them: a C then means the
-    /// same in a fold as in the final fit.
+    /// For fitting on the `chosen` examples.
     pub fn new(examples: &Examples, chosen: &[usize], class_count: usize) -> Self {
         let width = examples.features[0].len();
         let mut rows = Array2::from_elem((chosen.len(), width + 1), CONSTANT);
@@ -67,7 +66,7 @@ impl Regression {
         let classes: Vec<usize> = chosen.iter().map(|&at| examples.classes[at]).collect();
         let weight_of = |class| {
             let size = classes.iter().filter(|&&other| other == class).count();
-            examples.classes.len() as f32 / (class_count * size) as f32
+            chosen.len() as f32 / (class_count * size) as f32
         };
         let class_weights = (0..class_count).map(weight_of).collect();
         Self { rows, mean, classes, class_weights, weights: Array1::zeros(class_count * (width + 1)) }
