@@ -55,7 +55,7 @@ fn rows_and_paths_stay_aligned_past_a_bad_file_and_an_odd_name() {
 }
 
 #[test]
-fn an_output_never_replaces_an_input_or_a_device() {
+fn an_output_never_replaces_an_input_or_a_folder() {
     let (sandbox, photo) = (Sandbox::new(), std::fs::read(fixture("photos/small.png")).unwrap());
     sandbox.write("photo.png", &photo);
     for command in ["slices photo.png -o", "tag photo.png --explain", "features photo.png --streams object -o"] {

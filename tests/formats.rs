@@ -116,10 +116,21 @@ fn damaged_weight_files_never_give_unchecked_values() {
         assert!(refused > 400);
     }
     let whole = weights::safetensors_file(layers);
+    let refusal = |bytes: &[u8]| {
+        Backbone::from_safetensors(Cursor::new(bytes), InputConvention::TORCHVISION).err().unwrap().to_string()
+    };
+    // Even whole, one layer is refused. So the cause must show that the damage itself was seen.
+    let undamaged = refusal(&whole);
+    assert!(undamaged.contains("no tensor features.2.weight"));
+    let header_end = 8 + u64::from_le_bytes(*whole.first_chunk().unwrap()) as usize;
     for _ in 0..1000 {
-        assert!(
-            Backbone::from_safetensors(Cursor::new(damage(&mut rng, &whole)), InputConvention::TORCHVISION).is_err()
-        );
+        let bytes = damage(&mut rng, &whole);
+        let cause = refusal(&bytes);
+        if bytes.len() < whole.len() {
+            assert!(cause.contains("cut short"), "{cause}");
+        } else if bytes[8..header_end] != whole[8..header_end] {
+            assert_ne!(cause, undamaged);
+        }
     }
 }
 
