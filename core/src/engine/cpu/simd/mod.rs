@@ -3,11 +3,20 @@
 
 #[cfg(target_arch = "x86_64")]
 mod avx2;
+#[cfg(any(target_arch = "aarch64", target_feature = "simd128"))]
+mod halves;
+#[cfg(target_arch = "aarch64")]
+mod neon;
 mod portable;
+#[cfg(target_feature = "simd128")]
+mod simd128;
 
 pub const LANES: usize = 8;
 /// Output channels computed together: two vectors, and one cache line of floats.
 pub const PANEL: usize = 2 * LANES;
+
+/// Adding this leaves a small float's rounded value in its low bits, where `round` can be a library call.
+const ROUNDER: f32 = (3 << 22) as f32;
 
 /// A panel's weights for two input channels, as `[half of the panel][output * 2 + input]`.
 pub type WeightPair = [[i16; PANEL]; 2];
@@ -47,6 +56,10 @@ pub trait Simd: Copy + Send + Sync {
 pub enum InstructionSet {
     #[cfg(target_arch = "x86_64")]
     Avx2(avx2::Avx2),
+    #[cfg(target_arch = "aarch64")]
+    Neon(neon::Neon),
+    #[cfg(target_feature = "simd128")]
+    Simd128(simd128::Simd128),
     Portable(portable::Portable),
 }
 
@@ -56,6 +69,10 @@ impl InstructionSet {
         [
             #[cfg(target_arch = "x86_64")]
             avx2::Avx2::detect().map(Self::Avx2),
+            #[cfg(target_arch = "aarch64")]
+            Some(Self::Neon(neon::Neon)),
+            #[cfg(target_feature = "simd128")]
+            Some(Self::Simd128(simd128::Simd128)),
             Some(Self::Portable(portable::Portable)),
         ]
         .into_iter()
@@ -70,6 +87,10 @@ impl InstructionSet {
         match self {
             #[cfg(target_arch = "x86_64")]
             Self::Avx2(_) => "AVX2",
+            #[cfg(target_arch = "aarch64")]
+            Self::Neon(_) => "NEON",
+            #[cfg(target_feature = "simd128")]
+            Self::Simd128(_) => "wasm SIMD",
             Self::Portable(_) => "portable",
         }
     }
@@ -81,6 +102,10 @@ macro_rules! with_simd {
         match $set {
             #[cfg(target_arch = "x86_64")]
             $crate::engine::cpu::simd::InstructionSet::Avx2($simd) => $body,
+            #[cfg(target_arch = "aarch64")]
+            $crate::engine::cpu::simd::InstructionSet::Neon($simd) => $body,
+            #[cfg(target_feature = "simd128")]
+            $crate::engine::cpu::simd::InstructionSet::Simd128($simd) => $body,
             $crate::engine::cpu::simd::InstructionSet::Portable($simd) => $body,
         }
     };

@@ -2,7 +2,7 @@
 
 use std::array::from_fn;
 
-use super::{LANES, PANEL, Simd, WeightPair};
+use super::{LANES, PANEL, ROUNDER, Simd, WeightPair};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Portable;
@@ -63,8 +63,6 @@ impl Simd for Portable {
 
     #[inline(always)]
     fn round_and_interleave(self, a: Floats, b: Floats) -> [i16; PANEL] {
-        // Adding this leaves the rounded value in the low bits; `round` can be a library call.
-        const ROUNDER: f32 = (3 << 22) as f32;
         from_fn(|at| ([a, b][at % 2][at / 2] + ROUNDER).to_bits() as i16)
     }
 

@@ -1,0 +1,98 @@
+//! Instruction sets with 128-bit registers, two of which make one of the kernels' vectors.
+
+use bytemuck::{Pod, cast};
+
+use super::{LANES, PANEL, Simd, WeightPair};
+
+/// The operations of [`Simd`] on four lanes. These sets belong to their target's baseline, so there
+/// is nothing to detect.
+pub trait Half: Copy + Send + Sync {
+    type Floats: Pod;
+
+    fn add(a: Self::Floats, b: Self::Floats) -> Self::Floats;
+    fn sub(a: Self::Floats, b: Self::Floats) -> Self::Floats;
+    fn mul(a: Self::Floats, b: Self::Floats) -> Self::Floats;
+    fn mul_add(a: Self::Floats, b: Self::Floats, c: Self::Floats) -> Self::Floats;
+    fn max(a: Self::Floats, b: Self::Floats) -> Self::Floats;
+    fn round_and_interleave(a: Self::Floats, b: Self::Floats) -> [i16; LANES];
+
+    /// Each row is as long as `weights`.
+    fn dot_products<const ROWS: usize>(
+        rows: [&[[i16; 2]]; ROWS],
+        weights: &[WeightPair],
+    ) -> [[[Self::Floats; 2]; 2]; ROWS];
+}
+
+impl<H: Half> Simd for H {
+    type Floats = [H::Floats; 2];
+
+    #[inline(always)]
+    fn enable<R>(self, work: impl FnOnce() -> R) -> R {
+        work()
+    }
+
+    #[inline(always)]
+    fn splat(self, value: f32) -> Self::Floats {
+        cast([value; LANES])
+    }
+
+    #[inline(always)]
+    fn load(self, values: &[f32; LANES]) -> Self::Floats {
+        cast(*values)
+    }
+
+    #[inline(always)]
+    fn store(self, vector: Self::Floats) -> [f32; LANES] {
+        cast(vector)
+    }
+
+    #[inline(always)]
+    fn add(self, a: Self::Floats, b: Self::Floats) -> Self::Floats {
+        [<H as Half>::add(a[0], b[0]), <H as Half>::add(a[1], b[1])]
+    }
+
+    #[inline(always)]
+    fn sub(self, a: Self::Floats, b: Self::Floats) -> Self::Floats {
+        [<H as Half>::sub(a[0], b[0]), <H as Half>::sub(a[1], b[1])]
+    }
+
+    #[inline(always)]
+    fn mul(self, a: Self::Floats, b: Self::Floats) -> Self::Floats {
+        [<H as Half>::mul(a[0], b[0]), <H as Half>::mul(a[1], b[1])]
+    }
+
+    #[inline(always)]
+    fn mul_add(self, a: Self::Floats, b: Self::Floats, c: Self::Floats) -> Self::Floats {
+        [<H as Half>::mul_add(a[0], b[0], c[0]), <H as Half>::mul_add(a[1], b[1], c[1])]
+    }
+
+    #[inline(always)]
+    fn max(self, a: Self::Floats, b: Self::Floats) -> Self::Floats {
+        [<H as Half>::max(a[0], b[0]), <H as Half>::max(a[1], b[1])]
+    }
+
+    #[inline(always)]
+    fn sum(self, [low, high]: Self::Floats) -> f32 {
+        let [a, b, c, d]: [f32; 4] = cast(<H as Half>::add(low, high));
+        (a + c) + (b + d)
+    }
+
+    #[inline(always)]
+    fn round_and_interleave(self, a: Self::Floats, b: Self::Floats) -> [i16; PANEL] {
+        cast([<H as Half>::round_and_interleave(a[0], b[0]), <H as Half>::round_and_interleave(a[1], b[1])])
+    }
+
+    #[inline(always)]
+    fn dot_products<const ROWS: usize>(
+        self,
+        rows: &[[i16; 2]],
+        weights: &[WeightPair],
+        _upcoming: &[WeightPair],
+    ) -> [[Self::Floats; 2]; ROWS] {
+        let mut each_row = [&rows[..0]; ROWS];
+        for (at, row) in each_row.iter_mut().enumerate() {
+            *row = &rows[at * weights.len()..][..weights.len()];
+        }
+        <H as Half>::dot_products(each_row, weights)
+    }
+}
