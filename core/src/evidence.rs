@@ -3,14 +3,13 @@
 //! A logit is a weighted sum of encoded averages. Hold the encoding's thresholds and scales fixed,
 //! and it is a weighted sum of the maps' own values, each of which has a place in the picture.
 
-use std::collections::BTreeMap;
 use std::ops::Range;
 
 use image::imageops::{self, FilterType};
 use image::{ImageBuffer, Luma, Pixel, RgbImage};
 
 use crate::features::encode;
-use crate::{Aggregation, BackboneKind, Head, Picture, Readings, Taps, ViewGroup};
+use crate::{Aggregation, Head, Picture, Readings, Sightings};
 
 const GRID: usize = 96;
 const OVERLAY_SIDE: usize = 960;
@@ -21,13 +20,10 @@ pub struct Evidence {
 }
 
 impl Evidence {
-    pub(crate) fn for_top_class(
-        head: &Head,
-        readings: &Readings,
-        maps: &BTreeMap<(BackboneKind, ViewGroup), Vec<Taps>>,
-    ) -> Self {
+    /// `maps` holds what the head's recipe sights, read with [`Readout::Maps`](crate::Readout::Maps).
+    pub fn for_top_class(head: &Head, maps: &Sightings) -> Self {
         let recipe = &head.recipe;
-        let worth = worth_of_raw_features(head, readings);
+        let worth = worth_of_raw_features(head, &Readings::mean_of(maps));
         let mut worth = &worth[..];
         let mut evidence = Self { cells: vec![0.0; GRID * GRID] };
         for &stream in &recipe.streams {
@@ -114,7 +110,7 @@ fn worth_of_raw_features(head: &Head, readings: &Readings) -> Vec<f32> {
 mod tests {
     use super::*;
     use crate::features::tests::fake_pair;
-    use crate::{Class, Classifier, Extractor, Preset, Recipe, Tagger, Training, Trial};
+    use crate::{BackboneKind, Class, Classifier, Extractor, Preset, Recipe, Tagger, Training, Trial};
 
     /// A head whose first class likes red.
     fn red_or_not(recipe: Recipe) -> Head {

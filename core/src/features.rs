@@ -12,7 +12,14 @@ use crate::{
 #[derive(Clone, Debug, Default)]
 pub struct Readings(pub BTreeMap<(BackboneKind, ViewGroup), Taps>);
 
+/// Each view's own taps, before they are averaged into [`Readings`].
+pub type Sightings = BTreeMap<(BackboneKind, ViewGroup), Vec<Taps>>;
+
 impl Readings {
+    pub fn mean_of(sightings: &Sightings) -> Self {
+        Self(sightings.iter().map(|(&key, views)| (key, Taps::mean(views))).collect())
+    }
+
     /// The views that must still be cut and run for this recipe.
     pub fn missing(&self, recipe: &Recipe) -> Vec<ViewGroup> {
         let unread = |group| recipe.sightings().any(|key| key.1 == group && !self.0.contains_key(&key));
@@ -87,7 +94,7 @@ fn scale_to_unit_length(values: &mut [f32]) {
 
 /// A recipe with the engines that it needs.
 pub struct Extractor {
-    recipe: Recipe,
+    pub(crate) recipe: Recipe,
     pub(crate) engines: BTreeMap<BackboneKind, Box<dyn Engine>>,
 }
 

@@ -41,13 +41,15 @@ pub use backbone::{
 };
 pub use container::FormatError;
 pub use engine::cpu::CpuEngine;
+#[cfg(all(feature = "gpu", not(target_family = "wasm")))]
+pub use engine::gpu::Adapters;
 #[cfg(feature = "gpu")]
-pub use engine::gpu::{Adapters, Gpu, GpuEngine};
+pub use engine::gpu::{Gpu, GpuEngine};
 pub use engine::{Engine, Readout, Taps};
 pub use error::{Error, Result};
 pub use evaluation::Evaluation;
 pub use evidence::Evidence;
-pub use features::{Extractor, Readings};
+pub use features::{Extractor, Readings, Sightings};
 pub use head::{Class, Head, Tag, Training, Trial};
 pub use picture::{DecodeError, Format, MAX_FILE_BYTES, MAX_PIXELS, Picture};
 pub use recipe::{Aggregation, Encoding, Parts, Preset, Recipe, Stream, Tap};

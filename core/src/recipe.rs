@@ -165,6 +165,11 @@ impl Recipe {
         self.streams.iter().flat_map(of_stream)
     }
 
+    /// The views that any of its streams needs.
+    pub fn groups(&self) -> Vec<ViewGroup> {
+        ViewGroup::ALL.into_iter().filter(|&group| self.sightings().any(|(_, seen)| seen == group)).collect()
+    }
+
     /// Trunk passes a picture, over all backbones.
     pub fn passes(&self) -> usize {
         self.sightings().map(|(_, group)| group.count()).sum()

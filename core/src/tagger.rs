@@ -1,6 +1,4 @@
-use std::collections::BTreeMap;
-
-use crate::{Engine, Evidence, Extractor, Head, Picture, Readings, Readout, Result, Tag, Taps, View};
+use crate::{Engine, Error, Evidence, Extractor, Head, Picture, Readings, Readout, Result, Sightings, Tag, View};
 
 /// A head with its engines: a picture in, tags out.
 pub struct Tagger {
@@ -16,6 +14,25 @@ impl Tagger {
         Ok(Self { head, extractor })
     }
 
+    pub fn head(&self) -> &Head {
+        &self.head
+    }
+
+    /// Keeps the engines. It fails, and changes nothing, if the new head needs other backbones.
+    pub fn replace_head(&mut self, head: &Head) -> Result<()> {
+        if head.recipe.backbones() != self.head.recipe.backbones() {
+            return Err(Error::Recipe("it needs other backbones".to_owned()));
+        }
+        head.accept(&self.extractor.backbones())?;
+        (self.extractor.recipe, self.head) = (head.recipe.clone(), head.clone());
+        Ok(())
+    }
+
+    /// A probability for each class, in the head's order.
+    pub fn scores(&mut self, picture: &Picture) -> Result<Vec<f32>> {
+        Ok(self.head.classifier.scores(&self.extractor.read(picture)?.features(&self.head.recipe)))
+    }
+
     /// Every label, likeliest first.
     pub fn tag(&mut self, picture: &Picture) -> Result<Vec<Tag>> {
         Ok(self.head.tags(&self.extractor.read(picture)?.features(&self.head.recipe)))
@@ -24,15 +41,12 @@ impl Tagger {
     /// The tags, and where the evidence for the first one lies, from the same passes.
     pub fn explain(&mut self, picture: &Picture) -> Result<(Vec<Tag>, Evidence)> {
         let recipe = &self.head.recipe;
-        let mut readings = Readings::default();
-        let views = View::cut(picture, &readings.missing(recipe), recipe.side);
-        let mut maps = BTreeMap::new();
+        let views = View::cut(picture, &recipe.groups(), recipe.side);
+        let mut maps = Sightings::new();
         for (kind, group) in recipe.sightings() {
             let engine = self.extractor.engines.get_mut(&kind).expect("each backbone has its engine");
-            let taps = engine.run(&views[&group].iter().collect::<Vec<_>>(), Readout::Maps)?;
-            readings.0.insert((kind, group), Taps::mean(&taps));
-            maps.insert((kind, group), taps);
+            maps.insert((kind, group), engine.run(&views[&group].iter().collect::<Vec<_>>(), Readout::Maps)?);
         }
-        Ok((self.head.tags(&readings.features(recipe)), Evidence::for_top_class(&self.head, &readings, &maps)))
+        Ok((self.head.tags(&Readings::mean_of(&maps).features(recipe)), Evidence::for_top_class(&self.head, &maps)))
     }
 }

@@ -3,6 +3,8 @@
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
 
+use image::RgbImage;
+
 use crate::Picture;
 
 /// Views that every recipe takes all or none of, so that presets can share their readings.
@@ -76,6 +78,12 @@ impl View {
 
     pub fn pixels(&self) -> &[[u8; 4]] {
         &self.pixels
+    }
+
+    /// The view as a backbone with this mean colour sees it.
+    pub fn filled(&self, fill: [u8; 3]) -> RgbImage {
+        let colours = self.pixels.iter().flat_map(|&[r, g, b, inside]| if inside == 0 { fill } else { [r, g, b] });
+        RgbImage::from_raw(self.side as u32, self.side as u32, colours.collect()).expect("a view is square")
     }
 }
 

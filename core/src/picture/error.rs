@@ -18,6 +18,8 @@ pub enum DecodeError {
     TooLong { width: u32, height: u32 },
     #[error("too large: the file is over the limit of {} GiB", MAX_FILE_BYTES >> 30)]
     TooManyBytes,
+    #[error("too large: its pixels do not fit in memory")]
+    TooMuchMemory,
     #[error("truncated {0}: the file is cut short")]
     Truncated(Format),
     #[error("damaged {0}: {1}")]
@@ -39,6 +41,7 @@ impl DecodeError {
                 Self::Truncated(format)
             }
             image::ImageError::Unsupported(error) => Self::Unsupported(format, error.to_string()),
+            image::ImageError::Limits(_) => Self::TooMuchMemory,
             other => Self::Damaged(format, other.to_string()),
         }
     }

@@ -2,8 +2,8 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use clap::Args;
-use hdf_core::{BackboneKind, InputConvention, Readings, Recipe, View};
-use image::RgbImage;
+use hdf_core::{BackboneKind, InputConvention, Recipe, View};
+use image::{GenericImage, RgbImage};
 use serde_json::json;
 
 use crate::files::Output;
@@ -31,21 +31,19 @@ impl Slices {
         let output = Output::new(&self.output)?.sparing([self.photo.as_path()])?;
         let input = Input::file(self.photo);
         let picture = input.picture().with_context(|| input.name())?;
-        let groups = Readings::default().missing(&Recipe::preset(self.preset.into(), &[BackboneKind::Object]));
+        let groups = Recipe::preset(self.preset.into(), &[BackboneKind::Object]).groups();
         let views: Vec<View> = View::cut(&picture, &groups, self.side).into_values().flatten().collect();
         let convention =
             if global.streams == Streams::Scene { InputConvention::PLACES_CAFFE } else { InputConvention::TORCHVISION };
 
         let columns: Vec<&[View]> = [&views[..1]].into_iter().chain(views[1..].chunks(4)).collect();
         let (side, rows) = (self.side, views.len().min(4));
-        let sheet = RgbImage::from_fn((columns.len() * side) as u32, (rows * side) as u32, |x, y| {
-            let (x, y) = (x as usize, y as usize);
-            match columns[x / side].get(y / side).map(|view| view.pixels()[y % side * side + x % side]) {
-                None => [255; 3].into(),
-                Some([.., 0]) => convention.fill().into(),
-                Some([r, g, b, _]) => [r, g, b].into(),
+        let mut sheet = RgbImage::from_pixel((columns.len() * side) as u32, (rows * side) as u32, [255; 3].into());
+        for (column, views) in columns.iter().enumerate() {
+            for (row, view) in views.iter().enumerate() {
+                sheet.copy_from(&view.filled(convention.fill()), (column * side) as u32, (row * side) as u32)?;
             }
-        });
+        }
         output.write_image(&sheet)?;
         if global.json {
             return print_json(&json!({ "output": text_of(&self.output), "views": views.len() }));

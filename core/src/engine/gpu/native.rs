@@ -1,0 +1,97 @@
+//! Outside a browser: a choice of devices, and calls that block.
+
+use burn::tensor::wgpu::wgpu::{self, DeviceType};
+use burn::tensor::{Device, DeviceKind};
+
+use super::device::describe;
+use super::{Gpu, GpuEngine, failure, guarded};
+use crate::{BackboneId, Engine, Readout, Result, Taps, View};
+
+/// Which adapters [`Gpu::open`] may take.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Adapters {
+    Hardware,
+    /// Software ones too. They are far slower than the CPU engine.
+    Any,
+}
+
+impl Gpu {
+    /// A line about each adapter on this machine.
+    pub fn adapters() -> Result<Vec<String>> {
+        guarded(|| Ok(find_adapters().iter().map(describe).collect()))
+    }
+
+    /// Opens the best adapter allowed, or gives `None` if there is none.
+    pub fn open(allowed: Adapters) -> Result<Option<Self>> {
+        guarded(|| {
+            let found: Vec<_> = find_adapters().iter().map(|adapter| adapter.device_type).collect();
+            let open = |kind| Device::wgpu_options().device_kind(kind).init_with_setup().map_err(failure);
+            Ok(choose(&found, allowed).map(open).transpose()?.map(Self::from_wgpu))
+        })
+    }
+
+    /// Opens the first CUDA device.
+    #[cfg(feature = "cuda")]
+    pub fn cuda() -> Result<Self> {
+        guarded(|| {
+            let device = Device::enumerate(burn::tensor::DeviceType::Cuda).into_vec().into_iter().next();
+            let device = device.ok_or_else(|| failure("there is no CUDA device, or no NVIDIA driver"))?;
+            // Burn opens it at first use, and a fault should show now.
+            let name = device.identity().map_or_else(String::new, |identity| identity.name);
+            Ok(Self { device, largest_buffer: super::device::BUFFER_BUDGET as usize, name: format!("{name} (CUDA)") })
+        })
+    }
+
+    /// Burn's own CPU device, for checking the model at sizes where a software adapter takes
+    /// minutes. It takes batches as an adapter with this buffer limit would.
+    pub fn flex(largest_buffer: usize) -> Self {
+        Self { device: Device::flex(), largest_buffer, name: "Burn flex".to_owned() }
+    }
+}
+
+impl Engine for GpuEngine {
+    fn backbone(&self) -> BackboneId {
+        self.id
+    }
+
+    fn run(&mut self, views: &[&View], readout: Readout) -> Result<Vec<Taps>> {
+        guarded(|| pollster::block_on(self.run_async(views, readout)))
+    }
+}
+
+fn find_adapters() -> Vec<wgpu::AdapterInfo> {
+    let backends = wgpu::Backends::PRIMARY;
+    let instance = wgpu::Instance::new(wgpu::InstanceDescriptor {
+        backends,
+        ..wgpu::InstanceDescriptor::new_without_display_handle()
+    });
+    pollster::block_on(instance.enumerate_adapters(backends)).iter().map(wgpu::Adapter::get_info).collect()
+}
+
+fn choose(found: &[DeviceType], allowed: Adapters) -> Option<DeviceKind> {
+    let ranked = [
+        (DeviceType::DiscreteGpu, DeviceKind::DiscreteGpu(0), true),
+        (DeviceType::IntegratedGpu, DeviceKind::IntegratedGpu(0), true),
+        (DeviceType::VirtualGpu, DeviceKind::VirtualGpu(0), true),
+        (DeviceType::Other, DeviceKind::DefaultDevice, false),
+        (DeviceType::Cpu, DeviceKind::Cpu, false),
+    ];
+    let best =
+        ranked.into_iter().find(|(kind, _, hardware)| found.contains(kind) && (*hardware || allowed == Adapters::Any));
+    best.map(|(_, kind, _)| kind)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn hardware_wins_and_software_needs_leave() {
+        let laptop = [DeviceType::Cpu, DeviceType::IntegratedGpu, DeviceType::DiscreteGpu];
+        assert_eq!(choose(&laptop, Adapters::Any), Some(DeviceKind::DiscreteGpu(0)));
+        assert_eq!(choose(&laptop[..2], Adapters::Hardware), Some(DeviceKind::IntegratedGpu(0)));
+        assert_eq!(choose(&laptop[..1], Adapters::Hardware), None);
+        assert_eq!(choose(&laptop[..1], Adapters::Any), Some(DeviceKind::Cpu));
+        assert_eq!(choose(&[], Adapters::Any), None);
+    }
+}

@@ -1,0 +1,66 @@
+// Shows what the network made of a picture.
+
+import { draw, find, newRow, percent, say } from "./dom.js";
+
+/**
+ * @import { Tag } from "./engine/cpu/hdf.js"
+ * @import { Look, Progress } from "./worker.js"
+ */
+
+const SHOWN = 5;
+
+/** @param {Tag[]} tags Likeliest first. */
+export function showTags(tags) {
+  const [list, top] = [find("#tags", HTMLElement), tags.slice(0, SHOWN)];
+  while (list.children.length > top.length) list.lastElementChild?.remove();
+  for (const [at, { label, score }] of top.entries()) {
+    const row = list.children[at] ?? list.appendChild(newRow("#tag-row"));
+    say(".label", label, row);
+    say(".score", percent(score), row);
+    find(".bar", HTMLElement, row).style.setProperty("--share", percent(score));
+  }
+  say("#headline", top[0]?.label ?? "");
+}
+
+export const chosenView = () => find("#views :checked", HTMLInputElement).value;
+
+/**
+ * @param {Look | undefined} look
+ * @param {boolean} live Whether the camera stands in for a missing picture.
+ */
+export function showPicture(look, live) {
+  const view = chosenView();
+  const image = view === "evidence" ? look?.heat : look?.photo;
+  let showing = live ? "video" : "nothing";
+  if (view === "slices" && look?.slices) {
+    find("#slices", HTMLElement).replaceChildren(...inColumns(look.slices));
+    showing = "slices";
+  } else if (image) {
+    draw(image, find("#canvas", HTMLCanvasElement));
+    showing = "canvas";
+  }
+  find("#stage", HTMLElement).dataset.showing = showing;
+}
+
+/**
+ * A column for the whole picture, and one for each slicing's four parts.
+ * @param {ImageData[]} views
+ */
+function inColumns(views) {
+  const columns = [];
+  for (let end = views.length; end > 0; end -= 4) {
+    const column = document.createElement("div");
+    column.append(...views.slice(Math.max(0, end - 4), end).map((view) => draw(view)));
+    columns.unshift(column);
+  }
+  return columns;
+}
+
+/** @param {Progress} [progress] */
+export function showDownload(progress) {
+  find("#download", HTMLElement).hidden = !progress;
+  if (!progress) return;
+  const [received, total] = [progress.received, progress.total].map((bytes) => (bytes / 1e6).toFixed(1));
+  say("#download-label", `Downloading ${progress.what}: ${received} of ${total} MB`);
+  find("#download-bar", HTMLProgressElement).value = progress.received / progress.total;
+}

@@ -1,0 +1,88 @@
+use std::collections::BTreeSet;
+
+use hdf_core::{Class, View};
+use js_sys::Float32Array;
+use serde::Serialize;
+use wasm_bindgen::prelude::*;
+
+use crate::picture::{ImageData, Picture};
+use crate::to_js;
+
+/// A `.head` file: labels, weights, and the recipe for its features.
+#[wasm_bindgen]
+pub struct Head(pub(crate) hdf_core::Head);
+
+#[derive(Serialize)]
+struct BackboneNeed {
+    kind: String,
+    identity: String,
+}
+
+#[wasm_bindgen]
+impl Head {
+    #[wasm_bindgen(js_name = fromBytes)]
+    pub fn from_bytes(bytes: &[u8]) -> Result<Head, JsError> {
+        Ok(Self(hdf_core::Head::from_bytes(bytes)?))
+    }
+
+    #[wasm_bindgen(js_name = toBytes, unchecked_return_type = "Uint8Array<ArrayBuffer>")]
+    pub fn to_bytes(&self) -> Vec<u8> {
+        self.0.to_bytes()
+    }
+
+    #[wasm_bindgen(getter)]
+    pub fn labels(&self) -> Vec<String> {
+        self.0.classes.iter().map(|class| class.label.clone()).collect()
+    }
+
+    /// The trainer's own words, such as a credit for the data.
+    #[wasm_bindgen(getter)]
+    pub fn note(&self) -> String {
+        self.0.note.clone()
+    }
+
+    /// The mean recall of the classes in cross-validation, from 0 to 1.
+    #[wasm_bindgen(getter)]
+    pub fn accuracy(&self) -> f32 {
+        self.0.training.chosen.accuracy
+    }
+
+    /// What a tagger must hold to run this head.
+    #[wasm_bindgen(getter, unchecked_return_type = "BackboneNeed[]")]
+    pub fn backbones(&self) -> Result<JsValue, JsError> {
+        let needs = self.0.recipe.backbones().into_iter().zip(&self.0.backbones);
+        to_js(
+            &needs
+                .map(|(kind, id)| BackboneNeed { kind: kind.to_string(), identity: id.to_string() })
+                .collect::<Vec<_>>(),
+        )
+    }
+
+    /// The views that the network sees.
+    pub fn slices(&self, picture: &Picture) -> Vec<ImageData> {
+        let (recipe, fill) = (&self.0.recipe, self.0.backbones[0].input.fill());
+        let views = View::cut(&picture.0, &recipe.groups(), recipe.side);
+        views.values().flatten().map(|view| view.filled(fill).into()).collect()
+    }
+
+    /// A new head with this one's recipe. Each example is a label, and what `Tagger.features` gave
+    /// under this head.
+    pub fn retrain(&self, labels: Vec<String>, features: Vec<Float32Array>) -> Result<Head, JsError> {
+        let hdf_core::Head { recipe, backbones, .. } = &self.0;
+        if labels.len() != features.len() || features.iter().any(|row| row.length() as usize != recipe.feature_len()) {
+            return Err(JsError::new("each label needs one row of this head's features"));
+        }
+        let keys: Vec<&String> = labels.iter().collect::<BTreeSet<_>>().into_iter().collect();
+        let class_of = |label| keys.partition_point(|key| *key < label);
+        let examples = features.iter().map(Float32Array::to_vec).zip(labels.iter().map(class_of)).collect();
+        let fit = hdf_core::fit(&examples, 0, || {})?;
+        Ok(Self(hdf_core::Head {
+            recipe: recipe.clone(),
+            backbones: backbones.clone(),
+            classes: keys.into_iter().map(|key| Class { key: key.clone(), label: key.clone() }).collect(),
+            classifier: fit.classifier,
+            training: fit.training,
+            note: String::new(),
+        }))
+    }
+}

@@ -1,0 +1,23 @@
+//! `hdf-core` for JavaScript. `docs/browser.md` has an example.
+
+mod head;
+mod picture;
+mod tagger;
+
+use wasm_bindgen::prelude::*;
+
+#[wasm_bindgen(start)]
+fn report_panics() {
+    console_error_panic_hook::set_once();
+}
+
+#[wasm_bindgen(typescript_custom_section)]
+const TYPES: &str = r#"
+export interface Tag { label: string; score: number }
+export interface Explained { tags: Tag[]; heat: ImageData }
+export interface BackboneNeed { kind: "object" | "scene"; identity: string }
+"#;
+
+fn to_js(value: &impl serde::Serialize) -> Result<JsValue, JsError> {
+    serde_wasm_bindgen::to_value(value).map_err(|error| JsError::new(&error.to_string()))
+}

@@ -1,0 +1,117 @@
+use hdf_core::{Backbone, BackboneId, CpuEngine, Evidence, Readings, Readout, Sightings, Taps, View};
+#[cfg(feature = "gpu")]
+use hdf_core::{Gpu, GpuEngine};
+use wasm_bindgen::prelude::*;
+
+use crate::head::Head;
+use crate::picture::{ImageData, Picture};
+use crate::to_js;
+
+enum Engine {
+    Cpu(Box<CpuEngine>),
+    #[cfg(feature = "gpu")]
+    Gpu(Box<GpuEngine>),
+}
+
+impl Engine {
+    async fn run(&mut self, views: &[&View], readout: Readout) -> hdf_core::Result<Vec<Taps>> {
+        match self {
+            Self::Cpu(engine) => hdf_core::Engine::run(&mut **engine, views, readout),
+            #[cfg(feature = "gpu")]
+            Self::Gpu(engine) => engine.run_async(views, readout).await,
+        }
+    }
+}
+
+/// Backbones on one device. Await each call before making the next.
+#[wasm_bindgen]
+#[derive(Default)]
+pub struct Tagger {
+    #[cfg(feature = "gpu")]
+    gpu: Option<Gpu>,
+    engines: Vec<(BackboneId, Engine)>,
+}
+
+#[wasm_bindgen]
+impl Tagger {
+    /// On one thread, with wasm SIMD.
+    pub fn cpu() -> Tagger {
+        Self::default()
+    }
+
+    /// On WebGPU. Only the `gpu` build can, and only once.
+    pub async fn webgpu() -> Result<Tagger, JsError> {
+        #[cfg(feature = "gpu")]
+        return Ok(Self { gpu: Some(Gpu::open_preferred().await?), engines: Vec::new() });
+        #[cfg(not(feature = "gpu"))]
+        Err(JsError::new("this build has no WebGPU engine"))
+    }
+
+    /// Loads a `.backbone` file, and returns its identity.
+    #[wasm_bindgen(js_name = addBackbone)]
+    pub fn add_backbone(&mut self, bytes: &[u8]) -> Result<String, JsError> {
+        let backbone = Backbone::from_bytes(bytes)?;
+        if self.engine(backbone.id()).is_none() {
+            self.engines.push((backbone.id(), self.start(&backbone)?));
+        }
+        Ok(backbone.id().to_string())
+    }
+
+    /// Whether it holds the backbones that the head was trained on.
+    #[wasm_bindgen(js_name = canRun)]
+    pub fn can_run(&mut self, head: &Head) -> bool {
+        head.0.backbones.iter().all(|&id| self.engine(id).is_some())
+    }
+
+    /// Every label, likeliest first.
+    #[wasm_bindgen(unchecked_return_type = "Tag[]")]
+    pub async fn tag(&mut self, head: &Head, picture: &Picture) -> Result<JsValue, JsError> {
+        to_js(&head.0.tags(&self.features(head, picture).await?))
+    }
+
+    /// The tags, and the evidence for the first one drawn over the picture.
+    #[wasm_bindgen(unchecked_return_type = "Explained")]
+    pub async fn explain(&mut self, head: &Head, picture: &Picture) -> Result<JsValue, JsValue> {
+        let maps = self.sight(head, picture, Readout::Maps).await?;
+        let tags = head.0.tags(&Readings::mean_of(&maps).features(&head.0.recipe));
+        let heat = ImageData::from(Evidence::for_top_class(&head.0, &maps).overlay(&picture.0));
+        let explained = js_sys::Object::new();
+        js_sys::Reflect::set(&explained, &"tags".into(), &to_js(&tags)?)?;
+        js_sys::Reflect::set(&explained, &"heat".into(), &heat)?;
+        Ok(explained.into())
+    }
+
+    /// The vector that the head reads.
+    pub async fn features(&mut self, head: &Head, picture: &Picture) -> Result<Vec<f32>, JsError> {
+        Ok(Readings::mean_of(&self.sight(head, picture, Readout::Averages).await?).features(&head.0.recipe))
+    }
+}
+
+impl Tagger {
+    fn start(&self, backbone: &Backbone) -> hdf_core::Result<Engine> {
+        #[cfg(feature = "gpu")]
+        if let Some(gpu) = &self.gpu {
+            return Ok(Engine::Gpu(Box::new(GpuEngine::new(backbone, gpu)?)));
+        }
+        Ok(Engine::Cpu(Box::new(CpuEngine::new(backbone))))
+    }
+
+    fn engine(&mut self, id: BackboneId) -> Option<&mut Engine> {
+        self.engines.iter_mut().find(|(held, _)| *held == id).map(|(_, engine)| engine)
+    }
+
+    async fn sight(&mut self, Head(head): &Head, picture: &Picture, readout: Readout) -> Result<Sightings, JsError> {
+        let views = View::cut(&picture.0, &head.recipe.groups(), head.recipe.side);
+        let mut sightings = Sightings::new();
+        for (kind, &id) in head.recipe.backbones().into_iter().zip(&head.backbones) {
+            let missing = || JsError::new(&format!("the head needs the {kind} backbone {id:.12}"));
+            let engine = self.engine(id).ok_or_else(missing)?;
+            // One call for all the groups, so that the deep layers' weights are read once.
+            let keys: Vec<_> = head.recipe.sightings().filter(|key| key.0 == kind).collect();
+            let batch: Vec<&View> = keys.iter().flat_map(|(_, group)| &views[group]).collect();
+            let mut taps = engine.run(&batch, readout).await?.into_iter();
+            sightings.extend(keys.into_iter().map(|key| (key, taps.by_ref().take(key.1.count()).collect())));
+        }
+        Ok(sightings)
+    }
+}
