@@ -14,6 +14,8 @@ pub enum DeviceChoice {
     Auto,
     /// Any GPU adapter, a software one too
     Gpu,
+    /// The first CUDA device, in a build with the cuda feature
+    Cuda,
     Cpu,
 }
 
@@ -21,56 +23,111 @@ pub enum Device {
     Cpu,
     #[cfg(feature = "gpu")]
     Gpu(Gpu),
+    #[cfg(feature = "cuda")]
+    Cuda(Gpu),
 }
 
 impl Device {
-    #[cfg(feature = "gpu")]
     pub fn open(choice: DeviceChoice) -> Result<Self> {
-        Ok(match choice {
-            DeviceChoice::Cpu => Self::Cpu,
-            DeviceChoice::Gpu => match Gpu::open(Adapters::Any)? {
-                Some(gpu) => Self::Gpu(gpu),
-                None => bail!("no GPU adapter was found; install a Vulkan driver, or use --device cpu"),
-            },
-            DeviceChoice::Auto => Gpu::open(Adapters::Hardware)
-                .inspect_err(|error| crate::terminal::note(format_args!("Using the CPU, since {error}")))
-                .ok()
-                .flatten()
-                .map_or(Self::Cpu, Self::Gpu),
-        })
+        Ok(Self::choose(choice)?.0)
     }
 
-    #[cfg(not(feature = "gpu"))]
-    pub fn open(choice: DeviceChoice) -> Result<Self> {
-        if choice == DeviceChoice::Gpu {
-            bail!("this build has no GPU engine; rebuild with the `gpu` feature, or use --device cpu");
+    /// The device, and why it is that one.
+    pub fn choose(choice: DeviceChoice) -> Result<(Self, String)> {
+        let device = match choice {
+            DeviceChoice::Cpu => Self::Cpu,
+            #[cfg(feature = "cuda")]
+            DeviceChoice::Cuda => Self::Cuda(Gpu::cuda()?),
+            #[cfg(not(feature = "cuda"))]
+            DeviceChoice::Cuda => bail!("this build has no CUDA engine; rebuild with the `cuda` feature"),
+            #[cfg(feature = "gpu")]
+            DeviceChoice::Gpu => match Gpu::open(Adapters::Any)? {
+                Some(gpu) => Self::Gpu(gpu),
+                None => bail!("no GPU adapter was found; {}, or use --device cpu", remedy()),
+            },
+            #[cfg(feature = "gpu")]
+            DeviceChoice::Auto => return Ok(Self::best()),
+            #[cfg(not(feature = "gpu"))]
+            DeviceChoice::Gpu => {
+                bail!("this build has no GPU engine; rebuild with the `gpu` feature, or use --device cpu")
+            }
+            #[cfg(not(feature = "gpu"))]
+            DeviceChoice::Auto => return Ok((Self::Cpu, "this build has no GPU engine".to_owned())),
+        };
+        Ok((device, "--device asks for it".to_owned()))
+    }
+
+    #[cfg(feature = "gpu")]
+    fn best() -> (Self, String) {
+        let reason = match Gpu::open(Adapters::Hardware) {
+            Ok(Some(gpu)) => return (Self::Gpu(gpu), "it is the best hardware adapter".to_owned()),
+            Ok(None) => format!(
+                "no hardware adapter was found, and a software one is slower than the CPU; if there is a GPU, {}",
+                remedy()
+            ),
+            Err(error) => {
+                crate::terminal::note(format_args!("Passing over the GPU adapter, since {error}"));
+                error.to_string()
+            }
+        };
+        #[cfg(feature = "cuda")]
+        if let Ok(gpu) = Gpu::cuda() {
+            return (Self::Cuda(gpu), "CUDA has a device, and wgpu has none that works".to_owned());
         }
-        Ok(Self::Cpu)
+        (Self::Cpu, reason)
     }
 
     pub fn engines(&self, backbones: Vec<Backbone>) -> Result<Vec<Box<dyn Engine>>> {
         let engine = |backbone: Backbone| -> Result<Box<dyn Engine>> {
-            Ok(match self {
-                Self::Cpu => Box::new(CpuEngine::new(&backbone)),
-                #[cfg(feature = "gpu")]
-                Self::Gpu(gpu) => Box::new(GpuEngine::new(&backbone, gpu)?),
-            })
+            #[cfg(feature = "gpu")]
+            if let Some(gpu) = self.gpu() {
+                return Ok(Box::new(GpuEngine::new(&backbone, gpu)?));
+            }
+            Ok(Box::new(CpuEngine::new(&backbone)))
         };
         backbones.into_iter().map(engine).collect()
     }
 
+    #[cfg(feature = "gpu")]
+    fn gpu(&self) -> Option<&Gpu> {
+        match self {
+            Self::Cpu => None,
+            Self::Gpu(gpu) => Some(gpu),
+            #[cfg(feature = "cuda")]
+            Self::Cuda(gpu) => Some(gpu),
+        }
+    }
+
     /// As `--device` spells it.
     pub fn name(&self) -> &'static str {
-        if matches!(self, Self::Cpu) { "cpu" } else { "gpu" }
+        match self {
+            Self::Cpu => "cpu",
+            #[cfg(feature = "gpu")]
+            Self::Gpu(_) => "gpu",
+            #[cfg(feature = "cuda")]
+            Self::Cuda(_) => "cuda",
+        }
     }
 
     pub fn detail(&self) -> String {
-        match self {
-            Self::Cpu => {
-                format!("{} kernels, {}", CpuEngine::instruction_set(), count(rayon::current_num_threads(), "thread"))
-            }
-            #[cfg(feature = "gpu")]
-            Self::Gpu(gpu) => gpu.name().to_owned(),
+        #[cfg(feature = "gpu")]
+        if let Some(gpu) = self.gpu() {
+            return gpu.name().to_owned();
         }
+        format!("{} kernels, {}", CpuEngine::instruction_set(), count(rayon::current_num_threads(), "thread"))
+    }
+}
+
+/// A driver hides a GPU that this user may not open, which is the usual fate of a service.
+#[cfg(feature = "gpu")]
+fn remedy() -> String {
+    let nodes = ["/dev/nvhost-gpu", "/dev/nvgpu/igpu0/ctrl", "/dev/nvidiactl", "/dev/dri/renderD128"];
+    let is_forbidden = |node: &&str| {
+        let opened = std::fs::File::options().read(true).write(true).open(node);
+        opened.is_err_and(|error| error.kind() == std::io::ErrorKind::PermissionDenied)
+    };
+    match nodes.into_iter().find(is_forbidden) {
+        Some(node) => format!("add this user to the group that owns {node}"),
+        None => "install its Vulkan driver and libvulkan1".to_owned(),
     }
 }

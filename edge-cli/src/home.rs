@@ -129,12 +129,16 @@ impl Home {
 
     /// The backbones that a head was trained on.
     pub fn backbones_for(&self, head: &Head, global: &Global) -> Result<Vec<Backbone>> {
-        let kinds = head.recipe.backbones();
-        if global.streams != Streams::Auto && global.streams.backbones() != kinds {
+        if global.streams != Streams::Auto && global.streams.backbones() != head.recipe.backbones() {
             bail!(Usage("the head was trained with other streams; leave --streams out"));
         }
-        let backbones =
-            kinds.into_iter().map(|kind| self.backbone(kind, global.offline)).collect::<Result<Vec<_>>>()?;
+        self.matching_backbones(head, global.offline)
+    }
+
+    /// The same, whatever `--streams` says.
+    pub fn matching_backbones(&self, head: &Head, offline: bool) -> Result<Vec<Backbone>> {
+        let kinds = head.recipe.backbones();
+        let backbones = kinds.into_iter().map(|kind| self.backbone(kind, offline)).collect::<Result<Vec<_>>>()?;
         if let Err(error) = head.accept(&backbones.iter().map(Backbone::id).collect::<Vec<_>>()) {
             bail!(
                 "{error}; import the head's own weights, restore the published ones with `edge-cli weights fetch --force`, or train again"

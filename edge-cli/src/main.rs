@@ -12,8 +12,10 @@ mod inputs;
 mod options;
 mod pipeline;
 mod report;
+mod secrets;
 mod sources;
 mod terminal;
+mod watch;
 
 use std::process::ExitCode;
 
@@ -21,7 +23,8 @@ use clap::Parser;
 
 use crate::commands::{Command, Outcome};
 use crate::options::{Global, Usage};
-use crate::terminal::PipeClosed;
+use crate::secrets::Secrets;
+use crate::terminal::{PipeClosed, text_of};
 
 /// Says what kind of place a photo shows, and learns your own scenes, on this device.
 #[derive(Parser)]
@@ -39,7 +42,7 @@ fn main() -> ExitCode {
         // SAFETY: there is no other thread yet.
         unsafe { std::env::set_var("NODEVICE_SELECT", "1") };
     }
-    let Cli { command, global } = Cli::parse();
+    let Cli { command, global } = Cli::try_parse().unwrap_or_else(|error| refuse(&error));
     match command.run(&global) {
         Ok(Outcome::Complete) => ExitCode::SUCCESS,
         Ok(Outcome::Partial) => ExitCode::FAILURE,
@@ -49,4 +52,15 @@ fn main() -> ExitCode {
             if error.is::<Usage>() { ExitCode::from(2) } else { ExitCode::FAILURE }
         }
     }
+}
+
+/// The parser quotes what it rejects, which may be an address with its password.
+fn refuse(error: &clap::Error) -> ! {
+    let hide = |text: String, argument| Secrets::in_text(&text_of(argument)).hide(&text);
+    let hidden = std::env::args_os().fold(error.to_string(), hide);
+    if !error.use_stderr() || hidden == error.to_string() {
+        error.exit();
+    }
+    hidden.lines().for_each(terminal::note);
+    std::process::exit(error.exit_code())
 }

@@ -25,7 +25,7 @@ pub struct Global {
     /// Print results as JSON
     #[arg(long, global = true)]
     pub json: bool,
-    /// Make no network call
+    /// Make no network call, except to addresses given to watch
     #[arg(long, global = true)]
     pub offline: bool,
     /// Neither read nor fill the feature cache
@@ -95,6 +95,10 @@ enum AggregationName {
     Max,
     Mean,
     Min,
+}
+
+pub fn probability(text: &str) -> Result<f32, &'static str> {
+    text.parse().ok().filter(|value| (0.0..=1.0).contains(value)).ok_or("give a number from 0 to 1")
 }
 
 pub fn side_parser() -> RangedU64ValueParser<usize> {

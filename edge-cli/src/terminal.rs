@@ -107,6 +107,11 @@ pub fn download_progress(total: u64) -> ProgressBar {
     bar("Downloading", total, "{msg} {wide_bar} {decimal_bytes}/{decimal_total_bytes}, {eta} left")
 }
 
+/// A line that stays under the output. It shows only on a terminal.
+pub fn status_line() -> ProgressBar {
+    bar("Starting", 0, "{wide_msg}")
+}
+
 fn bar(task: &'static str, total: u64, template: &str) -> ProgressBar {
     let style = ProgressStyle::with_template(template).expect("the templates are constants");
     BARS.add(ProgressBar::new(total).with_style(style).with_message(task).with_finish(ProgressFinish::AndClear))

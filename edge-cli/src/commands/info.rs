@@ -36,17 +36,18 @@ fn machine(global: &Global) -> Result<Facts> {
     let adapters = hdf_core::Gpu::adapters()?;
     #[cfg(not(feature = "gpu"))]
     let adapters: Vec<String> = Vec::new();
-    let features = [("gpu", cfg!(feature = "gpu")), ("heif", cfg!(feature = "heif"))];
+    let features = [("gpu", cfg!(feature = "gpu")), ("cuda", cfg!(feature = "cuda")), ("heif", cfg!(feature = "heif"))];
     let features: Vec<_> = features.into_iter().filter_map(|(name, built)| built.then_some(name)).collect();
     let (version, home) = (env!("CARGO_PKG_VERSION"), text_of(Home::locate()?.folder()));
-    let (cpu, device) = (Device::Cpu.detail(), Device::open(global.device)?.name());
+    let (cpu, (device, reason)) = (Device::Cpu.detail(), Device::choose(global.device)?);
+    let device = device.name();
 
     let mut rows =
         vec![row("Version", version), row("Features", features.join(", ")), row("Home", &home), row("CPU", &cpu)];
     rows.extend(adapters.iter().map(|adapter| row("Adapter", adapter)));
-    rows.push(row("Device in use", device));
+    rows.extend([row("Device in use", device), row("Because", &reason)]);
     Ok((
-        json!({ "version": version, "features": features, "home": home, "cpu": cpu, "adapters": adapters, "device": device }),
+        json!({ "version": version, "features": features, "home": home, "cpu": cpu, "adapters": adapters, "device": device, "reason": reason }),
         rows,
     ))
 }

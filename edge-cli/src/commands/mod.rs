@@ -4,10 +4,13 @@ mod eval;
 mod export;
 mod features;
 mod info;
+mod manual;
 mod protocol;
+mod serve;
 mod slices;
 mod tag;
 mod train;
+mod watch;
 mod weights;
 
 use anyhow::Result;
@@ -27,6 +30,10 @@ pub enum Command {
     Eval(eval::Eval),
     /// Run a published train/test protocol
     Protocol(protocol::Protocol),
+    /// Follow a camera, stream or video, and report each change of scene
+    Watch(watch::Watch),
+    /// Serve the browser demo on loopback, or write it out as a static site
+    Serve(serve::Serve),
     /// Draw the views that the network sees
     Slices(slices::Slices),
     /// Fetch, import or list the backbones
@@ -40,6 +47,10 @@ pub enum Command {
     Info(info::Info),
     /// Time the engine on this machine
     Bench(bench::Bench),
+    /// Print a completion script for a shell
+    Completions(manual::Completions),
+    /// Print the man page
+    Man(manual::Man),
 }
 
 pub enum Outcome {
@@ -66,12 +77,16 @@ impl Command {
             Self::Train(command) => command.run(global),
             Self::Eval(command) => command.run(global),
             Self::Protocol(command) => command.run(global),
+            Self::Watch(command) => command.run(global).map(complete),
+            Self::Serve(command) => command.run(global).map(complete),
             Self::Slices(command) => command.run(global).map(complete),
             Self::Weights(command) => command.run(global),
             Self::Cache(command) => command.run(global).map(complete),
             Self::Export(command) => command.run(global).map(complete),
             Self::Info(command) => command.run(global).map(complete),
             Self::Bench(command) => command.run(global).map(complete),
+            Self::Completions(command) => command.run().map(complete),
+            Self::Man(command) => command.run().map(complete),
         }
     }
 }

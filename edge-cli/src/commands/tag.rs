@@ -12,7 +12,7 @@ use crate::device::Device;
 use crate::files::Output;
 use crate::home::Home;
 use crate::inputs::{self, Input};
-use crate::options::{Global, Usage};
+use crate::options::{Global, Usage, probability};
 use crate::pipeline::Pipeline;
 use crate::terminal::{self, count, note, percent, plain, print, print_json, table};
 
@@ -35,10 +35,6 @@ pub struct Tag {
     /// Draw the evidence for the top label over the picture
     #[arg(long, value_name = "OUT.png")]
     explain: Option<PathBuf>,
-}
-
-fn probability(text: &str) -> Result<f32, &'static str> {
-    text.parse().ok().filter(|value| (0.0..=1.0).contains(value)).ok_or("give a number from 0 to 1")
 }
 
 #[derive(Serialize)]

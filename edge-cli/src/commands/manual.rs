@@ -1,0 +1,44 @@
+//! Shell completions and man pages, made from the parser so that they cannot fall behind it.
+
+use std::path::PathBuf;
+
+use anyhow::{Context, Result};
+use clap::{Args, CommandFactory};
+use clap_complete::Shell;
+
+use crate::terminal::{print, text_of};
+use crate::{Cli, files};
+
+#[derive(Args)]
+pub struct Completions {
+    shell: Shell,
+}
+
+impl Completions {
+    pub fn run(self) -> Result<()> {
+        let mut script = Vec::new();
+        clap_complete::generate(self.shell, &mut Cli::command(), env!("CARGO_BIN_NAME"), &mut script);
+        // The bash generator spells a hyphenated program's name in two ways, which then never match.
+        print(String::from_utf8(script)?.replace("edge__subcmd__cli", "edge__cli").trim_end())
+    }
+}
+
+#[derive(Args)]
+pub struct Man {
+    /// Write a page for every command to this folder
+    #[arg(short, long, value_name = "DIR")]
+    output: Option<PathBuf>,
+}
+
+impl Man {
+    pub fn run(self) -> Result<()> {
+        if let Some(folder) = &self.output {
+            files::create_folder(folder)?;
+            return clap_mangen::generate_to(Cli::command(), folder)
+                .with_context(|| format!("cannot write in {}", text_of(folder)));
+        }
+        let mut page = Vec::new();
+        clap_mangen::Man::new(Cli::command()).render(&mut page)?;
+        print(String::from_utf8(page)?.trim_end())
+    }
+}

@@ -1,0 +1,67 @@
+//! Keeping passwords out of text that other programs and libraries write.
+
+use percent_encoding::percent_decode_str;
+
+const HIDDEN: &str = "***";
+
+/// The confidential parts of some arguments.
+#[derive(Clone, Default)]
+pub struct Secrets(Vec<String>);
+
+impl Secrets {
+    /// Finds them by shape, since a mistyped address has a password too.
+    pub fn in_text(text: &str) -> Self {
+        let after_scheme = text.split_once("//").map_or(text, |(_, rest)| rest);
+        let of_login = |text: &str| Some(text.rsplit_once('@')?.0.split_once(':')?.1.to_owned());
+        let logins = text.split_whitespace().filter_map(|word| of_login(word.split_once("//")?.1));
+        // Cameras also take `?pwd=...` and `/user=...&password=...`, and GStreamer `user-pw=...`.
+        let settings = text.split([' ', '&', '?', ';']).filter_map(|setting| {
+            let (name, value) = setting.split_once('=')?;
+            let is_secret =
+                ["pw", "pass", "token", "key", "secret"].iter().any(|word| name.to_lowercase().contains(word));
+            is_secret.then(|| value.trim_matches(['"', '\'']).to_owned())
+        });
+        let found =
+            of_login(after_scheme).into_iter().chain(logins).chain(settings).filter(|secret| !secret.is_empty());
+        let mut secrets: Vec<_> =
+            found.flat_map(|secret| [percent_decode_str(&secret).decode_utf8_lossy().into_owned(), secret]).collect();
+        secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
+        Self(secrets)
+    }
+
+    pub fn hide(&self, text: &str) -> String {
+        self.0.iter().fold(text.to_owned(), |text, secret| text.replace(secret, HIDDEN))
+    }
+
+    /// Also drops every address whole, since a program may quote one cut short or respelled.
+    pub fn hide_with_addresses(&self, text: &str) -> String {
+        let hidden = self.hide(text);
+        let words: Vec<_> =
+            hidden.split(' ').map(|word| if word.contains("://") { "(address)" } else { word }).collect();
+        words.join(" ")
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn passwords_are_found_wherever_cameras_take_them() {
+        for address in [
+            "rtsp://admin:hunter2@camera/live",
+            "rtsp://admin:hunter2@x/y#z@camera/live",
+            "rtsp://admin:a b hunter2@camera/live",
+            "rtsp//admin:hunter2@camera",
+            "admin:hunter2@camera",
+            "http://camera/video.cgi?user=admin&PWD=hunter2",
+            "rtsp://camera/user=admin&password=hunter2&channel=1",
+            "rtspsrc location=rtsp://camera user-id=admin user-pw=\"hunter2\" ! decodebin",
+        ] {
+            let hidden = Secrets::in_text(address).hide(&format!("cannot open {address}"));
+            assert!(!hidden.contains("hunter") && hidden.contains("admin"), "{hidden}");
+        }
+        assert_eq!(Secrets::in_text("mqtt://me:p%40ss@broker").hide("p@ss or p%40ss"), "*** or ***");
+        assert_eq!(Secrets::default().hide_with_addresses("rtsp://a:hun: refused"), "(address) refused");
+    }
+}

@@ -1,0 +1,175 @@
+//! One run of ffmpeg or GStreamer. Dropping it ends the process.
+
+use std::io::{self, BufRead, BufReader, PipeReader, Read};
+use std::process::{Child, Command, Stdio};
+use std::sync::Arc;
+use std::sync::mpsc::{Receiver, sync_channel};
+use std::thread;
+use std::time::{Duration, Instant};
+
+use anyhow::{Result, anyhow, ensure};
+use image::codecs::pnm::PnmDecoder;
+use image::{DynamicImage, ImageDecoder, RgbImage};
+
+use super::mailbox::{Delivery, Mailbox};
+use super::source::Source;
+use crate::terminal::text_of;
+
+/// A little over 8K.
+const MOST_PIXELS: u64 = 40_000_000;
+/// Time to release the camera before being killed, without which NVIDIA's daemon can keep it.
+const GRACE: Duration = Duration::from_secs(1);
+/// Of what it prints, this much of the start and of the end is kept.
+const COMPLAINT_LINES: usize = 2;
+const LONGEST_LINE: u64 = 4096;
+
+pub struct Decoded {
+    pub pixels: RgbImage,
+    /// Counted from this run's first frame.
+    pub index: u64,
+    pub arrived: Instant,
+}
+
+pub struct Decoder {
+    child: Child,
+    frames: Arc<Mailbox<Result<Decoded>>>,
+    complaints: Receiver<String>,
+}
+
+pub fn cannot_start(command: &Command, error: io::Error) -> anyhow::Error {
+    let program = text_of(command.get_program());
+    let packages = if program.starts_with("gst") {
+        "gstreamer1.0-tools gstreamer1.0-plugins-base gstreamer1.0-plugins-bad"
+    } else {
+        "ffmpeg"
+    };
+    match error.kind() {
+        io::ErrorKind::NotFound => {
+            anyhow!("{program} is not installed; on Debian or Ubuntu, run `sudo apt install {packages}`")
+        }
+        _ => anyhow!("cannot start {program}: {error}"),
+    }
+}
+
+impl Decoder {
+    /// Call it from the main thread: the child dies with the thread that started it.
+    pub fn start(source: &Source, rate: Option<f64>, full_size: bool) -> Result<Self> {
+        let (output, input) = io::pipe()?;
+        let mut command = source.command(input.into(), rate, full_size);
+        tie_to_this_process(&mut command);
+        let mut child = command.stderr(Stdio::piped()).spawn().map_err(|error| cannot_start(&command, error))?;
+
+        let (frames, in_order) = (Arc::new(Mailbox::new()), source.file_rate().is_some());
+        let mailbox = Arc::clone(&frames);
+        thread::spawn(move || deliver_frames(output, &mailbox, in_order));
+        let (stderr, (sender, complaints)) = (child.stderr.take().expect("piped just above"), sync_channel(1));
+        thread::spawn(move || sender.send(summarise(stderr)));
+        Ok(Self { child, frames, complaints })
+    }
+
+    pub fn next(&self, patience: Duration) -> Delivery<Result<Decoded>> {
+        self.frames.take(patience)
+    }
+
+    /// Once its frames have ended: whether it succeeded, and what it said, passwords and all.
+    pub fn finish(mut self) -> (bool, String) {
+        let succeeded = self.wait_briefly() == Some(true);
+        let complaints = self.complaints.recv_timeout(GRACE).unwrap_or_default();
+        let advice = if complaints.contains("pnmenc") { "; install gstreamer1.0-plugins-bad" } else { "" };
+        (succeeded, complaints + advice)
+    }
+
+    fn wait_briefly(&mut self) -> Option<bool> {
+        let start = Instant::now();
+        while start.elapsed() < GRACE {
+            match self.child.try_wait().ok()? {
+                Some(status) => return Some(status.success()),
+                None => thread::sleep(Duration::from_millis(5)),
+            }
+        }
+        None
+    }
+}
+
+impl Drop for Decoder {
+    fn drop(&mut self) {
+        self.frames.close();
+        #[cfg(unix)]
+        if matches!(self.child.try_wait(), Ok(None)) {
+            // SAFETY: the child has not been reaped, so the number is still its own.
+            unsafe { libc::kill(self.child.id() as i32, libc::SIGINT) };
+            self.wait_briefly();
+        }
+        // These fail only if it is gone already.
+        let _ = self.child.kill();
+        let _ = self.child.wait();
+    }
+}
+
+#[cfg(target_os = "linux")]
+fn tie_to_this_process(command: &mut Command) {
+    use std::os::unix::process::CommandExt;
+
+    // In its own group it misses the terminal's Ctrl-C, which would look like a lost camera.
+    command.process_group(0);
+    // SAFETY: the closure makes one system call, which is allowed between fork and exec.
+    unsafe {
+        command.pre_exec(|| {
+            libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
+            Ok(())
+        })
+    };
+}
+
+#[cfg(not(target_os = "linux"))]
+fn tie_to_this_process(_command: &mut Command) {}
+
+fn deliver_frames(output: PipeReader, mailbox: &Mailbox<Result<Decoded>>, in_order: bool) {
+    // A frame crosses the usual 64 KiB in dozens of switches between the two processes.
+    #[cfg(target_os = "linux")]
+    // SAFETY: the descriptor is open, and a refusal changes nothing.
+    unsafe {
+        libc::fcntl(std::os::fd::AsRawFd::as_raw_fd(&output), libc::F_SETPIPE_SZ, 1 << 20)
+    };
+    let mut output = BufReader::new(output);
+    for index in 0.. {
+        let Some(pixels) = read_frame(&mut output).transpose() else { break };
+        let (refused, arrived) = (pixels.is_err(), Instant::now());
+        if in_order {
+            mailbox.wait_for_room();
+        }
+        if !mailbox.replace(pixels.map(|pixels| Decoded { pixels, index, arrived })) || refused {
+            break;
+        }
+    }
+    mailbox.close();
+}
+
+/// `None` where the stream ends, even in mid-frame: the decoder's own status says why.
+fn read_frame(output: &mut impl BufRead) -> Result<Option<RgbImage>> {
+    let Ok(frame) = PnmDecoder::new(output) else { return Ok(None) };
+    let (width, height) = frame.dimensions();
+    ensure!(
+        (1..=MOST_PIXELS).contains(&(u64::from(width) * u64::from(height))),
+        "a frame of {width}x{height} is outside the limit of {} megapixels",
+        MOST_PIXELS / 1_000_000
+    );
+    Ok(DynamicImage::from_decoder(frame).ok().map(DynamicImage::into_rgb8))
+}
+
+/// Reads to the end, in bounded memory: a noisy stream complains for months.
+fn summarise(stderr: impl Read) -> String {
+    let (mut stderr, mut kept, mut line) = (BufReader::new(stderr), Vec::new(), Vec::new());
+    while stderr.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut line).is_ok_and(|read| read > 0) {
+        let text = String::from_utf8_lossy(&line);
+        // ffmpeg's "[tcp @ 0x55d0] " differs on every run, and would make each failure look new.
+        let text = text.strip_prefix('[').and_then(|rest| rest.split_once("] ")).map_or(&*text, |(_, rest)| rest);
+        kept.push(text.trim().to_owned());
+        kept.dedup();
+        if kept.len() > 2 * COMPLAINT_LINES {
+            kept.remove(COMPLAINT_LINES);
+        }
+        line.clear();
+    }
+    kept.join("; ")
+}

@@ -1,0 +1,169 @@
+//! Frames from a source: a file's in order, a live source's newest, through stalls and drops.
+
+use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
+
+use anyhow::{Result, bail, ensure};
+use hdf_core::Picture;
+
+use super::backoff::Backoff;
+use super::decoder::{Decoded, Decoder};
+use super::mailbox::Delivery;
+use super::region::Region;
+use super::source::Source;
+use crate::terminal::note;
+
+/// The longest that [`Feed::next`] waits, so that signals and new heads are noticed.
+const PATIENCE: Duration = Duration::from_millis(100);
+const STALL: Duration = Duration::from_secs(10);
+/// Connecting and waiting for a key frame take longer.
+const FIRST_FRAME: Duration = Duration::from_secs(20);
+
+pub struct Frame {
+    pub picture: Picture,
+    /// Counted from 0: in a file, or over all that a live source has sent.
+    pub number: u64,
+    /// Seconds into a file, or Unix time.
+    pub time: f64,
+    /// Seconds on a clock that never jumps.
+    pub elapsed: f64,
+    pub arrived: Instant,
+    /// Frames that came and went since the one before.
+    pub dropped: u64,
+}
+
+pub enum News {
+    Frame(Frame),
+    Nothing,
+    /// A live source failed, and will be tried again.
+    Lost,
+    /// A file is over.
+    End,
+}
+
+pub struct Feed<'a> {
+    source: &'a Source,
+    region: Option<Region>,
+    most_fps: Option<f64>,
+    started: Instant,
+    run: Option<Run>,
+    /// Nothing happens before this: the end of a back-off, or the next turn under `most_fps`.
+    due: Instant,
+    backoff: Backoff,
+    /// Why the source is down, if it is.
+    trouble: Option<String>,
+    frames_seen: u64,
+}
+
+struct Run {
+    decoder: Decoder,
+    first_frame: Option<Instant>,
+    deadline: Instant,
+}
+
+impl<'a> Feed<'a> {
+    pub fn start(source: &'a Source, region: Option<Region>, most_fps: Option<f64>) -> Result<Self> {
+        let (started, backoff) = (Instant::now(), Backoff::default());
+        let mut feed =
+            Self { source, region, most_fps, started, run: None, due: started, backoff, trouble: None, frames_seen: 0 };
+        feed.run = Some(feed.new_run()?);
+        Ok(feed)
+    }
+
+    /// The rate at which a file is sampled.
+    fn sampling(&self) -> Option<f64> {
+        self.source.file_rate().map(|rate| self.most_fps.map_or(rate, |most| most.min(rate)))
+    }
+
+    fn new_run(&self) -> Result<Run> {
+        let decoder = Decoder::start(self.source, self.sampling(), self.region.is_some())?;
+        Ok(Run { decoder, first_frame: None, deadline: Instant::now() + FIRST_FRAME })
+    }
+
+    pub fn next(&mut self) -> Result<News> {
+        std::thread::sleep(self.due.saturating_duration_since(Instant::now()).min(PATIENCE));
+        if Instant::now() < self.due {
+            return Ok(News::Nothing);
+        }
+        let mut run = match self.run.take().map_or_else(|| self.new_run(), Ok) {
+            Ok(run) => run,
+            Err(error) => return Ok(self.lose(error.to_string(), None)),
+        };
+        let is_live = self.source.file_rate().is_none();
+        let news = match run.decoder.next(PATIENCE) {
+            Delivery::Item(decoded, replaced) => {
+                let decoded = decoded?;
+                run.first_frame.get_or_insert(decoded.arrived);
+                run.deadline = decoded.arrived + STALL;
+                News::Frame(self.accept(decoded, replaced)?)
+            }
+            Delivery::Nothing if is_live && Instant::now() > run.deadline => {
+                return Ok(self.lose("it sends no frames".to_owned(), run.first_frame));
+            }
+            Delivery::Nothing => News::Nothing,
+            Delivery::Closed => {
+                let (succeeded, complaints) = run.decoder.finish();
+                let complaints = self.source.secrets.hide_with_addresses(&complaints);
+                return if is_live {
+                    self.end_live(complaints, run.first_frame)
+                } else {
+                    self.end_file(succeeded, &complaints)
+                };
+            }
+        };
+        self.run = Some(run);
+        Ok(news)
+    }
+
+    fn accept(&mut self, Decoded { pixels, index, arrived }: Decoded, replaced: u64) -> Result<Frame> {
+        if self.trouble.take().is_some() {
+            note(format_args!("Receiving from {}", self.source.name));
+        }
+        self.frames_seen += 1 + replaced;
+        let pixels = match self.region {
+            Some(region) => region.crop(&pixels)?,
+            None => pixels,
+        };
+        let picture =
+            Picture::from_rgb(pixels.width(), pixels.height(), pixels.into_raw()).expect("frames have pixels");
+        if let (Some(rate), Some(sampling)) = (self.source.file_rate(), self.sampling()) {
+            let (time, number) = (index as f64 / sampling, (index as f64 * (rate / sampling)) as u64);
+            return Ok(Frame { picture, number, time, elapsed: time, arrived, dropped: 0 });
+        }
+        if let Some(most) = self.most_fps {
+            // From the last turn and not from now, or waiting for a frame would lower the rate.
+            let turn = Duration::from_secs_f64(most.recip());
+            self.due = (self.due + turn).max(Instant::now() + turn / 2);
+        }
+        let time = (SystemTime::now() - arrived.elapsed()).duration_since(UNIX_EPOCH).unwrap_or_default().as_secs_f64();
+        let elapsed = (arrived - self.started).as_secs_f64();
+        Ok(Frame { picture, number: self.frames_seen - 1, time, elapsed, arrived, dropped: replaced })
+    }
+
+    /// ffmpeg reads what it can of a cut or damaged file, and still exits with 0.
+    fn end_file(&self, succeeded: bool, complaints: &str) -> Result<News> {
+        let name = &self.source.name;
+        ensure!(complaints.is_empty(), "{name} is damaged or cut short: {complaints}");
+        ensure!(succeeded, "ffmpeg stopped before the end of {name}");
+        ensure!(self.frames_seen > 0, "{name} has no frames");
+        Ok(News::End)
+    }
+
+    fn end_live(&mut self, complaints: String, first_frame: Option<Instant>) -> Result<News> {
+        // No retry mends a misspelt pipeline or a missing plugin.
+        if self.frames_seen == 0 && complaints.contains("erroneous pipeline") {
+            bail!("cannot start {}: {complaints}", self.source.name);
+        }
+        Ok(self.lose(if complaints.is_empty() { "it ended".to_owned() } else { complaints }, first_frame))
+    }
+
+    fn lose(&mut self, cause: String, first_frame: Option<Instant>) -> News {
+        // Once for each cause, or a camera that is off for a week would fill the log.
+        if self.trouble.as_ref() != Some(&cause) {
+            note(format_args!("No picture from {}, and trying again: {cause}", self.source.name));
+        }
+        self.trouble = Some(cause);
+        let wait = self.backoff.after(first_frame.map_or(Duration::ZERO, |first| first.elapsed()));
+        self.due = self.due.max(Instant::now() + wait);
+        News::Lost
+    }
+}
