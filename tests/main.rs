@@ -8,10 +8,13 @@ mod features;
 mod formats;
 #[cfg(feature = "gpu")]
 mod gpu;
+mod manual;
 mod photos;
 mod protocol;
 mod reference_data;
 mod scene;
+mod serve;
 mod support;
 mod tag;
 mod train;
+mod watch;

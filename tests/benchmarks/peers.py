@@ -108,3 +108,7 @@ def ncnn_f32() -> tuple[Path, Path]:
     graph.write_text("\n".join(["7767517", f"{len(lines)} {len(lines)}", *lines, ""]))
     blob.write_bytes(b"".join(values))
     return graph, blob
+
+
+if __name__ == "__main__":
+    print(f"Wrote the ONNX models to {onnx_int8().parent}")

@@ -1,3 +1,4 @@
+pub mod background;
 pub mod server;
 pub mod weights;
 
@@ -65,7 +66,10 @@ impl Sandbox {
 
     /// The arguments are split at spaces. Unless they name a device, it is the CPU.
     pub fn command(&self, arguments: &str) -> Command {
-        let mut command = Command::new(env!("CARGO_BIN_EXE_edge-cli"));
+        // Cargo's runner, such as qemu, starts the tests, but not what they start.
+        let mut words = std::env::var("EDGE_CLI_RUNNER").into_iter().chain([env!("CARGO_BIN_EXE_edge-cli").to_owned()]);
+        let mut command = Command::new(words.next().unwrap());
+        command.args(words);
         command.current_dir(self.0.path()).args(arguments.split_whitespace());
         if !arguments.contains("--device") {
             command.args(["--device", "cpu"]);
