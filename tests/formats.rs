@@ -85,7 +85,7 @@ fn damage_behind_a_good_checksum_is_refused_or_harmless() {
     for _ in 0..2000 {
         match Head::from_bytes(&resealed(&whole)) {
             Ok(head) => {
-                assert!(head.tags(&vec![0.04; head.recipe.feature_len()]).iter().all(|tag| tag.score.is_finite()))
+                assert!(head.tags(&vec![0.04; head.method.feature_len()]).iter().all(|tag| tag.score.is_finite()))
             }
             Err(error) => refused += usize::from(matches!(error, FormatError::Damaged { .. })),
         }
@@ -137,8 +137,8 @@ fn damaged_weight_files_never_give_unchecked_values() {
 #[test]
 fn the_command_line_says_what_is_wrong_with_a_file() {
     let (sandbox, head) = (Sandbox::new(), small_head());
-    let newer = [&head[..8], &[2, 0, 0, 0], &head[12..]].concat();
-    for (bytes, cause) in [(&head[..500], "cut short"), (&newer, "format 2"), (b"hello", "not a head")] {
+    let newer = [&head[..8], &[3, 0, 0, 0], &head[12..]].concat();
+    for (bytes, cause) in [(&head[..500], "cut short"), (&newer, "format 3"), (b"hello", "not a head")] {
         sandbox.write("bad.head", bytes);
         for command in ["info", "tag fixtures/pagoda.jpg --head", "export -o out --head"] {
             sandbox.run(&format!("{command} bad.head")).exits(1).notes("bad.head").notes(cause);

@@ -10,6 +10,8 @@ pub enum FormatError {
     WrongKind(&'static str),
     #[error("this {noun} is in format {found}, and this release reads up to format {known}; upgrade to open it")]
     Newer { noun: &'static str, found: u32, known: u32 },
+    #[error("this head uses a weight-free method, which this build leaves out; use it with edge-cli")]
+    WeightFree,
     #[error("this {noun} file is damaged: {cause}")]
     Damaged { noun: &'static str, cause: String },
 }
@@ -18,6 +20,11 @@ pub(crate) trait Stored: Serialize + DeserializeOwned {
     const NOUN: &'static str;
     const MAGIC: [u8; 8];
     const VERSION: u32;
+
+    /// A format with several versions migrates the older ones here.
+    fn decode(_version: u32, body: &[u8]) -> Result<Self, FormatError> {
+        decode(Self::NOUN, body)
+    }
 
     /// A checksum shows that the bytes arrived whole, not that their writer made sense.
     fn check(&self) -> Result<(), String>;
@@ -28,11 +35,16 @@ pub(crate) fn seal<T: Stored>(value: &T) -> Vec<u8> {
     [&T::MAGIC[..], &T::VERSION.to_le_bytes(), &Sha256::digest(&body), &body].concat()
 }
 
+pub(crate) fn decode<T: DeserializeOwned>(noun: &'static str, body: &[u8]) -> Result<T, FormatError> {
+    postcard::from_bytes(body).map_err(|error| FormatError::Damaged { noun, cause: error.to_string() })
+}
+
 pub(crate) fn open<T: Stored>(bytes: &[u8]) -> Result<T, FormatError> {
     let damaged = |cause: &str| FormatError::Damaged { noun: T::NOUN, cause: cause.to_owned() };
     let rest = bytes.strip_prefix(&T::MAGIC).ok_or(FormatError::WrongKind(T::NOUN))?;
     let (version, rest) = rest.split_first_chunk().ok_or_else(|| damaged("it is cut short"))?;
-    match u32::from_le_bytes(*version) {
+    let version = u32::from_le_bytes(*version);
+    match version {
         0 => return Err(damaged("its format version is 0")),
         found if found > T::VERSION => {
             return Err(FormatError::Newer { noun: T::NOUN, found, known: T::VERSION });
@@ -43,7 +55,7 @@ pub(crate) fn open<T: Stored>(bytes: &[u8]) -> Result<T, FormatError> {
     if Sha256::digest(body)[..] != checksum[..] {
         return Err(damaged("it is cut short or altered, as its checksum does not match"));
     }
-    let value: T = postcard::from_bytes(body).map_err(|error| damaged(&error.to_string()))?;
+    let value = T::decode(version, body)?;
     value.check().map_err(|cause| damaged(&cause))?;
     Ok(value)
 }

@@ -14,6 +14,8 @@ pub enum Error {
     WrongBackbone { kind: BackboneKind, expected: String, found: String },
     #[error("the head was trained on the same {0} weights, but imported with another input convention")]
     WrongConvention(BackboneKind),
+    #[error("evidence is drawn only for a head with an HDF preset and a linear classifier")]
+    NoEvidence,
     #[error("the GPU engine failed: {0}")]
     Gpu(String),
     #[error("{0}")]

@@ -9,7 +9,7 @@ use image::imageops::{self, FilterType};
 use image::{ImageBuffer, Luma, Pixel, RgbImage};
 
 use crate::features::encode;
-use crate::{Aggregation, Head, Picture, Readings, Sightings};
+use crate::{Aggregation, Classifier, Head, Linear, Picture, Readings, Recipe, Sightings};
 
 const GRID: usize = 96;
 const OVERLAY_SIDE: usize = 960;
@@ -21,9 +21,10 @@ pub struct Evidence {
 
 impl Evidence {
     /// `maps` holds what the head's recipe sights, read with [`Readout::Maps`](crate::Readout::Maps).
-    pub fn for_top_class(head: &Head, maps: &Sightings) -> Self {
-        let recipe = &head.recipe;
-        let worth = worth_of_raw_features(head, &Readings::mean_of(maps));
+    /// Only a deep head with a linear classifier has evidence to give.
+    pub fn for_top_class(head: &Head, maps: &Sightings) -> Option<Self> {
+        let (recipe, Classifier::Linear(linear)) = (&head.method.deep()?.recipe, &head.classifier) else { return None };
+        let worth = worth_of_raw_features(recipe, linear, &Readings::mean_of(maps));
         let mut worth = &worth[..];
         let mut evidence = Self { cells: vec![0.0; GRID * GRID] };
         for &stream in &recipe.streams {
@@ -41,7 +42,7 @@ impl Evidence {
                 }
             }
         }
-        evidence
+        Some(evidence)
     }
 
     /// Stretches a square map over a view's box, adding `share` of its mean to the total.
@@ -84,15 +85,14 @@ impl Evidence {
 }
 
 /// What one unit of each raw feature adds to the top class's logit.
-fn worth_of_raw_features(head: &Head, readings: &Readings) -> Vec<f32> {
-    let recipe = &head.recipe;
+fn worth_of_raw_features(recipe: &Recipe, classifier: &Linear, readings: &Readings) -> Vec<f32> {
     let (raw, features) = (readings.raw(recipe), readings.features(recipe));
     let encoded = encode(recipe, raw.clone());
-    let scores = head.classifier.scores(&features);
+    let scores = classifier.scores(&features);
     let top = (0..scores.len()).rev().max_by(|&a, &b| scores[a].total_cmp(&scores[b])).unwrap_or(0);
 
     let mut worth = vec![0.0; raw.len()];
-    let weights = &head.classifier.weights[top * features.len()..];
+    let weights = &classifier.weights[top * features.len()..];
     for (at, (feature, weight)) in features.iter().zip(weights).enumerate() {
         // The streams that made this feature share its part of the logit.
         let made_it = |&source: &usize| match recipe.aggregation {
@@ -110,7 +110,7 @@ fn worth_of_raw_features(head: &Head, readings: &Readings) -> Vec<f32> {
 mod tests {
     use super::*;
     use crate::features::tests::fake_pair;
-    use crate::{BackboneKind, Class, Classifier, Extractor, Preset, Recipe, Tagger, Training, Trial};
+    use crate::{BackboneKind, Class, Deep, Learner, Method, Preset, Tagger, Training, Trial};
 
     /// A head whose first class likes red.
     fn red_or_not(recipe: Recipe) -> Head {
@@ -119,12 +119,24 @@ mod tests {
             taps.take(recipe.feature_len()).map(|channel| if channel % 3 == 0 { 0.1 } else { 0.0 }).collect();
         let chosen = Trial { c: 1.0, accuracy: 1.0 };
         Head {
-            backbones: fake_pair().iter().map(|engine| engine.backbone()).collect(),
+            method: Method::Deep(Deep {
+                recipe,
+                backbones: fake_pair().iter().map(|engine| engine.backbone()).collect(),
+            }),
             classes: ["red", "other"].map(|name| Class { key: name.into(), label: name.into() }).into(),
-            classifier: Classifier { weights: [red.clone(), vec![0.0; red.len()]].concat(), bias: vec![0.0; 2] },
-            training: Training { pictures: vec![2, 2], seed: 0, trials: vec![chosen], chosen, sharpening: 1.0 },
+            classifier: Classifier::Linear(Linear {
+                weights: [red.clone(), vec![0.0; red.len()]].concat(),
+                bias: vec![0.0; 2],
+            }),
+            training: Training {
+                learner: Learner::Logistic,
+                pictures: vec![2, 2],
+                seed: 0,
+                trials: vec![chosen],
+                chosen,
+                sharpening: 1.0,
+            },
             note: String::new(),
-            recipe,
         }
     }
 
@@ -136,10 +148,9 @@ mod tests {
         for preset in [Preset::Fast, Preset::Balanced, Preset::Paper] {
             for aggregation in [Aggregation::Concat, Aggregation::Max, Aggregation::Mean, Aggregation::Min] {
                 let head = red_or_not(Recipe { aggregation, ..Recipe::preset(preset, &BackboneKind::ALL) });
-                let readings = Extractor::new(head.recipe.clone(), fake_pair()).unwrap().read(&picture).unwrap();
-                let logit: f32 =
-                    readings.features(&head.recipe).iter().zip(&head.classifier.weights).map(|(a, b)| a * b).sum();
+                let Classifier::Linear(Linear { weights, .. }) = head.classifier.clone() else { unreachable!() };
                 let mut tagger = Tagger::new(head, fake_pair()).unwrap();
+                let logit: f32 = tagger.features(&picture).unwrap().iter().zip(weights).map(|(a, b)| a * b).sum();
                 let (tags, evidence) = tagger.explain(&picture).unwrap();
                 assert_eq!(tags[0].label, "red");
                 assert!((tags[0].score - tagger.tag(&picture).unwrap()[0].score).abs() < 1e-5);
@@ -155,8 +166,9 @@ mod tests {
         let head = red_or_not(Recipe::preset(Preset::Fast, &BackboneKind::ALL));
         let swapped = fake_pair().into_iter().rev().collect();
         assert!(matches!(Tagger::new(head.clone(), swapped), Err(crate::Error::WrongBackbone { .. })));
-        let mut reimported = head.backbones.clone();
+        let deep = head.method.deep().unwrap();
+        let mut reimported = deep.backbones.clone();
         reimported[1].input = crate::InputConvention::PLACES_CAFFE;
-        assert!(matches!(head.accept(&reimported), Err(crate::Error::WrongConvention(BackboneKind::Scene))));
+        assert!(matches!(deep.accept(&reimported), Err(crate::Error::WrongConvention(BackboneKind::Scene))));
     }
 }

@@ -85,7 +85,7 @@ fn aggregate(recipe: &Recipe, encoded: Vec<f32>) -> Vec<f32> {
     }
 }
 
-fn scale_to_unit_length(values: &mut [f32]) {
+pub(crate) fn scale_to_unit_length(values: &mut [f32]) {
     let length = values.iter().map(|value| value * value).sum::<f32>().sqrt();
     if length > 0.0 {
         values.iter_mut().for_each(|value| *value /= length);
@@ -115,7 +115,7 @@ impl Extractor {
 
     pub fn read(&mut self, picture: &Picture) -> Result<Readings> {
         let mut readings = Readings::default();
-        let views = View::cut(picture, &readings.missing(&self.recipe), self.recipe.side);
+        let views = self.recipe.cut(picture, &readings.missing(&self.recipe));
         self.complete(&mut [(&views, &mut readings)])?;
         Ok(readings)
     }

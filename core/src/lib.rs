@@ -34,6 +34,8 @@ mod recipe;
 mod tagger;
 mod training;
 mod views;
+#[cfg(feature = "weight-free")]
+pub mod weight_free;
 
 pub use backbone::{
     Backbone, BackboneId, BackboneKind, CaffeBlob, CaffeLayer, CaffeLayers, FloatLayer, InputConvention, LAYERS,
@@ -50,9 +52,9 @@ pub use error::{Error, Result};
 pub use evaluation::Evaluation;
 pub use evidence::Evidence;
 pub use features::{Extractor, Readings, Sightings};
-pub use head::{Class, Head, Tag, Training, Trial};
+pub use head::{Class, Deep, Head, Method, Tag, Training, Trial};
 pub use picture::{DecodeError, Format, MAX_FILE_BYTES, MAX_PIXELS, Picture};
 pub use recipe::{Aggregation, Encoding, Parts, Preset, Recipe, Stream, Tap};
 pub use tagger::Tagger;
-pub use training::{Classifier, Examples, FIT_STEPS, Fit, SMALLEST_CLASS, fit};
+pub use training::{Classifier, Examples, FIT_STEPS, Fit, Learner, Linear, Neighbours, SMALLEST_CLASS, fit};
 pub use views::{View, ViewGroup, Views};

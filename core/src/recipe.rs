@@ -6,7 +6,7 @@ use std::ops::RangeInclusive;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{BackboneKind, Error, Result, ViewGroup};
+use crate::{BackboneKind, Error, Picture, Result, View, ViewGroup, Views};
 
 /// A backbone's reading of the whole picture, or its mean reading of the parts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -118,6 +118,8 @@ pub struct Recipe {
     pub taps: Vec<Tap>,
     pub encoding: Encoding,
     pub aggregation: Aggregation,
+    /// Whether colour is taken out of the views, for a head that learned from grey pictures.
+    pub grey: bool,
 }
 
 impl Recipe {
@@ -144,6 +146,7 @@ impl Recipe {
             taps,
             encoding: Encoding::AboveMean,
             aggregation: Aggregation::Concat,
+            grey: false,
         }
     }
 
@@ -168,6 +171,15 @@ impl Recipe {
     /// The views that any of its streams needs.
     pub fn groups(&self) -> Vec<ViewGroup> {
         ViewGroup::ALL.into_iter().filter(|&group| self.sightings().any(|(_, seen)| seen == group)).collect()
+    }
+
+    /// Some of a picture's views, as this recipe has them.
+    pub fn cut(&self, picture: &Picture, groups: &[ViewGroup]) -> Views {
+        let mut views = View::cut(picture, groups, self.side);
+        if self.grey {
+            views.values_mut().flatten().for_each(View::turn_grey);
+        }
+        views
     }
 
     /// Trunk passes a picture, over all backbones.
@@ -219,7 +231,8 @@ impl fmt::Display for Recipe {
         let taps: Vec<_> = self.taps.iter().map(|tap| format!("{tap:?}").to_lowercase()).collect();
         let aggregation = format!("{:?}", self.aggregation).to_lowercase();
         write!(f, "Streams {}, {} parts, side {}, ", streams.join("+"), self.parts.count(), self.side)?;
-        write!(f, "taps {}, encoding {encoding}, aggregation {aggregation}", taps.join("+"))
+        write!(f, "taps {}, encoding {encoding}, aggregation {aggregation}", taps.join("+"))?;
+        f.write_str(if self.grey { ", grey" } else { "" })
     }
 }
 

@@ -1,52 +1,66 @@
-use crate::{Engine, Error, Evidence, Extractor, Head, Picture, Readings, Readout, Result, Sightings, Tag, View};
+#[cfg(feature = "weight-free")]
+use crate::weight_free::Canvas;
+use crate::{Engine, Error, Evidence, Extractor, Head, Method, Picture, Readings, Readout, Result, Sightings, Tag};
 
 /// A head with its engines: a picture in, tags out.
 pub struct Tagger {
     head: Head,
-    extractor: Extractor,
+    /// For a deep head.
+    extractor: Option<Extractor>,
 }
 
 impl Tagger {
-    /// Takes one engine for each of the recipe's backbones, object before scene.
+    /// Takes one engine for each backbone that the head [needs](Method::needs), in that order.
     pub fn new(head: Head, engines: Vec<Box<dyn Engine>>) -> Result<Self> {
-        let extractor = Extractor::new(head.recipe.clone(), engines)?;
-        head.accept(&extractor.backbones())?;
-        Ok(Self { head, extractor })
+        let start = |deep: &crate::Deep| {
+            let extractor = Extractor::new(deep.recipe.clone(), engines)?;
+            deep.accept(&extractor.backbones()).map(|()| extractor)
+        };
+        Ok(Self { extractor: head.method.deep().map(start).transpose()?, head })
     }
 
     pub fn head(&self) -> &Head {
         &self.head
     }
 
-    /// Keeps the engines. It fails, and changes nothing, if the new head needs other backbones.
-    pub fn replace_head(&mut self, head: &Head) -> Result<()> {
-        if head.recipe.backbones() != self.head.recipe.backbones() {
-            return Err(Error::Recipe("it needs other backbones".to_owned()));
+    /// Keeps the engines. It hands the new head back if that needs other backbones.
+    pub fn replace_head(&mut self, head: Head) -> Option<Head> {
+        if head.method.needs() != self.head.method.needs() {
+            return Some(head);
         }
-        head.accept(&self.extractor.backbones())?;
-        (self.extractor.recipe, self.head) = (head.recipe.clone(), head.clone());
-        Ok(())
+        if let (Some(extractor), Some(deep)) = (&mut self.extractor, head.method.deep()) {
+            extractor.recipe = deep.recipe.clone();
+        }
+        self.head = head;
+        None
     }
 
-    /// A probability for each class, in the head's order.
-    pub fn scores(&mut self, picture: &Picture) -> Result<Vec<f32>> {
-        Ok(self.head.classifier.scores(&self.extractor.read(picture)?.features(&self.head.recipe)))
+    /// The vector that the head reads.
+    pub fn features(&mut self, picture: &Picture) -> Result<Vec<f32>> {
+        Ok(match &self.head.method {
+            Method::Deep(deep) => {
+                self.extractor.as_mut().expect("a deep head has engines").read(picture)?.features(&deep.recipe)
+            }
+            #[cfg(feature = "weight-free")]
+            Method::WeightFree(encoder) => encoder.encode(&Canvas::of(picture)),
+        })
     }
 
     /// Every label, likeliest first.
     pub fn tag(&mut self, picture: &Picture) -> Result<Vec<Tag>> {
-        Ok(self.head.tags(&self.extractor.read(picture)?.features(&self.head.recipe)))
+        self.features(picture).map(|features| self.head.tags(&features))
     }
 
     /// The tags, and where the evidence for the first one lies, from the same passes.
     pub fn explain(&mut self, picture: &Picture) -> Result<(Vec<Tag>, Evidence)> {
-        let recipe = &self.head.recipe;
-        let views = View::cut(picture, &recipe.groups(), recipe.side);
+        let Extractor { recipe, engines } = self.extractor.as_mut().ok_or(Error::NoEvidence)?;
+        let views = recipe.cut(picture, &recipe.groups());
         let mut maps = Sightings::new();
         for (kind, group) in recipe.sightings() {
-            let engine = self.extractor.engines.get_mut(&kind).expect("each backbone has its engine");
+            let engine = engines.get_mut(&kind).expect("each backbone has its engine");
             maps.insert((kind, group), engine.run(&views[&group].iter().collect::<Vec<_>>(), Readout::Maps)?);
         }
-        Ok((self.head.tags(&Readings::mean_of(&maps).features(recipe)), Evidence::for_top_class(&self.head, &maps)))
+        let evidence = Evidence::for_top_class(&self.head, &maps).ok_or(Error::NoEvidence)?;
+        Ok((self.head.tags(&Readings::mean_of(&maps).features(recipe)), evidence))
     }
 }

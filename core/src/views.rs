@@ -80,6 +80,14 @@ impl View {
         &self.pixels
     }
 
+    /// By Rec. 601's weights, as JPEG has them. A grey pixel stays as it is.
+    pub(crate) fn turn_grey(&mut self) {
+        for [red, green, blue, _] in &mut self.pixels {
+            let grey = ((299 * u32::from(*red) + 587 * u32::from(*green) + 114 * u32::from(*blue) + 500) / 1000) as u8;
+            [*red, *green, *blue] = [grey; 3];
+        }
+    }
+
     /// The view as a backbone with this mean colour sees it.
     pub fn filled(&self, fill: [u8; 3]) -> RgbImage {
         let colours = self.pixels.iter().flat_map(|&[r, g, b, inside]| if inside == 0 { fill } else { [r, g, b] });

@@ -25,6 +25,7 @@ pub struct Key {
     pub picture: ContentHash,
     pub backbone: BackboneId,
     pub side: usize,
+    pub grey: bool,
     pub group: ViewGroup,
 }
 
@@ -38,6 +39,7 @@ impl Key {
         hasher.update([u8::from(input.blue_first), self.group as u8]);
         input.mean.iter().chain(&input.deviation).for_each(|value| hasher.update(value.to_le_bytes()));
         hasher.update((self.side as u32).to_le_bytes());
+        hasher.update(if self.grey { "grey" } else { "" });
         hex::encode(hasher.finalize())
     }
 }

@@ -1,5 +1,7 @@
 //! Choosing where the trunks run.
 
+use std::sync::OnceLock;
+
 use anyhow::{Result, bail};
 use clap::ValueEnum;
 #[cfg(feature = "gpu")]
@@ -19,6 +21,7 @@ pub enum DeviceChoice {
     Cpu,
 }
 
+#[derive(Clone)]
 pub enum Device {
     Cpu,
     #[cfg(feature = "gpu")]
@@ -28,8 +31,11 @@ pub enum Device {
 }
 
 impl Device {
+    /// A process can open its GPU only once, so later calls get the first one's device.
     pub fn open(choice: DeviceChoice) -> Result<Self> {
-        Ok(Self::choose(choice)?.0)
+        static OPENED: OnceLock<Device> = OnceLock::new();
+        let device = OPENED.get().cloned().map_or_else(|| Self::choose(choice).map(|(device, _)| device), Ok)?;
+        Ok(OPENED.get_or_init(|| device).clone())
     }
 
     /// The device, and why it is that one.

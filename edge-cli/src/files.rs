@@ -11,7 +11,7 @@ use tempfile::NamedTempFile;
 use crate::terminal::text_of;
 
 /// For heads, backbones and lists.
-const LARGEST_FILE: u64 = 256 << 20;
+pub const LARGEST_FILE: u64 = 256 << 20;
 
 pub fn read(path: &Path) -> Result<Vec<u8>> {
     let read = || {

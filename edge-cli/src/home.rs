@@ -4,7 +4,7 @@ use std::fs::File;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
-use hdf_core::{Backbone, BackboneKind, FormatError, Head};
+use hdf_core::{Backbone, BackboneKind, Deep, FormatError, Head};
 
 use crate::cache::Cache;
 use crate::files::{self, Output};
@@ -129,7 +129,8 @@ impl Home {
 
     /// The backbones that a head was trained on.
     pub fn backbones_for(&self, head: &Head, global: &Global) -> Result<Vec<Backbone>> {
-        if global.streams != Streams::Auto && global.streams.backbones() != head.recipe.backbones() {
+        let is_contradicted = |deep: &Deep| global.streams.backbones() != deep.recipe.backbones();
+        if global.streams != Streams::Auto && head.method.deep().is_some_and(is_contradicted) {
             bail!(Usage("the head was trained with other streams; leave --streams out"));
         }
         self.matching_backbones(head, global.offline)
@@ -137,9 +138,9 @@ impl Home {
 
     /// The same, whatever `--streams` says.
     pub fn matching_backbones(&self, head: &Head, offline: bool) -> Result<Vec<Backbone>> {
-        let kinds = head.recipe.backbones();
-        let backbones = kinds.into_iter().map(|kind| self.backbone(kind, offline)).collect::<Result<Vec<_>>>()?;
-        if let Err(error) = head.accept(&backbones.iter().map(Backbone::id).collect::<Vec<_>>()) {
+        let Some(deep) = head.method.deep() else { return Ok(Vec::new()) };
+        let backbones = deep.needs().map(|(kind, _)| self.backbone(kind, offline)).collect::<Result<Vec<_>>>()?;
+        if let Err(error) = deep.accept(&backbones.iter().map(Backbone::id).collect::<Vec<_>>()) {
             bail!(
                 "{error}; import the head's own weights, restore the published ones with `edge-cli weights fetch --force`, or train again"
             );

@@ -1,6 +1,7 @@
 //! The command line: folders, downloads, caches and reports around `hdf-core`.
 
 mod assessment;
+mod batch;
 mod cache;
 mod commands;
 mod dataset;
@@ -11,6 +12,7 @@ mod home;
 mod inputs;
 mod options;
 mod pipeline;
+mod plan;
 mod report;
 mod secrets;
 mod sources;

@@ -105,40 +105,64 @@ pub fn side_parser() -> RangedU64ValueParser<usize> {
     RangedU64ValueParser::new().range(*Recipe::SIDES.start() as u64..=*Recipe::SIDES.end() as u64)
 }
 
+/// For the commands that have only HDF.
 #[derive(Args)]
-#[command(next_help_heading = "Recipe")]
 pub struct RecipeOptions {
-    /// The views and taps [default: balanced; for protocol, paper]
-    #[arg(long, value_enum)]
-    preset: Option<PresetName>,
-    /// Width and height of each view, from 32 to 512
-    #[arg(long, value_name = "PIXELS", default_value_t = Recipe::DEFAULT_SIDE, value_parser = side_parser())]
-    side: usize,
-    /// Pooling layers to read in place of the preset's
-    #[arg(long, value_enum, value_delimiter = ',')]
-    taps: Vec<TapName>,
-    /// What is done to each tap before the streams are joined
-    #[arg(long, value_enum, default_value_t = EncodingName::AboveMean)]
-    encoding: EncodingName,
-    /// How the streams are joined
-    #[arg(long, value_enum, default_value_t = AggregationName::Concat)]
-    aggregation: AggregationName,
+    /// The views and taps
+    #[arg(long, value_enum, default_value_t = PresetName::Balanced)]
+    preset: PresetName,
+    #[command(flatten)]
+    changes: RecipeChanges,
 }
 
 impl RecipeOptions {
-    pub fn recipe(&self, default: Preset, backbones: &[BackboneKind]) -> Recipe {
-        let mut recipe = Recipe::preset(self.preset.map_or(default, Preset::from), backbones);
-        recipe.side = self.side;
+    pub fn recipe(&self, backbones: &[BackboneKind]) -> Recipe {
+        self.changes.recipe(self.preset.into(), backbones)
+    }
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "Recipe")]
+pub struct RecipeChanges {
+    /// Width and height of each view, from 32 to 512 [default: 224]
+    #[arg(long, value_name = "PIXELS", value_parser = side_parser())]
+    side: Option<usize>,
+    /// Pooling layers to read in place of the preset's
+    #[arg(long, value_enum, value_delimiter = ',')]
+    taps: Vec<TapName>,
+    /// What is done to each tap before the streams are joined [default: above-mean]
+    #[arg(long, value_enum)]
+    encoding: Option<EncodingName>,
+    /// How the streams are joined [default: concat]
+    #[arg(long, value_enum)]
+    aggregation: Option<AggregationName>,
+    /// Take the colour out, now and whenever the head is used
+    #[arg(long)]
+    grey: bool,
+}
+
+impl RecipeChanges {
+    pub fn any(&self) -> bool {
+        self.side.is_some()
+            || !self.taps.is_empty()
+            || self.encoding.is_some()
+            || self.aggregation.is_some()
+            || self.grey
+    }
+
+    pub fn recipe(&self, preset: Preset, backbones: &[BackboneKind]) -> Recipe {
+        let mut recipe = Recipe::preset(preset, backbones);
+        (recipe.side, recipe.grey) = (self.side.unwrap_or(recipe.side), self.grey);
         if !self.taps.is_empty() {
             recipe.taps = self.taps.iter().map(|&name| Tap::ALL[name as usize]).collect();
             recipe.taps.sort();
             recipe.taps.dedup();
         }
-        recipe.encoding = match self.encoding {
+        recipe.encoding = match self.encoding.unwrap_or(EncodingName::AboveMean) {
             EncodingName::AboveMean => Encoding::AboveMean,
             EncodingName::L2 => Encoding::L2,
         };
-        recipe.aggregation = match self.aggregation {
+        recipe.aggregation = match self.aggregation.unwrap_or(AggregationName::Concat) {
             AggregationName::Concat => Aggregation::Concat,
             AggregationName::Max => Aggregation::Max,
             AggregationName::Mean => Aggregation::Mean,

@@ -3,7 +3,7 @@
 use std::sync::mpsc::{Receiver, sync_channel};
 
 use anyhow::Result;
-use hdf_core::{Backbone, BackboneId, BackboneKind, Extractor, Readings, Recipe, View, ViewGroup, Views};
+use hdf_core::{Backbone, BackboneId, BackboneKind, Extractor, Readings, Recipe, ViewGroup, Views};
 
 use crate::cache::{Cache, Key};
 use crate::device::{Device, DeviceChoice};
@@ -13,7 +13,7 @@ use crate::options::Global;
 use crate::terminal::{self, count, note};
 
 /// Each holds one full-size picture at a time.
-const MOST_DECODERS: usize = 8;
+pub const MOST_DECODERS: usize = 8;
 /// Enough views in a batch that the deep layers' weights are seldom read, and few enough that
 /// results flow steadily.
 const BATCH_PASSES: usize = 24;
@@ -132,8 +132,7 @@ impl Preparer<'_> {
             readings.0.extend(self.keys(hash).filter_map(|(sighting, key)| Some((sighting, cache.get(&key)?))));
         }
         let missing = readings.missing(self.recipe);
-        let views =
-            if missing.is_empty() { Views::new() } else { View::cut(&file.decode()?, &missing, self.recipe.side) };
+        let views = if missing.is_empty() { Views::new() } else { self.recipe.cut(&file.decode()?, &missing) };
         Ok(Extracted { readings, hash, views })
     }
 
@@ -147,7 +146,7 @@ impl Preparer<'_> {
     fn keys(&self, picture: ContentHash) -> impl Iterator<Item = ((BackboneKind, ViewGroup), Key)> {
         self.recipe.sightings().filter_map(move |(kind, group)| {
             let &(_, backbone) = self.backbones.iter().find(|(other, _)| *other == kind)?;
-            Some(((kind, group), Key { picture, backbone, side: self.recipe.side, group }))
+            Some(((kind, group), Key { picture, backbone, side: self.recipe.side, grey: self.recipe.grey, group }))
         })
     }
 }

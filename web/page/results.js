@@ -30,7 +30,7 @@ export const chosenView = () => find("#views :checked", HTMLInputElement).value;
  */
 export function showPicture(look, live) {
   const view = chosenView();
-  const image = view === "evidence" ? look?.heat : look?.photo;
+  const image = (view === "evidence" && look?.heat) || look?.photo;
   let showing = live ? "video" : "nothing";
   if (view === "slices" && look?.slices) {
     find("#slices", HTMLElement).replaceChildren(...inColumns(look.slices));
@@ -40,6 +40,8 @@ export function showPicture(look, live) {
     showing = "canvas";
   }
   find("#stage", HTMLElement).dataset.showing = showing;
+  const legend = look?.heat ? "Red speaks for the top label, and yellow most." : "This head gives no evidence map.";
+  say("#legend", look && view === "evidence" ? legend : "");
 }
 
 /**

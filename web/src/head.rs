@@ -1,6 +1,6 @@
 use std::collections::BTreeSet;
 
-use hdf_core::{Class, View};
+use hdf_core::{Class, Deep, Learner};
 use js_sys::Float32Array;
 use serde::Serialize;
 use wasm_bindgen::prelude::*;
@@ -11,6 +11,12 @@ use crate::to_js;
 /// A `.head` file: labels, weights, and the recipe for its features.
 #[wasm_bindgen]
 pub struct Head(pub(crate) hdf_core::Head);
+
+impl Head {
+    pub(crate) fn deep(&self) -> &Deep {
+        self.0.method.deep().expect("this build opens no other heads")
+    }
+}
 
 #[derive(Serialize)]
 struct BackboneNeed {
@@ -50,7 +56,7 @@ impl Head {
     /// What a tagger must hold to run this head.
     #[wasm_bindgen(getter, unchecked_return_type = "BackboneNeed[]")]
     pub fn backbones(&self) -> Result<JsValue, JsError> {
-        let needs = self.0.recipe.backbones().into_iter().zip(&self.0.backbones);
+        let needs = self.deep().needs();
         to_js(
             &needs
                 .map(|(kind, id)| BackboneNeed { kind: kind.to_string(), identity: id.to_string() })
@@ -60,25 +66,24 @@ impl Head {
 
     /// The views that the network sees.
     pub fn slices(&self, picture: &Picture) -> Vec<ImageData> {
-        let (recipe, fill) = (&self.0.recipe, self.0.backbones[0].input.fill());
-        let views = View::cut(&picture.0, &recipe.groups(), recipe.side);
-        views.values().flatten().map(|view| view.filled(fill).into()).collect()
+        let Deep { recipe, backbones } = self.deep();
+        let views = recipe.cut(&picture.0, &recipe.groups());
+        views.values().flatten().map(|view| view.filled(backbones[0].input.fill()).into()).collect()
     }
 
     /// A new head with this one's recipe. Each example is a label, and what `Tagger.features` gave
     /// under this head.
     pub fn retrain(&self, labels: Vec<String>, features: Vec<Float32Array>) -> Result<Head, JsError> {
-        let hdf_core::Head { recipe, backbones, .. } = &self.0;
-        if labels.len() != features.len() || features.iter().any(|row| row.length() as usize != recipe.feature_len()) {
+        let method = self.0.method.clone();
+        if labels.len() != features.len() || features.iter().any(|row| row.length() as usize != method.feature_len()) {
             return Err(JsError::new("each label needs one row of this head's features"));
         }
         let keys: Vec<&String> = labels.iter().collect::<BTreeSet<_>>().into_iter().collect();
         let class_of = |label| keys.partition_point(|key| *key < label);
         let examples = features.iter().map(Float32Array::to_vec).zip(labels.iter().map(class_of)).collect();
-        let fit = hdf_core::fit(&examples, 0, || {})?;
+        let fit = hdf_core::fit(&examples, Learner::Logistic, 0, || {})?;
         Ok(Self(hdf_core::Head {
-            recipe: recipe.clone(),
-            backbones: backbones.clone(),
+            method,
             classes: keys.into_iter().map(|key| Class { key: key.clone(), label: key.clone() }).collect(),
             classifier: fit.classifier,
             training: fit.training,

@@ -60,7 +60,7 @@ impl Tagger {
     /// Whether it holds the backbones that the head was trained on.
     #[wasm_bindgen(js_name = canRun)]
     pub fn can_run(&mut self, head: &Head) -> bool {
-        head.0.backbones.iter().all(|&id| self.engine(id).is_some())
+        head.deep().backbones.iter().all(|&id| self.engine(id).is_some())
     }
 
     /// Every label, likeliest first.
@@ -69,21 +69,21 @@ impl Tagger {
         to_js(&head.0.tags(&self.features(head, picture).await?))
     }
 
-    /// The tags, and the evidence for the first one drawn over the picture.
+    /// The tags, and the evidence for the first one drawn over the picture. Nearest neighbours give none.
     #[wasm_bindgen(unchecked_return_type = "Explained")]
     pub async fn explain(&mut self, head: &Head, picture: &Picture) -> Result<JsValue, JsValue> {
         let maps = self.sight(head, picture, Readout::Maps).await?;
-        let tags = head.0.tags(&Readings::mean_of(&maps).features(&head.0.recipe));
-        let heat = ImageData::from(Evidence::for_top_class(&head.0, &maps).overlay(&picture.0));
+        let tags = head.0.tags(&Readings::mean_of(&maps).features(&head.deep().recipe));
+        let heat = Evidence::for_top_class(&head.0, &maps).map(|found| ImageData::from(found.overlay(&picture.0)));
         let explained = js_sys::Object::new();
         js_sys::Reflect::set(&explained, &"tags".into(), &to_js(&tags)?)?;
-        js_sys::Reflect::set(&explained, &"heat".into(), &heat)?;
+        js_sys::Reflect::set(&explained, &"heat".into(), &heat.into())?;
         Ok(explained.into())
     }
 
     /// The vector that the head reads.
     pub async fn features(&mut self, head: &Head, picture: &Picture) -> Result<Vec<f32>, JsError> {
-        Ok(Readings::mean_of(&self.sight(head, picture, Readout::Averages).await?).features(&head.0.recipe))
+        Ok(Readings::mean_of(&self.sight(head, picture, Readout::Averages).await?).features(&head.deep().recipe))
     }
 }
 
@@ -100,14 +100,15 @@ impl Tagger {
         self.engines.iter_mut().find(|(held, _)| *held == id).map(|(_, engine)| engine)
     }
 
-    async fn sight(&mut self, Head(head): &Head, picture: &Picture, readout: Readout) -> Result<Sightings, JsError> {
-        let views = View::cut(&picture.0, &head.recipe.groups(), head.recipe.side);
+    async fn sight(&mut self, head: &Head, picture: &Picture, readout: Readout) -> Result<Sightings, JsError> {
+        let recipe = &head.deep().recipe;
+        let views = recipe.cut(&picture.0, &recipe.groups());
         let mut sightings = Sightings::new();
-        for (kind, &id) in head.recipe.backbones().into_iter().zip(&head.backbones) {
+        for (kind, id) in head.deep().needs() {
             let missing = || JsError::new(&format!("the head needs the {kind} backbone {id:.12}"));
             let engine = self.engine(id).ok_or_else(missing)?;
             // One call for all the groups, so that the deep layers' weights are read once.
-            let keys: Vec<_> = head.recipe.sightings().filter(|key| key.0 == kind).collect();
+            let keys: Vec<_> = recipe.sightings().filter(|key| key.0 == kind).collect();
             let batch: Vec<&View> = keys.iter().flat_map(|(_, group)| &views[group]).collect();
             let mut taps = engine.run(&batch, readout).await?.into_iter();
             sightings.extend(keys.into_iter().map(|key| (key, taps.by_ref().take(key.1.count()).collect())));

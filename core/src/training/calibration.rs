@@ -1,6 +1,6 @@
 //! Temperature scaling: the one factor on the logits that makes held-out scores honest.
 
-use super::logistic::softmax;
+use super::linear::softmax;
 
 pub struct Calibration {
     pub sharpening: f32,

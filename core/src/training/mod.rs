@@ -1,29 +1,68 @@
-//! Fitting a classifier, with C chosen and the scores calibrated by cross-validation.
+//! Fitting a classifier, with C or k chosen and the scores calibrated by cross-validation.
 
 mod calibration;
+mod classifier;
 mod lbfgs;
-mod logistic;
+mod linear;
+mod neighbours;
 #[cfg(test)]
 mod tests;
 
 use rayon::prelude::*;
+use serde::{Deserialize, Serialize};
 
 use self::calibration::{calibrate, sharpen};
-pub use self::logistic::Classifier;
-use self::logistic::Regression;
+pub use self::classifier::Classifier;
+pub use self::linear::Linear;
+use self::linear::{Loss, Regression, log_loss, squared_hinge};
+pub use self::neighbours::Neighbours;
 use crate::{Error, Evaluation, Result, Training, Trial};
 
 /// With fewer pictures, holding one out would leave its class nothing to learn from.
 pub const SMALLEST_CLASS: usize = 2;
 
-/// The paper's range, rising so that each fit starts from the one before. Doubling would step over
-/// the peak, which is narrow with many classes.
-const C_VALUES: [f32; 13] = [1.0, 1.5, 2.0, 3.0, 5.0, 7.0, 10.0, 15.0, 20.0, 30.0, 50.0, 70.0, 100.0];
+const TRIALS: usize = 13;
 const FOLDS: usize = 5;
-pub const FIT_STEPS: usize = FOLDS * C_VALUES.len() + 1;
+pub const FIT_STEPS: usize = FOLDS * TRIALS + 1;
 /// The objective's curvature is at least 1, so these bound the weights' relative error.
 const SEARCH_TOLERANCE: f32 = 3e-2;
 const FINAL_TOLERANCE: f32 = 2e-3;
+
+/// The kind of classifier to fit.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Learner {
+    Logistic,
+    /// Linear, each class against the rest.
+    Svm,
+    Knn,
+}
+
+impl Learner {
+    /// The name of what cross-validation chooses.
+    pub fn setting(self) -> &'static str {
+        if self == Self::Knn { "k" } else { "C" }
+    }
+
+    /// Rising, so that each fit starts from the one before. Doubling would step over the peak, which
+    /// is narrow with many classes.
+    fn settings(self) -> [f32; TRIALS] {
+        match self {
+            // The paper's range.
+            Self::Logistic => [1.0, 1.5, 2.0, 3.0, 5.0, 7.0, 10.0, 15.0, 20.0, 30.0, 50.0, 70.0, 100.0],
+            Self::Svm => [0.1, 0.15, 0.2, 0.3, 0.5, 0.7, 1.0, 1.5, 2.0, 3.0, 5.0, 7.0, 10.0],
+            Self::Knn => [1.0, 2.0, 3.0, 5.0, 7.0, 10.0, 15.0, 20.0, 30.0, 50.0, 70.0, 100.0, 150.0],
+        }
+    }
+
+    fn loss(self) -> Option<Loss> {
+        match self {
+            Self::Logistic => Some(log_loss),
+            Self::Svm => Some(squared_hinge),
+            Self::Knn => None,
+        }
+    }
+}
 
 /// Feature vectors of one length, and the class of each, counted from 0.
 #[derive(Clone, Debug, Default)]
@@ -46,28 +85,24 @@ pub struct Fit {
     pub held_out: Vec<Vec<f32>>,
 }
 
-/// Fits a logistic regression. The same examples and seed give the same bits.
-/// `step_done` is called [`FIT_STEPS`] times.
-pub fn fit(examples: &Examples, seed: u64, mut step_done: impl FnMut()) -> Result<Fit> {
+/// The same examples and seed give the same bits. `step_done` is called [`FIT_STEPS`] times.
+pub fn fit(examples: &Examples, learner: Learner, seed: u64, mut step_done: impl FnMut()) -> Result<Fit> {
     let sizes = class_sizes(examples)?;
     let folds = deal_folds(&examples.classes, seed);
     let everyone: Vec<usize> = (0..folds.len()).collect();
 
-    let mut held_out = vec![vec![Vec::new(); folds.len()]; C_VALUES.len()];
+    let mut held_out = vec![vec![Vec::new(); folds.len()]; TRIALS];
     for fold in 0..FOLDS {
         let (tested, trained): (Vec<usize>, Vec<usize>) = everyone.iter().partition(|&&at| folds[at] == fold);
-        let mut regression = Regression::new(examples, &trained, sizes.len());
-        for (index, c) in C_VALUES.into_iter().enumerate() {
-            let classifier = regression.solve(c, SEARCH_TOLERANCE);
-            let scores: Vec<_> = tested.par_iter().map(|&at| classifier.scores(&examples.features[at])).collect();
-            tested.iter().zip(scores).for_each(|(&at, scores)| held_out[index][at] = scores);
+        let rows: Vec<&[f32]> = tested.iter().map(|&at| &examples.features[at][..]).collect();
+        let mut score_with = scorer(learner, examples, &trained, sizes.len(), &rows);
+        for (held_out, setting) in held_out.iter_mut().zip(learner.settings()) {
+            tested.iter().zip(score_with(setting)).for_each(|(&at, scores)| held_out[at] = scores);
             step_done();
         }
     }
 
-    let trials: Vec<Trial> = C_VALUES
-        .into_iter()
-        .zip(&held_out)
+    let trials: Vec<Trial> = (learner.settings().into_iter().zip(&held_out))
         .map(|(c, scores)| Trial { c, accuracy: mean_recall(scores, &examples.classes, sizes.len()) })
         .collect();
     let best = trials.iter().map(|trial| trial.accuracy).fold(0.0, f32::max);
@@ -79,14 +114,43 @@ pub fn fit(examples: &Examples, seed: u64, mut step_done: impl FnMut()) -> Resul
         .expect("some trial has the best accuracy");
 
     let (chosen, sharpening) = (trials[index], calibration.sharpening);
-    let mut classifier = Regression::new(examples, &everyone, sizes.len()).solve(chosen.c, FINAL_TOLERANCE);
-    classifier.weights.iter_mut().chain(&mut classifier.bias).for_each(|value| *value *= sharpening);
+    let classifier = if let Some(loss) = learner.loss() {
+        let mut linear = Regression::new(examples, &everyone, sizes.len(), loss).solve(chosen.c, FINAL_TOLERANCE);
+        linear.weights.iter_mut().chain(&mut linear.bias).for_each(|value| *value *= sharpening);
+        Classifier::Linear(linear)
+    } else {
+        let mut neighbours = Neighbours::new(examples, &everyone, sizes.len());
+        (neighbours.k, neighbours.sharpening) = (chosen.c as usize, sharpening);
+        Classifier::Neighbours(neighbours)
+    };
     step_done();
     Ok(Fit {
         classifier,
-        training: Training { pictures: sizes, seed, trials, chosen, sharpening },
+        training: Training { learner, pictures: sizes, seed, trials, chosen, sharpening },
         held_out: held_out[index].iter().map(|scores| sharpen(scores, sharpening)).collect(),
     })
+}
+
+/// Gives the scores of `rows` under each setting in turn, having learned from the `trained` examples.
+fn scorer<'a>(
+    learner: Learner,
+    examples: &Examples,
+    trained: &[usize],
+    classes: usize,
+    rows: &'a [&[f32]],
+) -> Box<dyn FnMut(f32) -> Vec<Vec<f32>> + 'a> {
+    if let Some(loss) = learner.loss() {
+        let mut regression = Regression::new(examples, trained, classes, loss);
+        return Box::new(move |c| {
+            let linear = regression.solve(c, SEARCH_TOLERANCE);
+            rows.par_iter().map(|row| linear.scores(row)).collect()
+        });
+    }
+    let neighbours = Neighbours::new(examples, trained, classes);
+    let reach = learner.settings()[TRIALS - 1] as usize + 1;
+    let nearest = |row: &&[f32]| neighbours.ranked(row).iter().take(reach).copied().collect();
+    let ranked: Vec<Vec<_>> = rows.par_iter().map(nearest).collect();
+    Box::new(move |k| ranked.iter().map(|ranked| neighbours.vote(ranked, k as usize)).collect())
 }
 
 fn class_sizes(examples: &Examples) -> Result<Vec<u32>> {

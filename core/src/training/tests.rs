@@ -2,6 +2,8 @@ use fastrand::Rng;
 
 use super::*;
 
+const LEARNERS: [Learner; 3] = [Learner::Logistic, Learner::Svm, Learner::Knn];
+
 /// Class `k` lifts feature `k` by `signal` over bell-shaped noise.
 fn clouds(seed: u64, sizes: &[usize], signal: f32) -> Examples {
     let mut rng = Rng::with_seed(seed);
@@ -15,7 +17,7 @@ fn clouds(seed: u64, sizes: &[usize], signal: f32) -> Examples {
 }
 
 fn tally(classifier: &Classifier, examples: &Examples) -> Evaluation {
-    let mut tally = Evaluation::new(classifier.bias.len());
+    let mut tally = Evaluation::new(examples.classes.last().unwrap() + 1);
     for (row, &class) in examples.features.iter().zip(&examples.classes) {
         tally.record(class, &classifier.scores(row));
     }
@@ -25,7 +27,7 @@ fn tally(classifier: &Classifier, examples: &Examples) -> Evaluation {
 #[test]
 fn the_solution_is_a_stationary_point_of_the_documented_objective() {
     let (examples, c) = (clouds(1, &[30; 3], 0.1), 20.0);
-    let classifier = Regression::new(&examples, &(0..90).collect::<Vec<_>>(), 3).solve(c, 1e-4);
+    let classifier = Regression::new(&examples, &(0..90).collect::<Vec<_>>(), 3, log_loss).solve(c, 1e-4);
     let (mut slopes, mut bias_slopes) = (classifier.weights.clone(), [0.0; 3]);
     for (row, &truth) in examples.features.iter().zip(&examples.classes) {
         for (class, score) in classifier.scores(row).into_iter().enumerate() {
@@ -39,37 +41,68 @@ fn the_solution_is_a_stationary_point_of_the_documented_objective() {
 }
 
 #[test]
+fn the_svm_finds_the_widest_margin() {
+    // Two classes at -1 and 3 on a line, each with a point far behind it.
+    let examples: Examples =
+        [(-1.0, 0), (-9.0, 0), (3.0, 1), (5.0, 1)].map(|(at, class)| (vec![at], class)).into_iter().collect();
+    let Linear { weights, bias } = Regression::new(&examples, &[0, 1, 2, 3], 2, squared_hinge).solve(100.0, 1e-4);
+    for (found, expected) in weights.iter().chain(&bias).zip([-0.5, 0.5, 0.5, -0.5]) {
+        assert!((found - expected).abs() < 0.01, "{weights:?} {bias:?}");
+    }
+}
+
+#[test]
+fn neighbours_learn_what_no_line_divides() {
+    let mut rng = Rng::with_seed(9);
+    let mut quadrants = |count: usize| -> Examples {
+        let point = |at: usize| {
+            let (class, x, y) = (2 * at / count, rng.f32() - 0.5, rng.f32() / 2.0);
+            (vec![x, if (x > 0.0) == (class == 0) { y } else { -y }], class)
+        };
+        (0..count).map(point).collect()
+    };
+    let fit = fit(&quadrants(300), Learner::Knn, 0, || {}).unwrap();
+    assert!(tally(&fit.classifier, &quadrants(500)).accuracy() > 0.9);
+}
+
+#[test]
 fn a_fit_repeats_exactly_on_any_number_of_threads() {
     let examples = clouds(2, &[25; 4], 0.15);
-    let on = |threads| {
+    let on = |threads, learner| {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
-        pool.install(|| fit(&examples, 7, || {}).unwrap().classifier)
+        pool.install(|| fit(&examples, learner, 7, || {}).unwrap().classifier)
     };
-    assert_eq!(on(1), on(3));
+    LEARNERS.into_iter().for_each(|learner| assert_eq!(on(1, learner), on(3, learner)));
 }
 
 #[test]
 fn a_small_class_is_not_starved() {
-    let fit = fit(&clouds(3, &[400, 12], 0.12), 0, || {}).unwrap();
-    let tally = tally(&fit.classifier, &clouds(4, &[500, 500], 0.12));
-    assert!(tally.recall(0).unwrap() > 0.7 && tally.recall(1).unwrap() > 0.7, "{tally:?}");
+    for learner in LEARNERS {
+        let fit = fit(&clouds(3, &[400, 12], 0.12), learner, 0, || {}).unwrap();
+        let tally = tally(&fit.classifier, &clouds(4, &[500, 500], 0.12));
+        assert!(tally.recall(0).unwrap() > 0.7 && tally.recall(1).unwrap() > 0.7, "{tally:?}");
+    }
 }
 
 #[test]
 fn confidence_matches_accuracy_on_new_examples() {
-    let fit = fit(&clouds(5, &[150; 5], 0.1), 0, || {}).unwrap();
-    let fresh = clouds(6, &[600; 5], 0.1);
-    let top = |row: &Vec<f32>| fit.classifier.scores(row).into_iter().fold(0.0, f32::max);
-    let confidence = fresh.features.iter().map(top).sum::<f32>() / 3000.0;
-    let accuracy = tally(&fit.classifier, &fresh).accuracy() as f32;
-    assert!((0.5..0.8).contains(&accuracy) && (confidence - accuracy).abs() < 0.04, "{confidence} {accuracy}");
+    for learner in LEARNERS {
+        let fit = fit(&clouds(5, &[150; 5], 0.1), learner, 0, || {}).unwrap();
+        let fresh = clouds(6, &[600; 5], 0.1);
+        let top = |row: &Vec<f32>| fit.classifier.scores(row).into_iter().fold(0.0, f32::max);
+        let confidence = fresh.features.iter().map(top).sum::<f32>() / 3000.0;
+        let accuracy = tally(&fit.classifier, &fresh).accuracy() as f32;
+        assert!((0.5..0.8).contains(&accuracy) && (confidence - accuracy).abs() < 0.04, "{confidence} {accuracy}");
+    }
 }
 
 #[test]
 fn the_smallest_set_trains_without_becoming_certain() {
-    let examples = clouds(7, &[2, 2], 1.0);
-    let fit = fit(&examples, 0, || {}).unwrap();
-    assert!((0.6..0.97).contains(&fit.classifier.scores(&examples.features[0])[0]));
+    for learner in LEARNERS {
+        let examples = clouds(7, &[2, 2], 1.0);
+        let fit = fit(&examples, learner, 0, || {}).unwrap();
+        assert!((0.6..0.97).contains(&fit.classifier.scores(&examples.features[0])[0]));
+    }
 }
 
 #[test]
@@ -88,6 +121,6 @@ fn unusable_examples_are_refused() {
     let mut broken = clouds(8, &[3, 3], 0.1);
     broken.features[2][0] = f32::NAN;
     for examples in [Examples::default(), clouds(8, &[9], 0.1), clouds(8, &[9, 1], 0.1), broken] {
-        assert!(fit(&examples, 0, || {}).is_err());
+        assert!(fit(&examples, Learner::Logistic, 0, || {}).is_err());
     }
 }

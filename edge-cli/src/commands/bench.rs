@@ -3,7 +3,7 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use clap::Args;
-use hdf_core::{Backbone, CpuEngine, Extractor, LAYERS, Picture, Preset, Readout, Recipe, View, ViewGroup};
+use hdf_core::{Backbone, CpuEngine, Extractor, LAYERS, Picture, Readout, Recipe, View, ViewGroup};
 use serde_json::json;
 
 use crate::device::Device;
@@ -33,7 +33,7 @@ impl Bench {
             bail!(Usage("--layers needs --device cpu"));
         }
         let (kinds, backbones) = Home::locate()?.chosen_backbones(global)?;
-        let recipe = self.recipe.recipe(Preset::Balanced, &kinds);
+        let recipe = self.recipe.recipe(&kinds);
         let picture = noise();
         let views = View::cut(&picture, &[ViewGroup::Whole], Recipe::DEFAULT_SIDE);
         let view = &views[&ViewGroup::Whole][0];
@@ -86,7 +86,7 @@ impl Bench {
     }
 }
 
-fn median_ms(mut times: Vec<Duration>) -> f64 {
+pub fn median_ms(mut times: Vec<Duration>) -> f64 {
     times.sort();
     times[times.len() / 2].as_micros() as f64 / 1000.0
 }

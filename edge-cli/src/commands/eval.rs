@@ -10,8 +10,8 @@ use crate::files::Output;
 use crate::home::Home;
 use crate::options::Global;
 use crate::pipeline::Pipeline;
-use crate::report;
 use crate::terminal::print_json;
+use crate::{batch, report};
 
 #[derive(Args)]
 pub struct Eval {
@@ -37,12 +37,21 @@ impl Eval {
         samples.retain(|sample| head.class_named(&sample.class).is_some());
         ensure!(!samples.is_empty(), "none of these classes is the head's; `edge-cli info HEAD` lists them");
 
-        let backbones = home.backbones_for(&head, global)?;
-        let pipeline = Pipeline::new(&head.recipe, backbones, &home, global)?;
+        let inputs: Vec<_> = samples.iter().map(|sample| sample.input.clone()).collect();
         let mut assessment = Assessment::new(&head, split.map_or("as given", Split::name));
-        let skipped = dataset::extract(&samples, pipeline, |example| {
-            assessment.record(example.sample, &head.classifier.scores(&example.readings.features(&head.recipe)));
-        })?;
+        let record = |index: usize, features| {
+            if let Some(features) = dataset::readable::<Vec<f32>>(&inputs[index], features) {
+                assessment.record(&samples[index], &head.classifier.scores(&features));
+            }
+            Ok(())
+        };
+        let skipped = batch::features(
+            &head.method,
+            &inputs,
+            |deep| Pipeline::new(&deep.recipe, home.backbones_for(&head, global)?, &home, global),
+            record,
+        )?;
+        dataset::note_skipped(skipped);
         ensure!(skipped < samples.len(), "no picture could be read");
 
         if let Some(report_file) = report_file {

@@ -4,7 +4,7 @@ use anyhow::{Result, ensure};
 use clap::Args;
 use serde_json::json;
 
-use crate::files::Output;
+use crate::files::{self, Output};
 use crate::home::Home;
 use crate::options::Global;
 use crate::terminal::{note, print_json, text_of};
@@ -23,7 +23,8 @@ impl Export {
     pub fn run(self, global: &Global) -> Result<()> {
         let (home, target) = (Home::locate()?, Home::at(&self.output));
         let head = home.head(self.head.as_deref())?;
-        let backbones: Vec<_> = head.recipe.backbones().into_iter().zip(home.backbones_for(&head, global)?).collect();
+        let backbones: Vec<_> =
+            head.method.needs().into_iter().map(|(kind, _)| kind).zip(home.backbones_for(&head, global)?).collect();
         for (kind, backbone) in &backbones {
             let holds_another = target.installed(*kind)?.is_some_and(|other| other.id() != backbone.id());
             ensure!(
@@ -32,6 +33,7 @@ impl Export {
                 text_of(&self.output)
             );
         }
+        files::create_folder(&self.output)?;
         let mut written = Vec::new();
         for (kind, backbone) in &backbones {
             target.install(*kind, backbone)?;
@@ -42,7 +44,7 @@ impl Export {
         if global.json {
             return print_json(&json!({ "head": head_path, "backbones": written }));
         }
-        note(format_args!("Wrote {head_path} and {}", written.join(" and ")));
+        note(format_args!("Wrote {}", [vec![head_path], written].concat().join(" and ")));
         note(
             "On the other machine, point EDGE_CLI_HOME at a copy of that folder and run `edge-cli tag --offline PHOTO`",
         );

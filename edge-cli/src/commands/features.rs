@@ -3,7 +3,6 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
 use clap::Args;
-use hdf_core::Preset;
 use npyz::{WriteOptions, WriterBuilder};
 use serde_json::json;
 
@@ -41,7 +40,7 @@ impl Features {
         let (matrix, list) = (output(&self.output)?, output(&list_path)?);
         let home = Home::locate()?;
         let (kinds, backbones) = home.chosen_backbones(global)?;
-        let recipe = self.recipe.recipe(Preset::Balanced, &kinds);
+        let recipe = self.recipe.recipe(&kinds);
 
         // The header needs the number of rows, so they wait on disk and not in memory.
         let mut spool = BufWriter::new(tempfile::tempfile_in(matrix.folder())?);

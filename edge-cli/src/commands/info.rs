@@ -73,29 +73,33 @@ fn of_backbone(id: BackboneId) -> Facts {
 
 fn of_head(head: &Head) -> Facts {
     let training = &head.training;
-    let backbones = head.recipe.backbones().into_iter().zip(&head.backbones);
+    let backbones = head.method.needs().into_iter();
     let classes = head.classes.iter().zip(&training.pictures);
     let json = json!({
         "kind": "head",
-        "recipe": head.recipe,
-        "features": head.recipe.feature_len(),
+        "method": head.method.to_string(),
+        "recipe": head.method.deep().map(|deep| &deep.recipe),
+        "features": head.method.feature_len(),
         "backbones": backbones.clone().map(|(kind, id)| json!({ "kind": kind.to_string(), "identity": id.to_string() })).collect::<Vec<_>>(),
         "classes": head.classes,
         "training": training,
         "note": head.note,
     });
 
-    let mut rows = vec![row("Kind", "head"), row("Recipe", &head.recipe), row("Features", head.recipe.feature_len())];
+    let mut rows = vec![row("Kind", "head"), row("Recipe", &head.method), row("Features", head.method.feature_len())];
     rows.extend(backbones.map(|(kind, id)| row("Backbone", format_args!("{kind} {id}"))));
     let pictures: u64 = training.pictures.iter().copied().map(u64::from).sum();
     let accuracy = percent(training.chosen.accuracy.into());
     rows.push(row(
         "Training",
         format_args!(
-            "{pictures} pictures, seed {}, C = {}, {accuracy} in cross-validation",
-            training.seed, training.chosen.c
+            "{pictures} pictures, seed {}, {} = {}, {accuracy} in cross-validation",
+            training.seed,
+            training.learner.setting(),
+            training.chosen.c
         ),
     ));
+    rows.push(row("Classifier", format!("{:?}", training.learner).to_lowercase()));
     rows.extend((!head.note.is_empty()).then(|| row("Note", &head.note)));
     rows.push(row("Classes", head.classes.len()));
     rows.extend(classes.map(|(class, pictures)| {

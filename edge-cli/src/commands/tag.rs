@@ -8,6 +8,7 @@ use hdf_core::{Head, Tagger};
 use serde::Serialize;
 
 use super::Outcome;
+use crate::batch;
 use crate::device::Device;
 use crate::files::Output;
 use crate::home::Home;
@@ -51,10 +52,13 @@ impl Tag {
         if let Some(overlay) = &self.explain {
             return self.explain(overlay, &inputs, head, &home, global);
         }
-        let pipeline = Pipeline::lazy(&head.recipe, || home.backbones_for(&head, global), global.device);
-        let failed = pipeline.run(&inputs, |index, result| {
-            self.show(&inputs[index], result.map(|found| head.tags(&found.readings.features(&head.recipe))), global)
-        })?;
+        let backbones = || home.backbones_for(&head, global);
+        let failed = batch::features(
+            &head.method,
+            &inputs,
+            |deep| Ok(Pipeline::lazy(&deep.recipe, backbones, global.device)),
+            |index, features| self.show(&inputs[index], features.map(|features| head.tags(&features)), global),
+        )?;
         if failed > 0 && (global.json || inputs.len() > 1) {
             note(format_args!("{failed} of {} failed", count(inputs.len(), "input")));
         }

@@ -3,18 +3,17 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 use clap::Args;
-use hdf_core::{Backbone, Class, Examples, Head, Preset, SMALLEST_CLASS};
+use hdf_core::{Class, SMALLEST_CLASS};
 use serde_json::json;
 
 use super::Outcome;
 use crate::assessment::{Assessment, report_unknown_classes};
-use crate::dataset::{self, DatasetOptions, Sample, Split};
+use crate::dataset::{self, Corpus, DatasetOptions, Member, Sample, Split};
 use crate::files::Output;
-use crate::home::Home;
-use crate::options::{Global, RecipeOptions, Usage};
-use crate::pipeline::Pipeline;
+use crate::options::{Global, Usage};
+use crate::plan::{AnyPreset, PlanOptions};
 use crate::report;
-use crate::terminal::{self, count, plain, print, print_json, text_of};
+use crate::terminal::{count, plain, print, print_json, text_of};
 
 #[derive(Args)]
 pub struct Train {
@@ -32,11 +31,14 @@ pub struct Train {
     /// Text to keep in the head, such as a credit for the data
     #[arg(long, value_name = "TEXT")]
     note: Option<String>,
-    /// Decides the cross-validation folds
+    /// Decides the cross-validation folds, and what a weight-free preset learns from
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
+    /// The method
+    #[arg(long, value_enum, default_value_t = AnyPreset::Balanced)]
+    preset: AnyPreset,
     #[command(flatten)]
-    recipe: RecipeOptions,
+    plan: PlanOptions,
 }
 
 impl Train {
@@ -44,6 +46,7 @@ impl Train {
         if self.report.as_ref() == Some(&self.output) {
             bail!(Usage("the head and the report need different names"));
         }
+        let plan = self.plan.plans(&[self.preset])?.remove(0);
         let samples = self.data.open()?;
         let output = |path: &Path| Output::new(path)?.sparing(self.data.files(&samples).chain(self.names.as_deref()));
         let (head_file, report_file) = (output(&self.output)?, self.report.as_deref().map(output).transpose()?);
@@ -54,35 +57,31 @@ impl Train {
         let classes = self.name_classes(&keys)?;
         let unknown = report_unknown_classes(held_out, |class| keys.contains(&class));
 
-        let home = Home::locate()?;
-        let (kinds, backbones) = home.chosen_backbones(global)?;
-        let (recipe, ids) =
-            (self.recipe.recipe(Preset::Balanced, &kinds), backbones.iter().map(Backbone::id).collect());
-        let pipeline = Pipeline::new(&recipe, backbones, &home, global)?;
-        let mut found = Vec::new();
-        let skipped = dataset::extract(&samples, pipeline, |example| found.push(example))?;
-        dataset::set_twins_aside(&mut found);
-        let found = found.into_iter().map(|example| (example.sample, example.readings.features(&recipe)));
-        let (trained, held_out): (Vec<_>, Vec<_>) = found.partition(|(sample, _)| sample.split == Split::Train);
-        let (trained, features): (Vec<_>, Vec<_>) = trained.into_iter().unzip();
-        check_sizes(&keys, trained.iter().copied(), " that can be read and are not duplicates")?;
-
-        let class_of = |sample: &&Sample| keys.partition_point(|key| *key < sample.class.as_str());
-        let examples = Examples { features, classes: trained.iter().map(class_of).collect() };
-        let bar = terminal::progress("Fitting", hdf_core::FIT_STEPS);
-        let fit = hdf_core::fit(&examples, self.seed, || bar.inc(1))?;
-        drop(bar);
-        let note = self.note.unwrap_or_default();
-        let head = Head { recipe, backbones: ids, classes, classifier: fit.classifier, training: fit.training, note };
+        let corpus = Corpus::read(&samples, &plan.features, &self.plan.recipe, global)?;
+        let members = |split| -> Vec<Member> {
+            let chosen = corpus.samples.iter().enumerate().filter(|(_, sample)| Some(sample.split) == split);
+            chosen.filter_map(|(at, sample)| Some((at, keys.binary_search(&sample.class.as_str()).ok()?))).collect()
+        };
+        let (trained, skipped) = (members(Some(Split::Train)), corpus.skipped);
+        check_sizes(
+            &keys,
+            trained.iter().map(|&(at, _)| corpus.samples[at]),
+            " that can be read and are not duplicates",
+        )?;
+        let (mut head, cross_validated) = corpus.train(&corpus.basis, plan.learner, &trained, classes, self.seed)?;
+        head.note = self.note.unwrap_or_default();
 
         let split = dataset::held_out_split(&samples);
         let mut assessment = Assessment::new(&head, split.map_or("cross-validation", Split::name));
-        for (sample, features) in held_out.iter().filter(|(sample, _)| Some(sample.split) == split) {
-            assessment.record(sample, &head.classifier.scores(features));
-        }
+        corpus.describe(&head.method, &members(split), |(at, _), features| {
+            assessment.record(corpus.samples[at], &head.classifier.scores(&features));
+        })?;
         if assessment.verdicts.is_empty() {
             assessment.basis = "cross-validation";
-            trained.iter().zip(&fit.held_out).for_each(|(sample, scores)| assessment.record(sample, scores));
+            trained
+                .iter()
+                .zip(&cross_validated)
+                .for_each(|(&(at, _), scores)| assessment.record(corpus.samples[at], scores));
         }
         // The head goes last, so that a failure leaves the previous one in place.
         if let Some(report_file) = report_file {
@@ -90,14 +89,16 @@ impl Train {
         }
         head_file.write(&head.to_bytes())?;
 
-        let (path, c) = (text_of(&self.output), head.training.chosen.c);
+        let (path, setting, value) = (text_of(&self.output), plan.learner.setting(), head.training.chosen.c);
         if global.json {
             let mut summary = assessment.to_json();
-            summary["training"] = json!({ "head": path, "images": trained.len(), "skipped": skipped, "c": c, "scored_on": assessment.basis });
+            summary["training"] =
+                json!({ "head": path, "images": trained.len(), "skipped": skipped, "scored_on": assessment.basis });
+            summary["training"][setting.to_lowercase()] = value.into();
             print_json(&summary)?;
         } else {
             let learned = format!("{} from {}", count(keys.len(), "class"), count(trained.len(), "picture"));
-            print(format_args!("Wrote {}: {learned}, C = {c}\n{}", plain(&path), assessment.headline()))?;
+            print(format_args!("Wrote {}: {learned}, {setting} = {value}\n{}", plain(&path), assessment.headline()))?;
         }
         Ok(Outcome::unless(skipped > 0 || unknown))
     }

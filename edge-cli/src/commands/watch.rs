@@ -91,7 +91,9 @@ impl Watch {
         // Any download happens here. Later, one would leave the camera unwatched.
         drop(home.backbones_for(&head, global)?);
         let device = Device::open(global.device)?;
-        note(format_args!("Tagging on the {}: {}", device.name(), device.detail()));
+        if head.method.deep().is_some() {
+            note(format_args!("Tagging on the {}: {}", device.name(), device.detail()));
+        }
         let engines = move |head: &Head, placement| {
             let device = if placement == Placement::Cpu { &Device::Cpu } else { &device };
             device.engines(home.matching_backbones(head, true)?)

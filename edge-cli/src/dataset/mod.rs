@@ -1,9 +1,10 @@
 //! Labelled pictures, in the layouts that people keep them in.
 
-mod extraction;
+mod corpus;
 mod folders;
 mod list;
 mod sheet;
+mod twins;
 
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
@@ -12,7 +13,7 @@ use anyhow::{Result, bail, ensure};
 use clap::Args;
 use unicode_normalization::UnicodeNormalization;
 
-pub use self::extraction::{Example, extract, set_twins_aside};
+pub use self::corpus::{Basis, Corpus, Member, note_skipped, readable};
 pub use self::folders::unwrap_single_folders;
 pub use self::list::{MIT67_LISTS, read_names};
 use crate::inputs::Input;

@@ -23,7 +23,8 @@ pub fn render(assessment: &Assessment) -> Result<String> {
     weakest_first.sort_by(|a, b| recall(a).total_cmp(&recall(b)));
     let page = json!({
         "headline": assessment.headline(),
-        "recipe": head.recipe.to_string(),
+        "recipe": head.method.to_string(),
+        "setting": head.training.learner.setting(),
         "note": head.note,
         "labels": head.classes.iter().map(|class| &class.label).collect::<Vec<_>>(),
         "cells": heat_map(assessment),
@@ -50,16 +51,17 @@ fn heat_map(assessment: &Assessment) -> Vec<Value> {
     cells
 }
 
-/// Points of the chart of accuracy against C, each coordinate from 0 to 1.
+/// Points of the chart of accuracy against C or k, each coordinate from 0 to 1.
 fn trials(assessment: &Assessment) -> Vec<Value> {
     let training = &assessment.head.training;
     let accuracies = training.trials.iter().map(|trial| trial.accuracy);
     let (low, high) = (accuracies.clone().fold(1.0, f32::min), accuracies.fold(0.0, f32::max));
     // At least five points tall, so that noise does not look like a trend.
     let span = (high - low).max(0.05);
+    let [first, last] = [training.trials.first(), training.trials.last()].map(|end| end.map_or(1.0, |trial| trial.c));
     let point = |trial: &hdf_core::Trial| {
         json!({
-            "x": trial.c.log10() / 2.0,
+            "x": (trial.c / first).ln() / (last / first).ln(),
             "y": 0.5 + (trial.accuracy - (low + high) / 2.0) / span,
             "c": trial.c.to_string(),
             "accuracy": percent(trial.accuracy.into()),

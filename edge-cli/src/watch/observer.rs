@@ -92,12 +92,13 @@ impl<'a> Observer<'a> {
         if let Some(last) = self.last.as_ref().filter(still_holds) {
             return Ok((last.scores.clone(), false));
         }
-        let scores = self.tagger.scores(&frame.picture).or_else(|error| {
+        let features = self.tagger.features(&frame.picture).or_else(|error| {
             blame_gpu(error.into())?;
             self.tagger = Tagger::new(self.head().clone(), (self.start_engines)(self.head(), Placement::Cpu)?)?;
             self.placement = Placement::Cpu;
-            anyhow::Ok(self.tagger.scores(&frame.picture)?)
+            anyhow::Ok(self.tagger.features(&frame.picture)?)
         })?;
+        let scores = self.head().classifier.scores(&features);
         self.last = Some(Observation { likeness, elapsed: frame.elapsed, scores: scores.clone() });
         Ok((scores, true))
     }
@@ -120,7 +121,7 @@ impl<'a> Observer<'a> {
 
     fn switch_to(&mut self, head: Head) -> Result<()> {
         // Starting the same engines again would double the memory for a moment.
-        if self.tagger.replace_head(&head).is_err() {
+        if let Some(head) = self.tagger.replace_head(head) {
             let engines = (self.start_engines)(&head, self.placement)?;
             self.tagger = Tagger::new(head, engines)?;
         }
@@ -175,7 +176,7 @@ mod tests {
     fn still_frames_are_skipped_and_a_lost_gpu_costs_no_frame() {
         let calls = Rc::new(Cell::new([0; 2]));
         let engines = |head: &Head, placement| -> Result<Vec<Box<dyn Engine>>> {
-            Ok(vec![Box::new(FakeEngine { id: head.backbones[0], placement, calls: calls.clone() })])
+            Ok(vec![Box::new(FakeEngine { id: head.method.needs()[0].1, placement, calls: calls.clone() })])
         };
         let head = Head::from_bytes(hdf_weights::HEADS[1].1).unwrap();
         let mut observer = Observer::new(head, None, Box::new(engines)).unwrap();

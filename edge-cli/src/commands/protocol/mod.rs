@@ -1,24 +1,29 @@
+mod ablations;
 mod published;
+mod results;
 mod splits;
 
 use std::path::PathBuf;
+use std::time::Instant;
 
 use anyhow::{Result, bail};
 use clap::Args;
 use clap::builder::RangedU64ValueParser;
-use hdf_core::{Aggregation, Evaluation, Parts, Preset, Recipe, SMALLEST_CLASS, Tap};
-use serde::Serialize;
-use serde_json::json;
+use hdf_core::{Class, Evaluation, Head, Learner, SMALLEST_CLASS, Tagger};
 
-use self::published::{Draw, Name, Published};
+use self::ablations::Variant;
+use self::published::{Draw, Name};
+use self::results::{Score, mean_and_deviation};
 use self::splits::Division;
 use super::Outcome;
-use crate::dataset::{self, Example, Sample, Split};
+use crate::dataset::{self, Basis, Corpus, Sample, Split};
+use crate::device::Device;
 use crate::home::Home;
-use crate::options::{Global, RecipeOptions, Usage};
-use crate::pipeline::Pipeline;
-use crate::terminal::{self, count, note, percent, print, print_json, table};
+use crate::options::{Global, Usage};
+use crate::plan::{AnyPreset, PlanOptions};
+use crate::terminal::{self, note};
 
+const TIMED_PICTURES: usize = 9;
 const PAPER_SPLITS: usize = 10;
 
 #[derive(Args)]
@@ -26,7 +31,7 @@ pub struct Protocol {
     name: Name,
     /// The data set, as it was published
     dir: PathBuf,
-    /// Also score each stream alone and each aggregation, at pool5: the paper's Tables II and III
+    /// Also score HDF's streams and aggregations at pool5, and superpixel's cues and PCA
     #[arg(long)]
     ablate: bool,
     /// Random splits to average [default: 10]
@@ -41,35 +46,20 @@ pub struct Protocol {
     /// Decides the splits and the folds
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
+    /// The methods to compare, on the same splits
+    #[arg(long, value_enum, value_delimiter = ',', default_value = "paper")]
+    preset: Vec<AnyPreset>,
     #[command(flatten)]
-    recipe: RecipeOptions,
+    plan: PlanOptions,
 }
 
 fn at_least(least: usize) -> RangedU64ValueParser<usize> {
     RangedU64ValueParser::new().range(least as u64..=100_000)
 }
 
-/// A recipe to score, and the paper's nearest figure in per cent.
-struct Variant {
-    name: String,
-    recipe: Recipe,
-    paper: f64,
-}
-
-/// Shares from 0 to 1.
-#[derive(Serialize)]
-struct Score {
-    name: String,
-    mean: f64,
-    /// The sample standard deviation, given several splits.
-    deviation: Option<f64>,
-    paper: f64,
-    accuracies: Vec<f64>,
-}
-
 impl Protocol {
     pub fn run(self, global: &Global) -> Result<Outcome> {
-        let published = self.name.published();
+        let (published, plans) = (self.name.published(), self.plan.plans(&self.preset)?);
         let draw =
             published.draw.map(|draw| Draw { train: self.train.unwrap_or(draw.train), test: self.test.or(draw.test) });
         if draw.is_none() && self.splits.or(self.train).or(self.test).is_some() {
@@ -90,21 +80,23 @@ impl Protocol {
         // Any fault in the layout shows before the long work.
         self.divide(draw, &samples.iter().collect::<Vec<_>>())?;
 
-        let home = Home::locate()?;
-        let (kinds, backbones) = home.chosen_backbones(global)?;
-        let recipe = self.recipe.recipe(Preset::Paper, &kinds);
-        let pipeline = Pipeline::new(&recipe, backbones, &home, global)?;
-        let mut examples = Vec::new();
-        let skipped = dataset::extract(&samples, pipeline, |example| examples.push(example))?;
-        dataset::set_twins_aside(&mut examples);
-        let divisions = self.divide(draw, &examples.iter().map(|example| example.sample).collect::<Vec<_>>())?;
+        let (mut scores, mut sizes, mut skipped) = (Vec::new(), [0; 2], 0);
+        for plan in &plans {
+            let corpus = Corpus::read(&samples, &plan.features, &self.plan.recipe, global)?;
+            let divisions = self.divide(draw, &corpus.samples)?;
+            let is_deep = matches!(corpus.basis, Basis::Deep(_));
+            let name = if is_deep && plans.len() == 1 { "HDF" } else { &plan.name }.to_owned();
+            let paper = published.tables.filter(|_| is_deep).map(|tables| tables.aggregations[3]);
+            let score = |variant| self.score(variant, plan.learner, &corpus, &divisions);
 
-        let variants = self.variants(&recipe, &published);
-        let bar = terminal::progress("Fitting", variants.len() * divisions.len() * hdf_core::FIT_STEPS);
-        let score = |variant| self.score(variant, &examples, &divisions, || bar.inc(1));
-        let scores = variants.into_iter().map(score).collect::<Result<Vec<_>>>()?;
-        drop(bar);
-        show(&published, &recipe, &divisions, &scores, global)?;
+            let (own, head) = score(Variant { name, basis: corpus.basis.clone(), paper })?;
+            scores.push(Score { image_ms: Some(time_a_picture(head, &corpus.samples, global)?), ..own });
+            for variant in ablations::of(&corpus.basis, published.tables).into_iter().filter(|_| self.ablate) {
+                scores.push(score(variant)?.0);
+            }
+            (sizes, skipped) = ([divisions[0].train.len(), divisions[0].test.len()], skipped + corpus.skipped);
+        }
+        results::show(&published, sizes, &scores, global)?;
         Ok(Outcome::unless(skipped > 0))
     }
 
@@ -115,79 +107,47 @@ impl Protocol {
         Ok((0..self.splits.unwrap_or(PAPER_SPLITS)).map(|_| draw.divide(samples, &mut rng)).collect())
     }
 
-    fn variants(&self, recipe: &Recipe, published: &Published) -> Vec<Variant> {
-        let mut variants =
-            vec![Variant { name: "HDF".to_owned(), recipe: recipe.clone(), paper: published.aggregations[3] }];
-        if !self.ablate {
-            return variants;
+    /// With the last split's head. Everything is learned afresh from each split's training pictures.
+    fn score(
+        &self,
+        variant: Variant,
+        learner: Learner,
+        corpus: &Corpus,
+        divisions: &[Division],
+    ) -> Result<(Score, Head)> {
+        let keys = dataset::class_sizes(corpus.samples.iter().copied()).into_keys();
+        let classes: Vec<_> = keys.map(|key| Class { key: key.to_owned(), label: key.to_owned() }).collect();
+        let (mut accuracies, mut last, status) = (Vec::new(), None, terminal::status_line());
+        for (division, number) in divisions.iter().zip(1..) {
+            status.set_message(format!("{}: split {number} of {}", variant.name, divisions.len()));
+            let head =
+                last.insert(corpus.train(&variant.basis, learner, &division.train, classes.clone(), self.seed)?.0);
+            let mut tally = Evaluation::new(classes.len());
+            corpus.describe(&head.method, &division.test, |(_, class), features| {
+                tally.record(class, &head.classifier.scores(&features));
+            })?;
+            accuracies.push(if self.name.published().classes_count_alike {
+                tally.mean_recall()
+            } else {
+                tally.accuracy()
+            });
         }
-        let pool5 = Recipe { taps: vec![Tap::Pool5], ..recipe.clone() };
-        for &stream in &recipe.streams {
-            let parts = if stream.is_whole() { Parts::None } else { recipe.parts };
-            let recipe = Recipe { streams: vec![stream], parts, ..pool5.clone() };
-            variants.push(Variant { name: stream.to_string(), recipe, paper: published.streams[stream as usize] });
-        }
-        if recipe.streams.len() > 1 {
-            let aggregations = [Aggregation::Max, Aggregation::Mean, Aggregation::Min, Aggregation::Concat];
-            for (aggregation, paper) in aggregations.into_iter().zip(published.aggregations) {
-                variants.push(Variant {
-                    name: format!("{aggregation:?}"),
-                    recipe: Recipe { aggregation, ..pool5.clone() },
-                    paper,
-                });
-            }
-        }
-        variants
-    }
-
-    fn score(&self, variant: Variant, examples: &[Example], divisions: &[Division], step: impl Fn()) -> Result<Score> {
-        let features: Vec<_> = examples.iter().map(|example| example.readings.features(&variant.recipe)).collect();
-        let accuracy = |division: &Division| {
-            let training = division.train.iter().map(|&(at, class)| (features[at].clone(), class)).collect();
-            let classifier = hdf_core::fit(&training, self.seed, &step)?.classifier;
-            let mut tally = Evaluation::new(classifier.bias.len());
-            for &(at, class) in &division.test {
-                tally.record(class, &classifier.scores(&features[at]));
-            }
-            Ok(tally.accuracy())
-        };
-        let accuracies = divisions.iter().map(accuracy).collect::<Result<Vec<f64>>>()?;
-        let splits = accuracies.len() as f64;
-        let mean = accuracies.iter().sum::<f64>() / splits;
-        let squares: f64 = accuracies.iter().map(|accuracy| (accuracy - mean).powi(2)).sum();
-        let deviation = (splits > 1.0).then(|| (squares / (splits - 1.0)).sqrt());
-        Ok(Score { name: variant.name, mean, deviation, paper: (variant.paper * 10.0).round() / 1000.0, accuracies })
+        let (head, (mean, deviation)) = (last.expect("there is at least one split"), mean_and_deviation(&accuracies));
+        let (recipe, head_bytes) = (head.method.to_string(), head.to_bytes().len());
+        let paper = variant.paper.map(|figure| (figure * 10.0).round() / 1000.0);
+        Ok((Score { name: variant.name, recipe, mean, deviation, paper, accuracies, image_ms: None, head_bytes }, head))
     }
 }
 
-fn show(
-    published: &Published,
-    recipe: &Recipe,
-    divisions: &[Division],
-    scores: &[Score],
-    global: &Global,
-) -> Result<()> {
-    let (train, test) = (divisions[0].train.len(), divisions[0].test.len());
-    if global.json {
-        return print_json(&json!({
-            "protocol": published.title,
-            "recipe": recipe.to_string(),
-            "splits": divisions.len(),
-            "train": train,
-            "test": test,
-            "results": scores,
-        }));
-    }
-    let heading = ["Features", "Accuracy", "Deviation", "Paper"].map(String::from);
-    let row = |score: &Score| {
-        let deviation = score.deviation.map_or("-".to_owned(), |deviation| format!("{:.1}", 100.0 * deviation));
-        [score.name.clone(), percent(score.mean), deviation, percent(score.paper)]
+/// The median in milliseconds, over pictures from across the data set.
+fn time_a_picture(head: Head, samples: &[&Sample], global: &Global) -> Result<f64> {
+    let engines = Device::open(global.device)?.engines(Home::locate()?.matching_backbones(&head, true)?)?;
+    let mut tagger = Tagger::new(head, engines)?;
+    let time = |sample: &&Sample| {
+        let (picture, start) = (sample.input.picture()?, Instant::now());
+        tagger.tag(&picture)?;
+        Ok(start.elapsed())
     };
-    print(format_args!(
-        "{}: {} of {train} training and {test} test pictures",
-        published.title,
-        count(divisions.len(), "split")
-    ))?;
-    print(format_args!("{recipe}\n\n{}\n", table(1, [heading].into_iter().chain(scores.iter().map(row))).join("\n")))?;
-    print("The paper uses 20 parts and pool5, and joins all four streams.")
+    let chosen = samples.iter().step_by(samples.len().div_ceil(TIMED_PICTURES));
+    Ok(super::bench::median_ms(chosen.map(time).collect::<Result<_>>()?))
 }

@@ -5,13 +5,12 @@ use std::collections::BTreeMap;
 use anyhow::{Result, ensure};
 
 use super::published::Draw;
-use crate::dataset::{Sample, Split, class_sizes};
+use crate::dataset::{Member, Sample, Split, class_sizes};
 
-/// Positions in the samples, each with its class number.
 #[derive(Debug, Default, PartialEq)]
 pub struct Division {
-    pub train: Vec<(usize, usize)>,
-    pub test: Vec<(usize, usize)>,
+    pub train: Vec<Member>,
+    pub test: Vec<Member>,
 }
 
 impl Draw {

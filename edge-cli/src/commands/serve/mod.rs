@@ -78,8 +78,9 @@ impl Serve {
 fn backbones(heads: &[(String, Head)], home: &Home, global: &Global) -> Result<Vec<Backbone>> {
     let mut backbones = BTreeMap::new();
     for (name, head) in heads {
+        let deep = head.method.deep().with_context(|| format!("{name} is weight-free, and the page runs only HDF"))?;
         let needed = home.matching_backbones(head, global.offline).with_context(|| name.clone())?;
-        backbones.extend(head.recipe.backbones().into_iter().zip(needed));
+        backbones.extend(deep.recipe.backbones().into_iter().zip(needed));
     }
     let scene = match global.streams {
         Streams::Auto => home.installed(BackboneKind::Scene)?,

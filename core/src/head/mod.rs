@@ -1,9 +1,13 @@
 //! A trained classifier with everything needed to use it.
 
+mod format_1;
+mod method;
+
 use serde::{Deserialize, Serialize};
 
+pub use self::method::{Deep, Method};
 use crate::container::{self, FormatError, Stored};
-use crate::{BackboneId, Classifier, Error, Recipe, Result};
+use crate::{Classifier, Learner};
 
 /// A label and its probability.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -20,7 +24,7 @@ pub struct Class {
     pub label: String,
 }
 
-/// One value of C, and the mean recall of the classes that it gave on held-out pictures.
+/// One value of C, or of k for nearest neighbours, and the mean recall of the classes that it gave on held-out pictures.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Trial {
     pub c: f32,
@@ -30,21 +34,20 @@ pub struct Trial {
 /// How a classifier was trained.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Training {
+    pub learner: Learner,
     /// How many pictures each class had.
     pub pictures: Vec<u32>,
     pub seed: u64,
     pub trials: Vec<Trial>,
     pub chosen: Trial,
-    /// The factor that calibrated the scores. The weights already include it.
+    /// The factor that calibrated the scores. The classifier already includes it.
     pub sharpening: f32,
 }
 
-/// Recipe, backbone identities, labels, weights and how it was trained.
+/// Method, labels, weights and how it was trained.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Head {
-    pub recipe: Recipe,
-    /// One for each of [`Recipe::backbones`].
-    pub backbones: Vec<BackboneId>,
+    pub method: Method,
     pub classes: Vec<Class>,
     pub classifier: Classifier,
     pub training: Training,
@@ -53,25 +56,12 @@ pub struct Head {
 }
 
 impl Head {
-    pub fn from_bytes(bytes: &[u8]) -> std::result::Result<Self, FormatError> {
+    pub fn from_bytes(bytes: &[u8]) -> Result<Self, FormatError> {
         container::open(bytes)
     }
 
     pub fn to_bytes(&self) -> Vec<u8> {
         container::seal(self)
-    }
-
-    /// Refuses any backbone that the head was not trained on.
-    pub fn accept(&self, backbones: &[BackboneId]) -> Result<()> {
-        for ((kind, &expected), &found) in self.recipe.backbones().into_iter().zip(&self.backbones).zip(backbones) {
-            if expected.sha256 != found.sha256 {
-                return Err(Error::WrongBackbone { kind, expected: expected.to_string(), found: found.to_string() });
-            }
-            if expected.input != found.input {
-                return Err(Error::WrongConvention(kind));
-            }
-        }
-        Ok(())
     }
 
     /// The class with this key, or else with this label.
@@ -92,22 +82,22 @@ impl Head {
 impl Stored for Head {
     const NOUN: &'static str = "head";
     const MAGIC: [u8; 8] = *b"HDFHEAD\0";
-    const VERSION: u32 = 1;
+    const VERSION: u32 = 2;
 
-    fn check(&self) -> std::result::Result<(), String> {
-        self.recipe.check().map_err(|error| error.to_string())?;
-        let (classes, Classifier { weights, bias }) = (self.classes.len(), &self.classifier);
-        let consistent = classes >= 2
-            && self.backbones.len() == self.recipe.backbones().len()
-            && bias.len() == classes
-            && self.training.pictures.len() == classes
-            && Some(weights.len()) == classes.checked_mul(self.recipe.feature_len());
-        if !consistent {
-            return Err("its labels, weights and recipe disagree in size".to_owned());
+    fn decode(version: u32, body: &[u8]) -> Result<Self, FormatError> {
+        match (version, body) {
+            (1, _) => container::decode::<format_1::OldHead>(Self::NOUN, body).map(Self::from),
+            // A body starts with the position of its method's variant.
+            (_, [1, ..]) if !cfg!(feature = "weight-free") => Err(FormatError::WeightFree),
+            _ => container::decode(Self::NOUN, body),
         }
-        if !weights.iter().chain(bias).all(|value| value.abs() < 1e30) {
-            return Err("a weight is not a usable number".to_owned());
+    }
+
+    fn check(&self) -> Result<(), String> {
+        self.method.check()?;
+        if self.classes.len() < 2 || self.training.pictures.len() != self.classes.len() {
+            return Err("it does not describe two or more classes".to_owned());
         }
-        Ok(())
+        self.classifier.check(self.classes.len(), self.method.feature_len())
     }
 }

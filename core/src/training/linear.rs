@@ -1,4 +1,4 @@
-//! L2-regularised multinomial logistic regression: the model and its objective.
+//! L2-regularised linear classifiers: the model, and the objectives of logistic regression and the SVM.
 
 use ndarray::{Array1, Array2, ArrayView1, ArrayView2, Axis, linalg::general_mat_mul, s};
 use rayon::prelude::*;
@@ -14,13 +14,13 @@ const SHARDS: usize = 8;
 
 /// A linear classifier whose scores are probabilities.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Classifier {
+pub struct Linear {
     /// `[class][feature]`.
     pub weights: Vec<f32>,
     pub bias: Vec<f32>,
 }
 
-impl Classifier {
+impl Linear {
     pub fn scores(&self, features: &[f32]) -> Vec<f32> {
         let rows = self.weights.chunks_exact(features.len()).zip(&self.bias);
         let mut scores: Vec<f32> =
@@ -39,6 +39,28 @@ pub fn softmax(logits: &mut [f32]) -> f32 {
     largest + sum.ln()
 }
 
+/// Turns one example's logits into the loss's slopes, and returns the loss.
+pub type Loss = fn(logits: &mut [f32], class: usize) -> f32;
+
+/// Multinomial logistic regression's.
+pub fn log_loss(logits: &mut [f32], class: usize) -> f32 {
+    let logit = logits[class];
+    let log_total = softmax(logits);
+    logits[class] -= 1.0;
+    log_total - logit
+}
+
+/// One SVM for each class against the rest. Squared, as LIBLINEAR's is by default, it has a gradient.
+pub fn squared_hinge(logits: &mut [f32], class: usize) -> f32 {
+    let of_machine = |(machine, logit): (usize, &mut f32)| {
+        let side = if machine == class { 1.0 } else { -1.0 };
+        let shortfall = (1.0 - side * *logit).max(0.0);
+        *logit = -2.0 * side * shortfall;
+        shortfall * shortfall
+    };
+    logits.iter_mut().enumerate().map(of_machine).sum()
+}
+
 /// A training set and the weights fitted to it so far, which start the next fit.
 pub struct Regression {
     /// Centred, which changes only the unpenalised bias and makes the fit several times quicker.
@@ -48,12 +70,13 @@ pub struct Regression {
     classes: Vec<usize>,
     /// Inverse to each class's size, so that large classes do not starve small ones.
     class_weights: Vec<f32>,
+    loss: Loss,
     weights: Array1<f32>,
 }
 
 impl Regression {
     /// For fitting on the `chosen` examples.
-    pub fn new(examples: &Examples, chosen: &[usize], class_count: usize) -> Self {
+    pub fn new(examples: &Examples, chosen: &[usize], class_count: usize, loss: Loss) -> Self {
         let width = examples.features[0].len();
         let mut rows = Array2::from_elem((chosen.len(), width + 1), CONSTANT);
         let mut features = rows.slice_mut(s![.., ..width]);
@@ -69,11 +92,11 @@ impl Regression {
             chosen.len() as f32 / (class_count * size) as f32
         };
         let class_weights = (0..class_count).map(weight_of).collect();
-        Self { rows, mean, classes, class_weights, weights: Array1::zeros(class_count * (width + 1)) }
+        Self { rows, mean, classes, class_weights, loss, weights: Array1::zeros(class_count * (width + 1)) }
     }
 
-    /// Minimises half the squared weights plus `c` times the summed log loss.
-    pub fn solve(&mut self, c: f32, tolerance: f32) -> Classifier {
+    /// Minimises half the squared weights plus `c` times the summed loss.
+    pub fn solve(&mut self, c: f32, tolerance: f32) -> Linear {
         let mut weights = std::mem::take(&mut self.weights);
         lbfgs::minimise(&mut weights, tolerance, |weights| self.objective(c, weights));
         self.weights = weights;
@@ -81,7 +104,7 @@ impl Regression {
         let (matrix, width) = (self.as_matrix(&self.weights), self.mean.len());
         let slopes = matrix.slice(s![.., ..width]);
         let bias = &matrix.column(width) * CONSTANT - slopes.dot(&self.mean);
-        Classifier { weights: slopes.iter().copied().collect(), bias: bias.to_vec() }
+        Linear { weights: slopes.iter().copied().collect(), bias: bias.to_vec() }
     }
 
     fn as_matrix<'a>(&self, weights: &'a Array1<f32>) -> ArrayView2<'a, f32> {
@@ -111,10 +134,8 @@ impl Regression {
         general_mat_mul(1.0, &rows, &matrix.t(), 0.0, &mut errors);
         let mut loss = 0.0;
         for (mut row, &class) in errors.rows_mut().into_iter().zip(classes) {
-            let (logit, weight) = (row[class], c * self.class_weights[class]);
-            let log_total = softmax(row.as_slice_mut().expect("rows are contiguous"));
-            loss += f64::from(weight * (log_total - logit));
-            row[class] -= 1.0;
+            let weight = c * self.class_weights[class];
+            loss += f64::from(weight * (self.loss)(row.as_slice_mut().expect("rows are contiguous"), class));
             row *= weight;
         }
         (loss, errors.t().dot(&rows))
