@@ -1,6 +1,8 @@
 //! The GPU engine's values against the CPU engine's.
 
-use hdf_core::{Backbone, CpuEngine, Engine, Gpu, GpuEngine, Picture, Readout, Tap, View, ViewGroup};
+use hdf_core::{
+    Adapters, Backbone, CpuEngine, Engine, FloatLayer, Gpu, InputConvention, Picture, Readout, Tap, View, ViewGroup,
+};
 
 use crate::support::{Run, Sandbox, cosine, fixture, golden, weights};
 
@@ -15,7 +17,8 @@ fn on_flex_it_matches_the_cpu_engine_and_the_golden() {
     let backbone = Backbone::from_bytes(weights::backbone_bytes()).unwrap();
     let picture = Picture::decode(&std::fs::read(fixture("golden/coffee.png")).unwrap()).unwrap();
     let room_for_two_views = 2 * 224 * 224 * 64 * 4;
-    let mut gpu = GpuEngine::new(&backbone, &Gpu::flex(room_for_two_views)).unwrap();
+    let flex = Gpu::flex(room_for_two_views);
+    let mut gpu = flex.engine(&backbone, flex.kernels()[0]).unwrap();
     let mut cpu = CpuEngine::new(&backbone);
     for (side, readout) in [(224, Readout::Averages), (75, Readout::Maps)] {
         let views = View::cut(&picture, &ViewGroup::ALL, side);
@@ -31,19 +34,70 @@ fn on_flex_it_matches_the_cpu_engine_and_the_golden() {
     }
 }
 
+/// The object weights in Caffe's scale, with every map `gain` times larger still.
+fn loud_backbone(gain: f32) -> Backbone {
+    let mut layers: Vec<FloatLayer> = weights::caffe_style_layers();
+    layers[0].weights.iter_mut().for_each(|weight| *weight *= gain);
+    layers.iter_mut().flat_map(|layer| &mut layer.bias).for_each(|bias| *bias *= gain);
+    Backbone::quantise(layers.into_iter().map(Ok), InputConvention::PLACES_CAFFE).unwrap()
+}
+
+/// `EXPECTED_GPU_KERNELS` lists some that the adapter must offer, so that none goes unchecked unseen.
 #[test]
 #[ignore = "needs a Vulkan adapter; Mesa's software one will do"]
-fn on_an_adapter_it_matches_the_cpu_engine() {
+fn on_an_adapter_every_kernel_matches_the_cpu_engine() {
+    let gpu = Gpu::open(Adapters::Any).unwrap().unwrap();
+    let names: Vec<_> = gpu.kernels().iter().map(ToString::to_string).collect();
+    for expected in std::env::var("EXPECTED_GPU_KERNELS").unwrap_or_default().split_whitespace() {
+        assert!(names.iter().any(|name| name == expected), "{names:?}");
+    }
+    let picture = Picture::decode(&std::fs::read(fixture("golden/coffee.png")).unwrap()).unwrap();
+    let check = |backbone: &Backbone, engine: &mut dyn Engine, side, step, readout| {
+        let views = View::cut(&picture, &ViewGroup::ALL, side);
+        let views: Vec<_> = views.values().flatten().rev().step_by(step).collect();
+        let (on_gpu, on_cpu) =
+            (engine.run(&views, readout).unwrap(), CpuEngine::new(backbone).run(&views, readout).unwrap());
+        assert_eq!(on_gpu.len(), views.len());
+        for (on_gpu, on_cpu) in on_gpu.iter().zip(&on_cpu) {
+            Tap::ALL.into_iter().for_each(|tap| assert_agree(&on_gpu[tap], &on_cpu[tap]));
+        }
+    };
+    let backbone = loud_backbone(60.0);
+    for (kernel, name) in gpu.kernels().into_iter().zip(names) {
+        println!("{name}");
+        let mut engine = gpu.engine(&backbone, kernel).unwrap();
+        assert_eq!(engine.run(&[], Readout::Averages).unwrap(), []);
+        check(&backbone, &mut *engine, 35, 14, Readout::Averages);
+        // A software adapter takes a while over each new shape of Burn's kernels.
+        if name.starts_with("winograd") || !gpu.is_software() {
+            check(&backbone, &mut *engine, 70, 9, Readout::Maps);
+        }
+        if name.starts_with("f16") {
+            let past_f16 = loud_backbone(1e6);
+            check(&past_f16, &mut *gpu.engine(&past_f16, kernel).unwrap(), 35, 14, Readout::Averages);
+        }
+    }
+}
+
+#[test]
+#[ignore = "needs a Vulkan adapter; Mesa's software one will do"]
+fn the_command_line_times_the_kernels_once_and_matches_the_cpu_engine() {
     let sandbox = Sandbox::new();
     let features = "fixtures/golden/coffee.png fixtures/pagoda.jpg --raw --side 35 --streams object --no-cache";
     let [gpu, cpu] = ["gpu", "cpu"].map(|device| sandbox.features(&format!("{features} --device {device}")));
     assert_ne!(gpu, cpu);
     gpu.concat().chunks(256).zip(cpu.concat().chunks(256)).for_each(|(gpu, cpu)| assert_agree(gpu, cpu));
 
+    assert!(sandbox.run("info --json --device gpu").exits(0).json()["kernel"].is_string());
+    let again = format!("features {features} --device gpu -o again.npy");
+    assert!(!sandbox.run(&again).exits(0).stderr.contains("Timing"));
+    Run::of(sandbox.command(&again).env("EDGE_CLI_GPU_KERNEL", "none")).exits(1).notes("winograd-unstaged");
+
     let info = sandbox.run("info --json --device auto").exits(0).json();
     let only_software =
         info["adapters"].as_array().unwrap().iter().all(|line| line.as_str().unwrap().contains("software"));
     assert_eq!(info["device"] == "cpu", only_software);
+    assert_eq!(info["reason"].as_str().unwrap().contains("no hardware adapter"), only_software);
 }
 
 #[cfg(target_os = "linux")]

@@ -165,11 +165,10 @@ pub(crate) mod tests {
         fn run(&mut self, views: &[&View], readout: Readout) -> Result<Vec<Taps>> {
             self.passes.set(self.passes.get() + views.len());
             let read = |view: &&View| {
-                let (mut taps, step) = (Taps::default(), view.side() / 4);
+                let (mut taps, step, image) = (Taps::default(), view.side() as u32 / 4, view.filled([0; 3]));
                 for tap in Tap::ALL {
                     for cell in 0..16 {
-                        let pixel =
-                            view.pixels()[(cell / 4 * step + step / 2) * view.side() + cell % 4 * step + step / 2];
+                        let pixel = image[(cell % 4 * step + step / 2, cell / 4 * step + step / 2)];
                         taps[tap].extend((0..tap.channels()).map(|c| f32::from(pixel[c % 3]) + f32::from(self.offset)));
                     }
                 }

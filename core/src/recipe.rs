@@ -175,11 +175,14 @@ impl Recipe {
 
     /// Some of a picture's views, as this recipe has them.
     pub fn cut(&self, picture: &Picture, groups: &[ViewGroup]) -> Views {
-        let mut views = View::cut(picture, groups, self.side);
-        if self.grey {
-            views.values_mut().flatten().for_each(View::turn_grey);
-        }
-        views
+        let resize = |width, height| {
+            let mut sheet = picture.resized(width, height);
+            if self.grey {
+                sheet.pixels_mut().for_each(|pixel| pixel.0 = [grey_of(pixel.0); 3]);
+            }
+            sheet
+        };
+        View::cut_from(resize, groups, self.side)
     }
 
     /// Trunk passes a picture, over all backbones.
@@ -219,6 +222,11 @@ impl Recipe {
         };
         Err(Error::Recipe(fault))
     }
+}
+
+/// By Rec. 601's weights, as JPEG has them. A grey pixel stays as it is.
+fn grey_of([red, green, blue]: [u8; 3]) -> u8 {
+    ((299 * u32::from(red) + 587 * u32::from(green) + 114 * u32::from(blue) + 500) / 1000) as u8
 }
 
 impl fmt::Display for Recipe {

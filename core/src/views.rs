@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 use std::ops::Range;
+use std::sync::Arc;
 
 use image::RgbImage;
 
@@ -40,58 +41,59 @@ impl ViewGroup {
 /// Some or all of one picture's views.
 pub type Views = BTreeMap<ViewGroup, Vec<View>>;
 
-/// A square of RGBA pixels, row by row. Alpha is 255 inside the slice and 0 outside it, where an
-/// engine puts its backbone's mean colour.
+/// A square cut from a resized picture. Outside its slice, an engine puts its backbone's mean colour.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub struct View {
-    side: usize,
-    pixels: Vec<[u8; 4]>,
+    /// Shared by all the views that are cut from one resize.
+    pub(crate) sheet: Arc<RgbImage>,
+    /// Where the square starts on the sheet, across and down.
+    corner: [usize; 2],
+    /// For each row, the columns inside the slice. Every slice is convex, so they are one run.
+    pub(crate) inside: Vec<Range<usize>>,
 }
 
 impl View {
-    /// `pixel(x, y)` is a colour, or `None` outside the slice.
-    pub fn from_fn(side: usize, mut pixel: impl FnMut(usize, usize) -> Option<[u8; 3]>) -> Self {
-        let pixels = (0..side * side)
-            .map(|index| pixel(index % side, index / side).map_or([0; 4], |[r, g, b]| [r, g, b, 255]))
-            .collect();
-        Self { side, pixels }
+    pub fn cut(picture: &Picture, groups: &[ViewGroup], side: usize) -> Views {
+        Self::cut_from(|width, height| picture.resized(width, height), groups, side)
     }
 
-    pub fn cut(picture: &Picture, groups: &[ViewGroup], side: usize) -> Views {
-        let mut resizes = HashMap::new();
+    pub(crate) fn cut_from(resize: impl Fn(usize, usize) -> RgbImage, groups: &[ViewGroup], side: usize) -> Views {
+        let mut sheets = HashMap::new();
         let mut cut_one = |slice: &Slice| {
             let [(width, left), (height, top)] = slice.extent().map(|span| span.place(side));
-            let resized = resizes.entry((width, height)).or_insert_with(|| picture.resized(width, height));
+            let sheet = Arc::clone(sheets.entry((width, height)).or_insert_with(|| Arc::new(resize(width, height))));
             let centre = |at: usize, size: usize| ((2 * at + 1) * if size == side { 2 } else { 1 }) as i64;
-            Self::from_fn(side, |x, y| {
-                let (x, y) = (left + x, top + y);
-                let inside = slice.contains(centre(x, width), centre(y, height), side as i64);
-                inside.then(|| resized.get_pixel(x as u32, y as u32).0)
-            })
+            let run_of = |y: usize| {
+                let is_inside =
+                    |x: &usize| slice.contains(centre(left + x, width), centre(top + y, height), side as i64);
+                (0..side).find(is_inside).zip((0..side).rfind(is_inside)).map_or(0..0, |(first, last)| first..last + 1)
+            };
+            Self { sheet, corner: [left, top], inside: (0..side).map(run_of).collect() }
         };
         groups.iter().map(|&group| (group, group.slices().iter().map(&mut cut_one).collect())).collect()
     }
 
     pub fn side(&self) -> usize {
-        self.side
+        self.inside.len()
     }
 
-    pub fn pixels(&self) -> &[[u8; 4]] {
-        &self.pixels
+    /// Which of the sheet's pixels a row starts at.
+    pub(crate) fn row_start(&self, row: usize) -> usize {
+        (self.corner[1] + row) * self.sheet.width() as usize + self.corner[0]
     }
 
-    /// By Rec. 601's weights, as JPEG has them. A grey pixel stays as it is.
-    pub(crate) fn turn_grey(&mut self) {
-        for [red, green, blue, _] in &mut self.pixels {
-            let grey = ((299 * u32::from(*red) + 587 * u32::from(*green) + 114 * u32::from(*blue) + 500) / 1000) as u8;
-            [*red, *green, *blue] = [grey; 3];
-        }
+    /// Row by row, with `None` outside the slice.
+    pub fn pixels(&self) -> impl Iterator<Item = Option<[u8; 3]>> {
+        self.inside.iter().enumerate().flat_map(|(row, inside)| {
+            let colours = self.sheet.as_chunks().0[self.row_start(row)..][..self.side()].iter().enumerate();
+            colours.map(|(column, &colour)| inside.contains(&column).then_some(colour))
+        })
     }
 
     /// The view as a backbone with this mean colour sees it.
     pub fn filled(&self, fill: [u8; 3]) -> RgbImage {
-        let colours = self.pixels.iter().flat_map(|&[r, g, b, inside]| if inside == 0 { fill } else { [r, g, b] });
-        RgbImage::from_raw(self.side as u32, self.side as u32, colours.collect()).expect("a view is square")
+        let (side, colours) = (self.side() as u32, self.pixels().flat_map(|colour| colour.unwrap_or(fill)));
+        RgbImage::from_raw(side, side, colours.collect()).expect("a view is square")
     }
 }
 
@@ -195,15 +197,15 @@ mod tests {
     }
 
     fn inside(view: &View) -> usize {
-        view.pixels().iter().filter(|pixel| pixel[3] == 255).count()
+        view.pixels().flatten().count()
     }
 
     #[test]
     fn quadrants_come_in_reading_order_after_the_whole() {
         let views = views_of_four_colours(33);
-        assert_eq!(views[0].pixels()[32][..3], CORNERS[1]);
+        assert_eq!(views[0].pixels().nth(32).unwrap(), Some(CORNERS[1]));
         for (view, colour) in views[1..].iter().zip(CORNERS) {
-            assert_eq!(view.pixels()[16 * 33 + 16][..3], colour);
+            assert_eq!(view.pixels().nth(16 * 33 + 16).unwrap(), Some(colour));
         }
     }
 

@@ -5,7 +5,7 @@ use std::sync::OnceLock;
 use anyhow::{Result, bail};
 use clap::ValueEnum;
 #[cfg(feature = "gpu")]
-use hdf_core::{Adapters, Gpu, GpuEngine};
+use hdf_core::{Adapters, Gpu};
 use hdf_core::{Backbone, CpuEngine, Engine};
 
 use crate::terminal::count;
@@ -87,7 +87,7 @@ impl Device {
         let engine = |backbone: Backbone| -> Result<Box<dyn Engine>> {
             #[cfg(feature = "gpu")]
             if let Some(gpu) = self.gpu() {
-                return Ok(Box::new(GpuEngine::new(&backbone, gpu)?));
+                return Ok(gpu.engine(&backbone, crate::tuning::kernel_for(gpu, &backbone)?)?);
             }
             Ok(Box::new(CpuEngine::new(&backbone)))
         };
@@ -102,6 +102,16 @@ impl Device {
             #[cfg(feature = "cuda")]
             Self::Cuda(gpu) => Some(gpu),
         }
+    }
+
+    /// The GPU kernels on offer, and the one that timing chose if it has been done.
+    pub fn kernels(&self) -> (Vec<String>, Option<String>) {
+        #[cfg(feature = "gpu")]
+        if let Some(gpu) = self.gpu() {
+            let chosen = crate::tuning::remembered(gpu).map(|kernel| kernel.to_string());
+            return (gpu.kernels().iter().map(ToString::to_string).collect(), chosen);
+        }
+        (Vec::new(), None)
     }
 
     /// As `--device` spells it.

@@ -17,6 +17,8 @@ mod report;
 mod secrets;
 mod sources;
 mod terminal;
+#[cfg(feature = "gpu")]
+mod tuning;
 mod watch;
 
 use std::process::ExitCode;

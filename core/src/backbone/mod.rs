@@ -106,13 +106,9 @@ impl InputConvention {
     /// The view as the trunk reads it, row by row.
     pub(crate) fn normalise<'a>(&'a self, view: &'a View) -> impl Iterator<Item = [f32; 3]> + 'a {
         let gain = self.deviation.map(f32::recip);
-        view.pixels().iter().map(move |&[r, g, b, inside]| {
-            if inside == 0 {
-                return [0.0; 3];
-            }
-            let colour = self.reorder([r, g, b]);
-            std::array::from_fn(|at| (f32::from(colour[at]) - self.mean[at]) * gain[at])
-        })
+        let normalise =
+            move |colour: [u8; 3]| std::array::from_fn(|at| (f32::from(colour[at]) - self.mean[at]) * gain[at]);
+        view.pixels().map(move |colour| colour.map_or([0.0; 3], |colour| normalise(self.reorder(colour))))
     }
 
     fn reorder(&self, [first, green, last]: [u8; 3]) -> [u8; 3] {
@@ -127,7 +123,7 @@ pub struct FloatLayer {
     pub bias: Vec<f32>,
 }
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 pub(crate) struct Layer {
     #[serde(with = "serde_bytes")]
     weights: Vec<u8>,
@@ -161,6 +157,12 @@ impl Layer {
         &bytemuck::cast_slice(&self.weights)[output * self.inputs()..][..self.inputs()]
     }
 
+    /// The int8 steps, laid out as in [`FloatLayer`].
+    #[cfg(feature = "gpu")]
+    pub fn steps(&self) -> &[u8] {
+        &self.weights
+    }
+
     /// Laid out as in [`FloatLayer`].
     pub fn float_weights(&self) -> Vec<f32> {
         let restore = |output: usize| {
@@ -172,9 +174,10 @@ impl Layer {
 }
 
 /// One VGG16 trunk with int8 weights, a scale per output channel, and its input convention.
+#[derive(Clone)]
 pub struct Backbone(Contents);
 
-#[derive(Serialize, Deserialize)]
+#[derive(Clone, Serialize, Deserialize)]
 struct Contents {
     id: BackboneId,
     layers: Vec<Layer>,
@@ -280,9 +283,10 @@ mod tests {
 
     #[test]
     fn conventions_order_channels_and_zero_the_fill() {
-        let view = View::from_fn(2, |x, _| (x == 0).then_some([200, 100, 0]));
-        let pixels: Vec<_> = InputConvention::PLACES_CAFFE.normalise(&view).collect();
-        assert_eq!(pixels[..2], [[-104.051, 100.0 - 112.514, 200.0 - 116.676], [0.0; 3]]);
+        let picture = crate::Picture::from_rgb(1, 1, vec![200, 100, 0]).unwrap();
+        let top_triangle = &View::cut(&picture, &[crate::ViewGroup::Shapes], 8)[&crate::ViewGroup::Shapes][0];
+        let pixels: Vec<_> = InputConvention::PLACES_CAFFE.normalise(top_triangle).collect();
+        assert_eq!([pixels[4], pixels[63]], [[-104.051, 100.0 - 112.514, 200.0 - 116.676], [0.0; 3]]);
         assert_eq!(InputConvention::PLACES_CAFFE.fill(), [117, 113, 104]);
         assert_eq!(InputConvention::TORCHVISION.fill(), [124, 116, 104]);
     }

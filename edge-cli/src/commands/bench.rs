@@ -41,19 +41,22 @@ impl Bench {
 
         let mut engines = device.engines(backbones)?;
         let pass_ms = self.time(|| engines[0].run(&[view], Readout::Averages))?;
+        let all_views = recipe.cut(&picture, &recipe.groups());
+        let batch: Vec<_> = all_views.values().flatten().collect();
+        let batch_ms = self.time(|| engines[0].run(&batch, Readout::Averages))?;
         let mut extractor = Extractor::new(recipe.clone(), engines)?;
         let image_ms = self.time(|| Ok(extractor.read(&picture)?.features(&recipe)))?;
 
         if global.json {
-            let mut result =
-                json!({ "device": device.name(), "detail": device.detail(), "pass_ms": pass_ms, "image_ms": image_ms });
+            let mut result = json!({ "device": device.name(), "detail": device.detail(), "pass_ms": pass_ms, "batch_ms": batch_ms, "image_ms": image_ms });
             if self.layers {
                 result["layers"] = layers.iter().map(|(name, ms)| json!({ "name": name, "ms": ms })).collect();
             }
             return print_json(&result);
         }
         let picture = format!("One picture ({} at {1}x{1})", count(recipe.passes(), "pass"), recipe.side);
-        let totals = [("One pass at 224x224", pass_ms), (&picture, image_ms)];
+        let batch = format!("One batch of {}", count(batch.len(), "view"));
+        let totals = [("One pass at 224x224", pass_ms), (&batch, batch_ms), (&picture, image_ms)];
         let rows = layers.into_iter().chain(totals).map(|(name, ms)| [name.to_owned(), format!("{ms:.2} ms")]);
         print(format_args!("{}: {}\n{}", device.name(), device.detail(), table(1, rows).join("\n")))
     }

@@ -40,14 +40,17 @@ fn machine(global: &Global) -> Result<Facts> {
     let features: Vec<_> = features.into_iter().filter_map(|(name, built)| built.then_some(name)).collect();
     let (version, home) = (env!("CARGO_PKG_VERSION"), text_of(Home::locate()?.folder()));
     let (cpu, (device, reason)) = (Device::Cpu.detail(), Device::choose(global.device)?);
-    let device = device.name();
+    let ((kernels, kernel), device) = (device.kernels(), device.name());
 
     let mut rows =
         vec![row("Version", version), row("Features", features.join(", ")), row("Home", &home), row("CPU", &cpu)];
     rows.extend(adapters.iter().map(|adapter| row("Adapter", adapter)));
     rows.extend([row("Device in use", device), row("Because", &reason)]);
+    let mark =
+        |name: &String| if Some(name) == kernel.as_ref() { format!("{name} (fastest here)") } else { name.clone() };
+    rows.extend(kernels.iter().map(|name| row("GPU kernel", mark(name))));
     Ok((
-        json!({ "version": version, "features": features, "home": home, "cpu": cpu, "adapters": adapters, "device": device, "reason": reason }),
+        json!({ "version": version, "features": features, "home": home, "cpu": cpu, "adapters": adapters, "device": device, "reason": reason, "kernels": kernels, "kernel": kernel }),
         rows,
     ))
 }

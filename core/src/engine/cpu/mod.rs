@@ -1,6 +1,7 @@
 //! The `cpu` engine: SIMD kernels chosen at run time, on all cores.
 
 mod buffer;
+mod fill;
 mod first_layer;
 mod simd;
 #[cfg(test)]
@@ -8,6 +9,7 @@ mod tests;
 mod winograd;
 
 use self::buffer::Buffer;
+use self::fill::Fill;
 use self::first_layer::FirstLayer;
 use self::simd::{InstructionSet, LANES, PANEL, with_simd};
 use self::winograd::{Grid, Weights, Workspace};
@@ -85,6 +87,7 @@ impl CpuEngine {
         layer_done: &mut dyn FnMut(&LayerShape),
     ) -> Vec<Taps> {
         let mut taps = vec![Taps::default(); views.len()];
+        let mut fills: Vec<_> = views.iter().map(|view| Fill::after_first_layer(view)).collect();
         let [input, output] = &mut self.between_stages;
         let (mut input, mut output) = (input, output);
         for (index, stage) in self.trunk.rest.split_inclusive(|(shape, _)| shape.pooled).enumerate() {
@@ -106,7 +109,8 @@ impl CpuEngine {
                 } else {
                     &input[chunk * at_once * input_len..][..views.len() * input_len]
                 };
-                self.trunk.run_stage(stage, side, maps, pooled, &mut self.within_stage, layer_done);
+                let fills = &mut fills[chunk * at_once..][..views.len()];
+                self.trunk.run_stage(stage, fills, maps, pooled, &mut self.within_stage, layer_done);
             }
             if let Some(tap) = last.tap {
                 for (taps, map) in taps.iter_mut().zip(pooled.chunks(output_len)) {
@@ -134,22 +138,24 @@ impl Trunk {
     fn run_stage<'a>(
         &self,
         stage: &[(LayerShape, Weights)],
-        side: usize,
+        fills: &mut [Fill],
         mut maps: &'a [Panel],
         pooled: &mut [Panel],
         spare: &'a mut [Buffer<Panel>; 2],
         layer_done: &mut dyn FnMut(&LayerShape),
     ) {
         let mut convolve = |(shape, weights): &(LayerShape, Weights), input: &[Panel], output: &mut [Panel]| {
-            let grid = Grid { side, pooled: shape.pooled };
+            let grid = Grid { side: fills[0].side(), pooled: shape.pooled };
             with_simd!(self.instructions, |simd| winograd::convolve(
                 simd,
                 weights,
                 grid,
+                fills,
                 input,
                 output,
                 &self.workspace
             ));
+            fills.iter_mut().for_each(|fill| *fill = fill.after(shape.pooled));
             layer_done(shape);
         };
         let (last, inner) = stage.split_last().expect("a stage ends in a pooled layer");

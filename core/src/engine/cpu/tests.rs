@@ -4,7 +4,7 @@ use fastrand::Rng;
 
 use super::*;
 use crate::backbone::Layer;
-use crate::{FloatLayer, InputConvention, Tap};
+use crate::{FloatLayer, InputConvention, Picture, Tap, ViewGroup};
 
 fn noise(rng: &mut Rng, len: usize, size: f32) -> Vec<f32> {
     (0..len).map(|_| (rng.f32() * 2.0 - 1.0) * size).collect()
@@ -60,11 +60,14 @@ fn check_winograd(float: &FloatLayer, grid: Grid, maps: &[f32]) {
     let layer = Layer::quantise(float);
     let expected: Vec<f32> =
         maps.chunks(grid.side * grid.side * layer.inputs()).flat_map(|map| reference(&layer, grid, map)).collect();
+    let whole = &random_views(&mut Rng::with_seed(0), grid.side)[0];
+    let fills: Vec<_> =
+        maps.chunks(grid.side * grid.side * layer.inputs()).map(|_| Fill::after_first_layer(whole)).collect();
     for set in InstructionSet::available() {
         let mut actual = vec![f32::NAN; expected.len()];
         let (input, output) = (bytemuck::cast_slice(maps), bytemuck::cast_slice_mut(&mut actual));
         with_simd!(set, |simd| {
-            winograd::convolve(simd, &Weights::new(simd, &layer), grid, input, output, &Workspace::default());
+            winograd::convolve(simd, &Weights::new(simd, &layer), grid, &fills, input, output, &Workspace::default());
         });
         let case =
             format!("{set:?}, {} to {}, side {}, pooled {}", layer.inputs(), layer.outputs(), grid.side, grid.pooled);
@@ -122,14 +125,16 @@ fn random_backbone(rng: &mut Rng) -> Backbone {
     Backbone::quantise(layers, InputConvention::PLACES_CAFFE).unwrap()
 }
 
-fn random_view(rng: &mut Rng, side: usize) -> View {
-    View::from_fn(side, |x, y| (x <= 2 * y).then(|| [rng.u8(..), rng.u8(..), rng.u8(..)]))
+/// All 21, from noise.
+fn random_views(rng: &mut Rng, side: usize) -> Vec<View> {
+    let picture = Picture::from_rgb(64, 64, (0..64 * 64 * 3).map(|_| rng.u8(..)).collect()).unwrap();
+    View::cut(&picture, &ViewGroup::ALL, side).into_values().flatten().collect()
 }
 
 #[test]
 fn the_trunk_matches_the_reference_at_an_odd_side() {
     let mut rng = Rng::with_seed(4);
-    let (backbone, view) = (random_backbone(&mut rng), random_view(&mut rng, 39));
+    let (backbone, view) = (random_backbone(&mut rng), random_views(&mut rng, 39).remove(13));
     let mut expected = Taps::default();
     let (mut side, mut map) = (39, backbone.id().input.normalise(&view).flatten().collect::<Vec<_>>());
     for (shape, layer) in LAYERS.iter().zip(backbone.layers()) {
@@ -148,10 +153,51 @@ fn the_trunk_matches_the_reference_at_an_odd_side() {
 }
 
 #[test]
+fn copying_the_fill_gives_what_computing_it_does() {
+    let mut rng = Rng::with_seed(6);
+    let layer = Layer::quantise(&random_layer(&mut rng, 16, 16));
+    let first = FirstLayer::new(&Layer::quantise(&random_layer(&mut rng, 3, 16)));
+    let mut copies = [0; 6];
+    for side in [101, 150, 224] {
+        let views = random_views(&mut rng, side);
+        for view in views.iter().skip(5).step_by(3) {
+            let (mut map, simd) = (vec![Panel::default(); side * side], simd::Portable);
+            first.run(simd, side, InputConvention::TORCHVISION.normalise(view), &mut map);
+            let mut fills = [view, &views[0]].map(|view| [Fill::after_first_layer(view)]);
+            for (copies, pooled) in copies.iter_mut().zip([true, false, true, false, false, true]) {
+                let grid = Grid { side: fills[0][0].side(), pooled };
+                let [copied, computed] = fills.each_ref().map(|fill| {
+                    let mut output = vec![[[f32::NAN; LANES]; 2]; grid.output_side().pow(2)];
+                    winograd::convolve(
+                        simd,
+                        &Weights::new(simd, &layer),
+                        grid,
+                        fill,
+                        &map,
+                        &mut output,
+                        &Workspace::default(),
+                    );
+                    output
+                });
+                assert_close(
+                    bytemuck::cast_slice(&copied),
+                    bytemuck::cast_slice(&computed),
+                    1e-3,
+                    &format!("side {side}"),
+                );
+                *copies += grid.plan(&fills[0]).1.len();
+                (map, fills) = (computed, fills.map(|[fill]| [fill.after(pooled)]));
+            }
+        }
+    }
+    assert!(copies.iter().all(|&count| count > 0), "{copies:?}");
+}
+
+#[test]
 fn results_do_not_depend_on_the_batch_or_the_threads() {
     let mut rng = Rng::with_seed(5);
     let mut engine = CpuEngine::new(&random_backbone(&mut rng));
-    let views: Vec<_> = (0..27).map(|_| random_view(&mut rng, 130)).collect();
+    let views: Vec<_> = random_views(&mut rng, 130).into_iter().cycle().take(27).collect();
     let views: Vec<_> = views.iter().collect();
     let together = engine.run(&views, Readout::Averages).unwrap();
     for (threads, at) in [(1, 0), (3, 13), (7, 26)] {
@@ -159,6 +205,6 @@ fn results_do_not_depend_on_the_batch_or_the_threads() {
         assert_eq!(pool.install(|| engine.run(&views[at..=at], Readout::Averages)).unwrap(), together[at..=at]);
     }
     assert_eq!(engine.run(&[], Readout::Averages).unwrap(), []);
-    assert!(engine.run(&[views[0], &random_view(&mut rng, 64)], Readout::Averages).is_err());
-    assert!(engine.run(&[&random_view(&mut rng, 31)], Readout::Averages).is_err());
+    assert!(engine.run(&[views[0], &random_views(&mut rng, 64)[0]], Readout::Averages).is_err());
+    assert!(engine.run(&[&random_views(&mut rng, 31)[0]], Readout::Averages).is_err());
 }

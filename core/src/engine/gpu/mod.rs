@@ -1,32 +1,44 @@
-//! The `gpu` engine: the trunk as a Burn model. Burn is used nowhere else.
+//! The `gpu` engine, on Burn's devices and its CubeCL compiler. Burn is used nowhere else.
 
 mod device;
-mod model;
+#[cfg(not(target_family = "wasm"))]
+mod direct;
+#[cfg(not(target_family = "wasm"))]
+mod half_precision;
+mod kernels;
 #[cfg(not(target_family = "wasm"))]
 mod native;
+mod trunk;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use burn::tensor::{Tensor, TensorData};
-
 pub use self::device::Gpu;
-use self::model::Trunk;
+use self::kernels::products::Staging;
+use self::kernels::winograd::{self, Winograd};
 #[cfg(not(target_family = "wasm"))]
-pub use self::native::Adapters;
+pub use self::native::{Adapters, Kernel};
+use self::trunk::Trunk;
 use super::{Readout, Taps, common_side};
-use crate::{Backbone, BackboneId, Error, LAYERS, Result, Tap, View};
+use crate::{Backbone, BackboneId, Error, Result, View};
 
-/// Runs a backbone through Burn.
+/// Runs a backbone on the Winograd kernels, which every adapter can. Outside a browser,
+/// `Gpu::engine` offers the others.
 pub struct GpuEngine {
     id: BackboneId,
-    gpu: Gpu,
-    trunk: Trunk,
+    largest_buffer: usize,
+    trunk: Trunk<Winograd>,
 }
 
 impl GpuEngine {
     pub fn new(backbone: &Backbone, gpu: &Gpu) -> Result<Self> {
-        let trunk = guarded(|| Ok(Trunk::new(backbone, &gpu.device)))?;
-        Ok(Self { id: backbone.id(), gpu: gpu.clone(), trunk })
+        Self::with_staging(backbone, gpu, if gpu.has_shared_memory { Staging::SharedMemory } else { Staging::Unstaged })
+    }
+
+    fn with_staging(backbone: &Backbone, gpu: &Gpu, staging: Staging) -> Result<Self> {
+        let trunk = guarded(|| {
+            Ok(Trunk::new(gpu.client()?, backbone, 1.0, |client, layer| Winograd::new(client, layer, staging)))
+        })?;
+        Ok(Self { id: backbone.id(), largest_buffer: gpu.largest_buffer, trunk })
     }
 
     pub fn backbone(&self) -> BackboneId {
@@ -35,32 +47,21 @@ impl GpuEngine {
 
     /// [`Engine::run`](crate::Engine::run) for a browser, which cannot block on the device.
     pub async fn run_async(&self, views: &[&View], readout: Readout) -> Result<Vec<Taps>> {
-        let side = common_side(views)?;
-        // The first stage's maps are the largest buffers.
-        let view_bytes = side * side * LAYERS[0].outputs * size_of::<f32>();
-        let mut taps = Vec::with_capacity(views.len());
-        for batch in views.chunks((self.gpu.largest_buffer / view_bytes).max(1)) {
-            taps.extend(self.run_batch(batch, side, readout).await?);
-        }
-        Ok(taps)
+        let run = |layer: &Winograd, maps: &_, pooled| Ok(layer.run(&self.trunk.client, maps, pooled));
+        let batches = batches(views, self.largest_buffer, winograd::view_bytes)?;
+        let started = batches.map(|batch| self.trunk.start::<f32>(batch, readout, run)).collect::<Result<_>>()?;
+        self.trunk.finish(started, readout).await
     }
+}
 
-    async fn run_batch(&self, views: &[&View], side: usize, readout: Readout) -> Result<Vec<Taps>> {
-        let pixels: Vec<f32> = views.iter().flat_map(|view| self.id.input.normalise(view).flatten()).collect();
-        let pixels = Tensor::<4>::from_data(TensorData::new(pixels, [views.len(), side, side, 3]), &self.gpu.device);
-        let joined = self.trunk.forward(pixels.permute([0, 3, 1, 2]), readout);
-        let joined = joined.into_data_async().await.map_err(failure)?.try_into_vec::<f32>().map_err(failure)?;
-        let split = |mut row: &[f32]| {
-            let mut taps = Taps::default();
-            for (tap, poolings) in Tap::ALL.into_iter().zip(3..) {
-                let positions = if readout == Readout::Maps { (side >> poolings).pow(2) } else { 1 };
-                let (values, rest) = row.split_at(positions * tap.channels());
-                (taps[tap], row) = (values.to_vec(), rest);
-            }
-            taps
-        };
-        Ok(joined.chunks(joined.len() / views.len()).map(split).collect())
-    }
+/// As few as keep within the largest buffer, and of even size. `view_bytes` takes a side.
+fn batches<'a>(
+    views: &'a [&'a View],
+    largest_buffer: usize,
+    view_bytes: fn(usize) -> usize,
+) -> Result<impl Iterator<Item = &'a [&'a View]>> {
+    let most = (largest_buffer / view_bytes(common_side(views)?)).max(1);
+    Ok(views.chunks(views.len().div_ceil(views.len().div_ceil(most).max(1)).max(1)))
 }
 
 fn failure(error: impl std::fmt::Display) -> Error {

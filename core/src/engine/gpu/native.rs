@@ -1,11 +1,18 @@
-//! Outside a browser: a choice of devices, and calls that block.
+//! Outside a browser: a choice of devices and kernels, and calls that block.
+
+use std::fmt;
+use std::sync::LazyLock;
 
 use burn::tensor::wgpu::wgpu::{self, DeviceType};
 use burn::tensor::{Device, DeviceKind};
 
 use super::device::describe;
+use super::direct::DirectEngine;
+use super::half_precision::HalfEngine;
+use super::kernels::products::Staging;
+use super::kernels::tensor_cores::{self, Loading, Tiles};
 use super::{Gpu, GpuEngine, failure, guarded};
-use crate::{BackboneId, Engine, Readout, Result, Taps, View};
+use crate::{Backbone, BackboneId, Engine, Readout, Result, Taps, View};
 
 /// Which adapters [`Gpu::open`] may take.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -15,7 +22,52 @@ pub enum Adapters {
     Any,
 }
 
+/// A way to run the convolutions. Which is fastest depends on the device, so time them.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Kernel(Kind);
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+enum Kind {
+    Winograd(Staging),
+    TensorCores(Tiles, Loading),
+    Direct,
+}
+
+impl fmt::Display for Kernel {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match self.0 {
+            Kind::Winograd(Staging::SharedMemory) => f.pad("winograd"),
+            Kind::Winograd(Staging::Unstaged) => f.pad("winograd-unstaged"),
+            Kind::TensorCores(tiles, loading) => f.pad(&format!("f16-{tiles:?}-{loading:?}").to_lowercase()),
+            Kind::Direct => f.pad("direct"),
+        }
+    }
+}
+
 impl Gpu {
+    /// Those that this device has the features for.
+    pub fn kernels(&self) -> Vec<Kernel> {
+        if !self.has_shared_memory {
+            return vec![Kernel(Kind::Winograd(Staging::Unstaged))];
+        }
+        let ours = self.client().into_iter().flat_map(|client| {
+            let on_tensor_cores = tensor_cores::variants(&client).into_iter();
+            [Staging::SharedMemory, Staging::Unstaged]
+                .map(Kind::Winograd)
+                .into_iter()
+                .chain(on_tensor_cores.map(|(tiles, loading)| Kind::TensorCores(tiles, loading)))
+        });
+        ours.chain([Kind::Direct]).map(Kernel).collect()
+    }
+
+    pub fn engine(&self, backbone: &Backbone, kernel: Kernel) -> Result<Box<dyn Engine>> {
+        Ok(match kernel.0 {
+            Kind::Winograd(staging) => Box::new(GpuEngine::with_staging(backbone, self, staging)?),
+            Kind::TensorCores(tiles, loading) => Box::new(HalfEngine::new(backbone, self, tiles, loading)?),
+            Kind::Direct => Box::new(DirectEngine::new(backbone, self)?),
+        })
+    }
+
     /// A line about each adapter on this machine.
     pub fn adapters() -> Result<Vec<String>> {
         guarded(|| Ok(find_adapters().iter().map(describe).collect()))
@@ -38,14 +90,26 @@ impl Gpu {
             let device = device.ok_or_else(|| failure("there is no CUDA device, or no NVIDIA driver"))?;
             // Burn opens it at first use, and a fault should show now.
             let name = device.identity().map_or_else(String::new, |identity| identity.name);
-            Ok(Self { device, largest_buffer: super::device::BUFFER_BUDGET as usize, name: format!("{name} (CUDA)") })
+            Ok(Self {
+                device,
+                largest_buffer: super::device::BUFFER_BUDGET as usize,
+                name: format!("{name} (CUDA)"),
+                is_software: false,
+                has_shared_memory: true,
+            })
         })
     }
 
     /// Burn's own CPU device, for checking the model at sizes where a software adapter takes
     /// minutes. It takes batches as an adapter with this buffer limit would.
     pub fn flex(largest_buffer: usize) -> Self {
-        Self { device: Device::flex(), largest_buffer, name: "Burn flex".to_owned() }
+        Self {
+            device: Device::flex(),
+            largest_buffer,
+            name: "Burn flex".to_owned(),
+            is_software: true,
+            has_shared_memory: true,
+        }
     }
 }
 
@@ -60,12 +124,15 @@ impl Engine for GpuEngine {
 }
 
 fn find_adapters() -> Vec<wgpu::AdapterInfo> {
-    let backends = wgpu::Backends::PRIMARY;
-    let instance = wgpu::Instance::new(wgpu::InstanceDescriptor {
-        backends,
-        ..wgpu::InstanceDescriptor::new_without_display_handle()
+    const BACKENDS: wgpu::Backends = wgpu::Backends::PRIMARY;
+    // Kept for good: dropping it unloads the drivers, and some do not load a second time.
+    static INSTANCE: LazyLock<wgpu::Instance> = LazyLock::new(|| {
+        wgpu::Instance::new(wgpu::InstanceDescriptor {
+            backends: BACKENDS,
+            ..wgpu::InstanceDescriptor::new_without_display_handle()
+        })
     });
-    pollster::block_on(instance.enumerate_adapters(backends)).iter().map(wgpu::Adapter::get_info).collect()
+    pollster::block_on(INSTANCE.enumerate_adapters(BACKENDS)).iter().map(wgpu::Adapter::get_info).collect()
 }
 
 fn choose(found: &[DeviceType], allowed: Adapters) -> Option<DeviceKind> {

@@ -1,32 +1,31 @@
-//! AVX2 with FMA.
+//! AVX2 with FMA for the floats, and one of three ways to multiply the integers.
 //!
-//! SAFETY, for every intrinsic here: an `Avx2` exists only once `detect` has seen both features.
+//! SAFETY, for every intrinsic here: an `Avx2` exists only once `detect` has seen its features.
 
 use std::arch::x86_64::*;
+use std::marker::PhantomData;
 
 use bytemuck::cast;
 
+use super::x86_products::Products;
 use super::{LANES, PANEL, Simd, WeightPair};
 
 #[derive(Clone, Copy, Debug)]
-pub struct Avx2(());
+pub struct Avx2<P>(PhantomData<P>);
 
-impl Avx2 {
+impl<P: Products> Avx2<P> {
     pub fn detect() -> Option<Self> {
-        (is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma")).then_some(Self(()))
+        (is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") && P::is_present())
+            .then_some(Self(PhantomData))
     }
 }
 
-impl Simd for Avx2 {
+impl<P: Products> Simd for Avx2<P> {
     type Floats = __m256;
 
     #[inline(always)]
     fn enable<R>(self, work: impl FnOnce() -> R) -> R {
-        #[target_feature(enable = "avx2,fma")]
-        fn enabled<R>(work: impl FnOnce() -> R) -> R {
-            work()
-        }
-        unsafe { enabled(work) }
+        unsafe { P::enable(work) }
     }
 
     #[inline(always)]
@@ -93,25 +92,11 @@ impl Simd for Avx2 {
         weights: &[WeightPair],
         upcoming: &[WeightPair],
     ) -> [[__m256; 2]; ROWS] {
-        let length = weights.len();
-        assert!(rows.len() >= ROWS * length);
-        let mut ahead = upcoming.as_ptr().cast::<i8>();
-        let stride = size_of_val(upcoming) / length;
-        // SAFETY: the assertion covers every row that is read, and a prefetch cannot fault.
+        assert!(rows.len() >= ROWS * weights.len());
+        // SAFETY: as the module says, and the assertion covers every row that is read.
         unsafe {
-            let mut sums = [[_mm256_setzero_si256(); 2]; ROWS];
-            for (at, pair) in weights.iter().enumerate() {
-                _mm_prefetch::<_MM_HINT_T1>(ahead);
-                ahead = ahead.wrapping_add(stride);
-                let pair: [__m256i; 2] = cast(*pair);
-                for (row, sums) in sums.iter_mut().enumerate() {
-                    let inputs = _mm256_set1_epi32(cast(*rows.get_unchecked(row * length + at)));
-                    sums[0] = _mm256_add_epi32(sums[0], _mm256_madd_epi16(inputs, pair[0]));
-                    sums[1] = _mm256_add_epi32(sums[1], _mm256_madd_epi16(inputs, pair[1]));
-                }
-            }
             let mut floats = [[_mm256_setzero_ps(); 2]; ROWS];
-            for (floats, sums) in floats.iter_mut().zip(sums) {
+            for (floats, sums) in floats.iter_mut().zip(P::dot_products::<ROWS>(rows, weights, upcoming)) {
                 *floats = [_mm256_cvtepi32_ps(sums[0]), _mm256_cvtepi32_ps(sums[1])];
             }
             floats

@@ -10,6 +10,10 @@ mod neon;
 mod portable;
 #[cfg(target_feature = "simd128")]
 mod simd128;
+#[cfg(target_arch = "x86_64")]
+mod x86_products;
+
+pub use self::portable::Portable;
 
 pub const LANES: usize = 8;
 /// Output channels computed together: two vectors, and one cache line of floats.
@@ -55,12 +59,16 @@ pub trait Simd: Copy + Send + Sync {
 #[derive(Clone, Copy, Debug)]
 pub enum InstructionSet {
     #[cfg(target_arch = "x86_64")]
-    Avx2(avx2::Avx2),
+    Vnni512(avx2::Avx2<x86_products::Vnni512>),
+    #[cfg(target_arch = "x86_64")]
+    Vnni(avx2::Avx2<x86_products::Vnni>),
+    #[cfg(target_arch = "x86_64")]
+    Avx2(avx2::Avx2<x86_products::Madd>),
     #[cfg(target_arch = "aarch64")]
     Neon(neon::Neon),
     #[cfg(target_feature = "simd128")]
     Simd128(simd128::Simd128),
-    Portable(portable::Portable),
+    Portable(Portable),
 }
 
 impl InstructionSet {
@@ -68,12 +76,16 @@ impl InstructionSet {
     pub fn available() -> impl Iterator<Item = Self> {
         [
             #[cfg(target_arch = "x86_64")]
+            avx2::Avx2::detect().map(Self::Vnni512),
+            #[cfg(target_arch = "x86_64")]
+            avx2::Avx2::detect().map(Self::Vnni),
+            #[cfg(target_arch = "x86_64")]
             avx2::Avx2::detect().map(Self::Avx2),
             #[cfg(target_arch = "aarch64")]
             Some(Self::Neon(neon::Neon)),
             #[cfg(target_feature = "simd128")]
             Some(Self::Simd128(simd128::Simd128)),
-            Some(Self::Portable(portable::Portable)),
+            Some(Self::Portable(Portable)),
         ]
         .into_iter()
         .flatten()
@@ -85,6 +97,10 @@ impl InstructionSet {
 
     pub fn name(self) -> &'static str {
         match self {
+            #[cfg(target_arch = "x86_64")]
+            Self::Vnni512(_) => "AVX-512 VNNI",
+            #[cfg(target_arch = "x86_64")]
+            Self::Vnni(_) => "AVX-VNNI",
             #[cfg(target_arch = "x86_64")]
             Self::Avx2(_) => "AVX2",
             #[cfg(target_arch = "aarch64")]
@@ -100,6 +116,10 @@ impl InstructionSet {
 macro_rules! with_simd {
     ($set:expr, |$simd:ident| $body:expr) => {
         match $set {
+            #[cfg(target_arch = "x86_64")]
+            $crate::engine::cpu::simd::InstructionSet::Vnni512($simd) => $body,
+            #[cfg(target_arch = "x86_64")]
+            $crate::engine::cpu::simd::InstructionSet::Vnni($simd) => $body,
             #[cfg(target_arch = "x86_64")]
             $crate::engine::cpu::simd::InstructionSet::Avx2($simd) => $body,
             #[cfg(target_arch = "aarch64")]

@@ -15,10 +15,11 @@ use std::sync::Mutex;
 use rayon::prelude::*;
 
 pub use self::tiles::Grid;
-use self::tiles::{Scattered, Source, Target};
+use self::tiles::{Place, Scattered, Source, Target};
 pub use self::weights::Weights;
 use super::Panel;
 use super::buffer::Buffer;
+use super::fill::Fill;
 use super::simd::{LANES, PANEL, Simd, WeightPair};
 
 const POINTS: usize = 36;
@@ -53,17 +54,18 @@ impl<T: bytemuck::Pod + Default> Pool<T> {
     }
 }
 
-/// Convolution, bias, ReLU and any pooling of a batch of maps.
+/// Convolution, bias, ReLU and any pooling of a batch of maps, each of which has its fill.
 pub fn convolve<S: Simd>(
     simd: S,
     weights: &Weights,
     grid: Grid,
+    fills: &[Fill],
     input: &[Panel],
     output: &mut [Panel],
     workspace: &Workspace,
 ) {
     let padding = vec![Panel::default(); weights.inputs / PANEL];
-    let tiles = input.len() / (grid.side * grid.side * padding.len()) * grid.tiles_per_map();
+    let (tiles, copies) = grid.plan(fills);
     let job = Job {
         simd,
         weights,
@@ -71,11 +73,17 @@ pub fn convolve<S: Simd>(
         target: Target { maps: Scattered::new(output), grid, bias: &weights.bias },
         workspace,
     };
-    let blocks = tiles.div_ceil(block_tiles(weights.inputs));
+    let blocks = tiles.len().div_ceil(block_tiles(weights.inputs));
     // With few blocks, the threads share each one, and so each reads only part of the weights.
     let shared = blocks < 4 * rayon::current_num_threads();
-    let run = |block| job.run_block(share(tiles, blocks, block), shared);
-    if shared { (0..blocks).for_each(run) } else { (0..blocks).into_par_iter().with_max_len(1).for_each(run) }
+    let run = |block| job.run_block(&tiles[share(tiles.len(), blocks, block)], shared);
+    if shared {
+        (0..blocks).for_each(run)
+    } else {
+        (0..blocks).into_par_iter().with_max_len(1).for_each(run)
+    }
+    // SAFETY: each copy has its own target, and no target is a source.
+    copies.into_par_iter().for_each(|tiles| unsafe { job.target.copy_tile(tiles) });
 }
 
 /// Shallow layers keep a block in L2. Deep ones have weights too large for any cache, and spread
@@ -107,21 +115,21 @@ struct Block<'a> {
     /// `[point][tile][pair of channels]`.
     pairs: &'a [[i16; 2]],
     steps: &'a [[f32; POINTS]],
-    places: Vec<[usize; 3]>,
+    places: &'a [Place],
     /// The tiles that are multiplied at once.
     groups: Vec<Range<usize>>,
 }
 
 impl<S: Simd> Job<'_, S> {
-    fn run_block(&self, tiles: Range<usize>, shared: bool) {
+    fn run_block(&self, tiles: &[Place], shared: bool) {
         let count = tiles.len();
         self.workspace.rounded.lend(POINTS * count * self.weights.inputs / PANEL, |rounded| {
-            let steps = self.round_tiles(tiles.clone(), rounded, shared);
+            let steps = self.round_tiles(tiles, rounded, shared);
             let groups = count.div_ceil(ROWS);
             let block = Block {
                 pairs: bytemuck::cast_slice(rounded),
                 steps: &steps,
-                places: tiles.map(|tile| self.source.grid.locate(tile)).collect(),
+                places: tiles,
                 groups: (0..groups).map(|group| share(count, groups, group)).collect(),
             };
             let panels = self.weights.bias.len();
@@ -133,7 +141,7 @@ impl<S: Simd> Job<'_, S> {
         });
     }
 
-    fn round_tiles(&self, tiles: Range<usize>, rounded: &mut [[i16; PANEL]], shared: bool) -> Vec<[f32; POINTS]> {
+    fn round_tiles(&self, tiles: &[Place], rounded: &mut [[i16; PANEL]], shared: bool) -> Vec<[f32; POINTS]> {
         let (rounded, count) = (Scattered::new(rounded), tiles.len());
         let mut steps = vec![[0.0; POINTS]; count];
         let round = |first: usize, steps: &mut [[f32; POINTS]]| {
@@ -143,7 +151,7 @@ impl<S: Simd> Job<'_, S> {
                     #[inline(always)]
                     || {
                         for (slot, steps) in (first..).zip(steps) {
-                            let tile = tiles.start + slot;
+                            let tile = tiles[slot];
                             // SAFETY: each slot belongs to one chunk of `steps`, and so to one thread.
                             *steps =
                                 unsafe { self.source.round_tile(self.simd, tile, scratch, &rounded, [slot, count]) };

@@ -5,6 +5,7 @@ use std::marker::PhantomData;
 use super::transforms::{self, column};
 use super::{POINTS, gain};
 use crate::engine::cpu::Panel;
+use crate::engine::cpu::fill::Fill;
 use crate::engine::cpu::simd::{LANES, PANEL, Simd};
 
 /// The 4x4 output tiles over a batch of square maps.
@@ -20,21 +21,29 @@ impl Grid {
         if self.pooled { self.output_side().div_ceil(2) } else { self.side.div_ceil(4) }
     }
 
-    pub fn tiles_per_map(self) -> usize {
-        self.tiles_across().pow(2)
-    }
-
     pub fn output_side(self) -> usize {
         if self.pooled { self.side / 2 } else { self.side }
     }
 
-    /// A tile's map, row and column.
-    #[inline(always)]
-    pub fn locate(self, tile: usize) -> [usize; 3] {
-        let across = self.tiles_across();
-        [tile / (across * across), tile / across % across, tile % across]
+    /// The tiles to compute, and those in a fill, each with the first of its map to copy.
+    pub fn plan(self, fills: &[Fill]) -> (Vec<Place>, Vec<[Place; 2]>) {
+        let (across, mut computed, mut copied) = (self.tiles_across(), Vec::new(), Vec::new());
+        for (map, fill) in fills.iter().enumerate() {
+            let mut model = None;
+            for (row, column) in (0..across).flat_map(|row| (0..across).map(move |column| (row, column))) {
+                let place = [map, row, column];
+                match fill.covers_tile(row, column).then(|| *model.get_or_insert(place)) {
+                    Some(model) if model != place => copied.push([model, place]),
+                    _ => computed.push(place),
+                }
+            }
+        }
+        (computed, copied)
     }
 }
+
+/// A tile's map, row and column.
+pub type Place = [usize; 3];
 
 /// A slice whose items several threads write, each to its own.
 pub struct Scattered<'a, T> {
@@ -43,8 +52,8 @@ pub struct Scattered<'a, T> {
     borrow: PhantomData<&'a mut [T]>,
 }
 
-// SAFETY: `slice`, the only access, makes its callers keep to separate items.
-unsafe impl<T: Send> Sync for Scattered<'_, T> {}
+// SAFETY: both ways in make their callers keep off items that another thread writes.
+unsafe impl<T: Send + Sync> Sync for Scattered<'_, T> {}
 
 impl<'a, T> Scattered<'a, T> {
     pub fn new(items: &'a mut [T]) -> Self {
@@ -58,6 +67,13 @@ impl<'a, T> Scattered<'a, T> {
     unsafe fn slice(&self, at: usize, len: usize) -> &mut [T] {
         assert!(at + len <= self.len);
         unsafe { std::slice::from_raw_parts_mut(self.start.add(at), len) }
+    }
+
+    /// # Safety
+    /// No mutable slice that overlaps this one may be alive.
+    unsafe fn shared(&self, at: usize, len: usize) -> &[T] {
+        assert!(at + len <= self.len);
+        unsafe { std::slice::from_raw_parts(self.start.add(at), len) }
     }
 }
 
@@ -79,13 +95,12 @@ impl Source<'_> {
     pub unsafe fn round_tile<S: Simd>(
         &self,
         simd: S,
-        tile: usize,
+        [map, row, column]: Place,
         scratch: &mut [[[f32; LANES]; POINTS]],
         rounded: &Scattered<[i16; PANEL]>,
         [slot, slots]: [usize; 2],
     ) -> [f32; POINTS] {
         let (side, panels) = (self.grid.side, self.padding.len());
-        let [map, row, column] = self.grid.locate(tile);
         let mut window = [self.padding.as_flattened(); POINTS];
         for (at, pixel) in window.iter_mut().enumerate() {
             let (y, x) = ((4 * row + at / 6).wrapping_sub(1), (4 * column + at % 6).wrapping_sub(1));
@@ -163,7 +178,7 @@ impl Target<'_> {
     /// # Safety
     /// No other thread may be writing the same panel of the same tile.
     #[inline(always)]
-    pub unsafe fn finish_tile<S: Simd>(&self, simd: S, place: [usize; 3], panel: usize, products: &[Panel; POINTS]) {
+    pub unsafe fn finish_tile<S: Simd>(&self, simd: S, place: Place, panel: usize, products: &[Panel; POINTS]) {
         let zero = simd.splat(0.0);
         for half in [0, 1] {
             let mut columns = [[zero; 4]; 6];
@@ -189,11 +204,23 @@ impl Target<'_> {
         }
     }
 
+    /// # Safety
+    /// The two tiles must differ. No other thread may be writing the first, or using the second.
+    pub unsafe fn copy_tile(&self, tiles: [Place; 2]) {
+        let (side, size, panels) = (self.grid.output_side(), if self.grid.pooled { 2 } else { 4 }, self.bias.len());
+        for down in 0..size {
+            let [from, to] =
+                tiles.map(|[map, row, column]| ((map * side + size * row + down) * side + size * column) * panels);
+            // SAFETY: passed on from the caller. A tile in a fill lies wholly inside its map.
+            unsafe { self.maps.slice(to, size * panels).copy_from_slice(self.maps.shared(from, size * panels)) };
+        }
+    }
+
     #[inline(always)]
     unsafe fn write<S: Simd, const N: usize>(
         &self,
         simd: S,
-        [map, row, column]: [usize; 3],
+        [map, row, column]: Place,
         [panel, half]: [usize; 2],
         pixels: [[S::Floats; N]; N],
     ) {
