@@ -85,3 +85,16 @@ fn bench_reports_the_documented_fields() {
     assert!(result["pass_ms"].is_f64() && result["image_ms"].is_f64());
     assert_eq!(result["layers"][12]["name"], "conv5_3");
 }
+
+#[test]
+fn a_grey_recipe_reads_colour_as_grey_and_has_its_own_cache() {
+    let sandbox = Sandbox::new();
+    let row = |photo: &str, grey: &str| {
+        sandbox
+            .features(&format!("fixtures/photos/same/{photo}.png --preset fast --raw --streams object {grey}"))
+            .remove(0)
+    };
+    let (colour, grey) = (row("colour", ""), row("grey", ""));
+    assert!(cosine(&row("colour", "--grey"), &grey) > 0.999 && cosine(&colour, &grey) < 0.99);
+    assert_eq!(row("grey", "--grey"), grey);
+}

@@ -18,3 +18,4 @@ mod support;
 mod tag;
 mod train;
 mod watch;
+mod weight_free;

@@ -8,7 +8,8 @@ use crate::support::{Run, Sandbox};
 fn bash_completes_an_option_of_a_command() {
     let sandbox = Sandbox::without_weights();
     let script = sandbox.run("completions bash").exits(0).stdout;
-    let complete = "COMP_WORDS=(edge-cli watch --reg); COMP_CWORD=2; _edge-cli edge-cli --reg watch; echo $COMPREPLY";
+    let complete = r"COMP_WORDS=(edge-cli watch --reg); COMP_CWORD=2
+        $(complete -p edge-cli | grep -o '_edge\S*') edge-cli --reg watch; echo $COMPREPLY";
     sandbox.write("try.sh", format!("{script}\n{complete}"));
     assert_eq!(Run::of(Command::new("bash").arg(sandbox.path("try.sh"))).exits(0).stdout, "--region\n");
 }

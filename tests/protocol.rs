@@ -54,3 +54,35 @@ fn scene15_pools_any_splits_and_ablates_from_one_extraction() {
     let aggregations = [("Max", 0.933), ("Mean", 0.934), ("Min", 0.874), ("Concat", 0.939)];
     assert_eq!(names_and_figures(&result), [&[("HDF", 0.939)][..], &streams, &aggregations].concat());
 }
+
+#[test]
+fn caltech_counts_classes_alike_and_compares_presets() {
+    let sandbox = Sandbox::new();
+    sandbox.draw("data/101_ObjectCategories", &["ant", "bass"], 0..6);
+    sandbox.draw("data/101_ObjectCategories", &["ant"], 6..14);
+    let protocol = "protocol caltech101 data --train 5 --splits 2 --preset tiny,fast --side 32 --streams object";
+    let result = sandbox.run(&format!("{protocol} --json")).exits(0).notes("Caltech-101 has 102 classes").json();
+    assert!(result["train"] == 10 && result["test"] == 10, "{result}");
+    for (row, name) in result["results"].as_array().unwrap().iter().zip(["tiny", "fast"]) {
+        assert!(row["name"] == name && row["mean"] == 1.0 && row["paper"].is_null(), "{row}");
+        assert!(row["image_ms"].is_f64() && row["head_bytes"].as_u64().unwrap() > 5000, "{row}");
+    }
+
+    // Nine ants and one bass are tested, and a bass that looks like an ant costs half.
+    let disguised = crate::support::drawing(0, 99);
+    sandbox.draw("odd", &["ant", "bass"], 0..5);
+    sandbox.draw("odd", &["ant"], 5..14);
+    disguised.save(sandbox.path("odd/bass/5.png")).unwrap();
+    let result = sandbox.run("protocol caltech256 odd --train 5 --splits 20 --preset tiny --json").exits(0).json();
+    let worst = result["results"][0]["accuracies"].as_array().unwrap().iter().map(|value| value.as_f64().unwrap());
+    assert_eq!(worst.fold(1.0, f64::min), 0.5);
+}
+
+#[test]
+fn superpixel_ablates_its_cues_and_its_projection() {
+    let sandbox = Sandbox::without_weights();
+    sandbox.draw("data", &["coast", "forest"], 0..3);
+    let protocol =
+        "protocol scene15 data --train 2 --splits 1 --preset superpixel --words 8 --cues sift,colour --ablate";
+    sandbox.run(protocol).exits(0).prints("Sift alone").prints("Colour alone").prints("Without PCA");
+}

@@ -1,4 +1,4 @@
-"""The same VGG16 trunk, from the same weights, as models for ONNX Runtime and ncnn."""
+"""The same VGG16 trunk, from the same weights, as models for ONNX Runtime, OpenVINO and ncnn."""
 
 import json
 import logging
@@ -77,14 +77,15 @@ class Calibration:
         return {"pixels": prepare(Image.open(self.photos.pop()), 224)[None]} if self.photos else None
 
 
-def onnx_int8() -> Path:
+def onnx_int8(as_pairs: bool = False) -> Path:
+    """With int8 operators, or with the quantise and dequantise pairs that OpenVINO turns into its own."""
     logging.disable(logging.WARNING)
-    path = MODELS / "int8.onnx"
+    path = MODELS / ("int8-pairs.onnx" if as_pairs else "int8.onnx")
     quantization.quantize_static(
         onnx_f32(),
         path,
         Calibration(),
-        quant_format=quantization.QuantFormat.QOperator,
+        quant_format=quantization.QuantFormat.QDQ if as_pairs else quantization.QuantFormat.QOperator,
         activation_type=quantization.QuantType.QUInt8,
         per_channel=True,
         # Full-range weights saturate AVX2's 8-bit products.

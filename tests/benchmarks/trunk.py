@@ -1,4 +1,4 @@
-"""Times one 224x224 trunk pass in edge-cli, ONNX Runtime and ncnn, taking turns."""
+"""Times one 224x224 trunk pass in edge-cli, ONNX Runtime, OpenVINO and ncnn, taking turns."""
 
 import argparse
 import json
@@ -30,6 +30,19 @@ def onnx_pass(model: Path, pixels: Floats, threads: int) -> Pass:
     options.intra_op_num_threads = threads
     session = onnxruntime.InferenceSession(model, options)
     return lambda: np.ravel(session.run(None, {"pixels": pixels[None]})[0])
+
+
+def openvino_pass(pixels: Floats, threads: int) -> tuple[str, Pass]:
+    # Importing it sends usage data, unless it believes that it is in CI.
+    os.environ["CI"] = "true"
+    import openvino
+
+    core = openvino.Core()
+    model = core.read_model(peers.onnx_int8(as_pairs=True))
+    model.reshape([1, *pixels.shape])
+    settings = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_NUM_THREADS": threads}
+    request = core.compile_model(model, "CPU", settings).create_infer_request()
+    return f"OpenVINO {openvino.__version__.split('-')[0]}, int8", lambda: np.ravel(request.infer([pixels[None]])[0])
 
 
 def ncnn_pass(pixels: Floats, threads: int) -> Pass:
@@ -71,7 +84,7 @@ def main() -> None:
         f"ncnn {ncnn.__version__}, f32": ncnn_pass(pixels, threads),
         f"ONNX Runtime {onnxruntime.__version__}, int8": onnx_pass(peers.onnx_int8(), pixels, threads),
         f"ONNX Runtime {onnxruntime.__version__}, f32": onnx_pass(peers.onnx_f32(), pixels, threads),
-    }
+    } | dict([openvino_pass(pixels, threads)])
     outputs = {"edge-cli": our_pool5()} | {name: run() for name, run in passes.items()}
     times: dict[str, list[float]] = {name: [] for name in outputs}
     for _ in range(ROUNDS):

@@ -21,7 +21,7 @@ const medians = await page.evaluate(async () => {
   const hdf = await import("/hdf/hdf.js");
   await hdf.default({ module_or_path: await bytes("/hdf/hdf_bg.wasm") });
   const [tagger, head] = [hdf.Tagger.cpu(), hdf.Head.fromBytes(await bytes("/pass.head"))];
-  tagger.addBackbone(await bytes("/home/object.backbone"));
+  await tagger.addBackbone(await bytes("/home/object.backbone"));
   const noise = Uint8ClampedArray.from({ length: 224 * 224 * 4 }, () => 256 * Math.random());
   const picture = hdf.Picture.fromImageData(new ImageData(noise, 224));
   const passes = { "hdf-web": () => tagger.features(head, picture) };

@@ -69,19 +69,34 @@ fn send_jpegs(mut stream: BufReader<TcpStream>, mode: &Mutex<Mode>) -> Result<()
             Mode::Off => break,
             Mode::Stall => {}
             Mode::Show(scene) => {
-                let mut jpeg = Cursor::new(Vec::new());
-                frame(scene, number).write_to(&mut jpeg, image::ImageFormat::Jpeg).unwrap();
-                write!(
-                    stream,
-                    "--next\r\nContent-Type: image/jpeg\r\nContent-Length: {}\r\n\r\n",
-                    jpeg.get_ref().len()
-                )?;
-                stream.write_all(&[jpeg.get_ref(), &b"\r\n"[..]].concat())?;
+                let jpeg = jpeg(scene, number);
+                write!(stream, "--next\r\nContent-Type: image/jpeg\r\nContent-Length: {}\r\n\r\n", jpeg.len())?;
+                stream.write_all(&[&jpeg, &b"\r\n"[..]].concat())?;
             }
         }
         thread::sleep(Duration::from_millis(30));
     }
     Ok(())
+}
+
+/// One JPEG for each request.
+pub fn snapshots(scene: usize) -> String {
+    listen("http", move |mut stream| {
+        read_request(&mut stream);
+        let jpeg = jpeg(scene, 0);
+        write!(
+            stream.get_mut(),
+            "HTTP/1.0 200 OK\r\nContent-Type: image/jpeg\r\nContent-Length: {}\r\n\r\n",
+            jpeg.len()
+        )?;
+        stream.get_mut().write_all(&jpeg)
+    })
+}
+
+fn jpeg(scene: usize, number: u64) -> Vec<u8> {
+    let mut jpeg = Cursor::new(Vec::new());
+    frame(scene, number).write_to(&mut jpeg, image::ImageFormat::Jpeg).unwrap();
+    jpeg.into_inner()
 }
 
 /// Plays an MPEG transport stream to each RTSP client that asks for TCP, and hangs up.

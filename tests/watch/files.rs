@@ -22,6 +22,9 @@ fn three_scenes_and_a_stray_frame_give_three_events_on_every_run() {
         .collect();
     assert_eq!(events, [r#"0.4 4 null "across""#, r#"2.6 26 "across" "down""#, r#"4.6 46 "down" "checks""#]);
 
+    sandbox.run("train data -o gist.head --preset gist").exits(0);
+    assert_eq!(labels(&sandbox.run("watch clip.mp4 --head gist.head --json").exits(0)), SCENES);
+
     std::fs::rename(sandbox.path("clip.mp4"), sandbox.path("-a:b;$(c).mp4")).unwrap();
     let again = sandbox.run("watch --head scenes.head --json --threads 1 --device cpu -- -a:b;$(c).mp4").exits(0);
     assert_eq!(again.stdout, run.stdout);

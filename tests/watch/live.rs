@@ -100,6 +100,15 @@ fn rtsp_logs_in_and_a_wrong_password_is_not_shown() {
 }
 
 #[test]
+#[ignore = "needs ffmpeg"]
+fn a_snapshot_is_asked_for_again_without_complaint() {
+    let sandbox = trained();
+    let mut watch = watch(&sandbox, &camera::snapshots(2));
+    watch.stdout.wait_for("checks");
+    assert!(!watch.end_with(libc::SIGINT).exits(0).stderr.contains("No picture"));
+}
+
+#[test]
 #[ignore = "needs GStreamer"]
 fn a_gstreamer_pipeline_runs_as_people_paste_it() {
     let sandbox = trained();

@@ -84,7 +84,7 @@ async function withPicture(source, work) {
 async function prepare({ bytes, backbones }) {
   const head = hdf.Head.fromBytes(bytes);
   for (const file of tagger.canRun(head) ? [] : backbones) {
-    held.add(tagger.addBackbone(new Uint8Array(await file.arrayBuffer())));
+    held.add(await tagger.addBackbone(new Uint8Array(await file.arrayBuffer())));
   }
   for (const { kind, identity } of head.backbones.filter((need) => !held.has(need.identity))) {
     const offered = site.backbones.find((backbone) => backbone.identity === identity);
@@ -94,7 +94,7 @@ async function prepare({ bytes, backbones }) {
           `Open it together with the ${kind}.backbone that \`edge-cli export\` writes`,
       );
     }
-    held.add(tagger.addBackbone(await fetchPacked(`the ${kind} backbone`, offered.file)));
+    held.add(await tagger.addBackbone(await fetchPacked(`the ${kind} backbone`, offered.file)));
   }
   if (!tagger.canRun(head)) throw new Error("the head's backbone was imported with another input convention");
   return head;

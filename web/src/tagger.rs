@@ -1,4 +1,4 @@
-use hdf_core::{Backbone, BackboneId, CpuEngine, Evidence, Readings, Readout, Sightings, Taps, View};
+use hdf_core::{Backbone, BackboneId, CpuEngine, Evidence, Readings, Readout, Sightings, Taps, View, ViewGroup};
 #[cfg(feature = "gpu")]
 use hdf_core::{Gpu, GpuEngine};
 use wasm_bindgen::prelude::*;
@@ -18,7 +18,12 @@ impl Engine {
         match self {
             Self::Cpu(engine) => hdf_core::Engine::run(&mut **engine, views, readout),
             #[cfg(feature = "gpu")]
-            Self::Gpu(engine) => engine.run_async(views, readout).await,
+            Self::Gpu(engine) => {
+                // A browser that could not allocate a buffer skips the work, and says so only on its console.
+                let is_real = |taps: &Taps| taps[hdf_core::Tap::Pool3].iter().sum::<f32>().is_normal();
+                let taps = Some(engine.run_async(views, readout).await?).filter(|taps| taps.iter().all(is_real));
+                taps.ok_or_else(|| hdf_core::Error::Gpu("it gave no values".to_owned()))
+            }
         }
     }
 }
@@ -49,10 +54,14 @@ impl Tagger {
 
     /// Loads a `.backbone` file, and returns its identity.
     #[wasm_bindgen(js_name = addBackbone)]
-    pub fn add_backbone(&mut self, bytes: &[u8]) -> Result<String, JsError> {
-        let backbone = Backbone::from_bytes(bytes)?;
+    pub async fn add_backbone(&mut self, bytes: Vec<u8>) -> Result<String, JsError> {
+        let backbone = Backbone::from_bytes(&bytes)?;
         if self.engine(backbone.id()).is_none() {
-            self.engines.push((backbone.id(), self.start(&backbone)?));
+            // A small first pass has the kernels compiled before any picture waits on them.
+            let (mut engine, grey) = (self.start(&backbone)?, hdf_core::Picture::from_rgb(1, 1, vec![200; 3]));
+            let views = View::cut(&grey.expect("one pixel"), &[ViewGroup::Whole], 48);
+            engine.run(&[&views[&ViewGroup::Whole][0]], Readout::Averages).await?;
+            self.engines.push((backbone.id(), engine));
         }
         Ok(backbone.id().to_string())
     }

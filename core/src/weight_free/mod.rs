@@ -32,6 +32,8 @@ use crate::features::scale_to_unit_length;
 use crate::{Error, Result, SMALLEST_CLASS};
 
 const TINY_SIDE: usize = 16;
+/// At length 1 these features vary far less than HDF's, and the best C would lie past the range searched.
+const GAIN: f32 = 3.0;
 /// The pictures that learning looks at, unless there are so many classes that two of each are more.
 const SAMPLE_PICTURES: usize = 600;
 
@@ -161,13 +163,14 @@ impl Encoder {
 
     /// On the calling thread alone.
     pub fn encode(&self, canvas: &Canvas) -> Vec<f32> {
-        match &*self.0 {
-            Learned::Tiny => thumbnail(canvas),
+        let features = match &*self.0 {
+            Learned::Tiny => return thumbnail(canvas),
             Learned::Gist => gist::describe(canvas),
             Learned::Words(words) => words.encode(canvas),
             Learned::Fisher(fisher) => fisher.encode(canvas),
             Learned::Superpixel(fusion) => fusion.encode(canvas),
-        }
+        };
+        features.into_iter().map(|value| GAIN * value).collect()
     }
 
     pub(crate) fn is_consistent(&self) -> bool {
@@ -203,5 +206,6 @@ fn sample_rows(
         rows.select(Axis(0), &rng.choose_multiple(0..rows.nrows(), most.div_ceil(canvases.len())))
     };
     let drawn: Vec<_> = seeded.into_par_iter().map(draw).collect();
-    ndarray::concatenate(Axis(0), &drawn.iter().map(|rows| rows.view()).collect::<Vec<_>>()).expect("rows of one length")
+    ndarray::concatenate(Axis(0), &drawn.iter().map(|rows| rows.view()).collect::<Vec<_>>())
+        .expect("rows of one length")
 }

@@ -17,7 +17,7 @@ use crate::{batch, report};
 pub struct Eval {
     #[command(flatten)]
     data: DatasetOptions,
-    /// places100, places100-fast or a head file [default: places100]
+    /// A built-in head (see `weights list`) or a file [default: places100]
     #[arg(long, value_name = "NAME|FILE")]
     head: Option<PathBuf>,
     /// Write a page that shows what to fix

@@ -11,7 +11,7 @@ use crate::terminal::{note, print_json, text_of};
 
 #[derive(Args)]
 pub struct Export {
-    /// places100, places100-fast or a head file [default: places100]
+    /// A built-in head (see `weights list`) or a file [default: places100]
     #[arg(long, value_name = "NAME|FILE")]
     head: Option<PathBuf>,
     /// The folder to fill; the head becomes its default

@@ -24,7 +24,7 @@ pub struct Tag {
     /// Pictures, folders to search, or - for standard input
     #[arg(required = true, value_name = "PATH")]
     paths: Vec<PathBuf>,
-    /// places100, places100-fast or a head file [default: places100]
+    /// A built-in head (see `weights list`) or a file [default: places100]
     #[arg(long, value_name = "NAME|FILE")]
     head: Option<PathBuf>,
     /// Show at most this many labels

@@ -17,6 +17,8 @@ const PATIENCE: Duration = Duration::from_millis(100);
 const STALL: Duration = Duration::from_secs(10);
 /// Connecting and waiting for a key frame take longer.
 const FIRST_FRAME: Duration = Duration::from_secs(20);
+/// A source that sends one frame and ends well is a snapshot, and is asked again after this.
+const SNAPSHOT_GAP: Duration = Duration::from_millis(500);
 
 pub struct Frame {
     pub picture: Picture,
@@ -57,6 +59,7 @@ pub struct Feed<'a> {
 struct Run {
     decoder: Decoder,
     first_frame: Option<Instant>,
+    frames: u64,
     deadline: Instant,
 }
 
@@ -76,7 +79,7 @@ impl<'a> Feed<'a> {
 
     fn new_run(&self) -> Result<Run> {
         let decoder = Decoder::start(self.source, self.sampling(), self.region.is_some())?;
-        Ok(Run { decoder, first_frame: None, deadline: Instant::now() + FIRST_FRAME })
+        Ok(Run { decoder, first_frame: None, frames: 0, deadline: Instant::now() + FIRST_FRAME })
     }
 
     pub fn next(&mut self) -> Result<News> {
@@ -93,7 +96,7 @@ impl<'a> Feed<'a> {
             Delivery::Item(decoded, replaced) => {
                 let decoded = decoded?;
                 run.first_frame.get_or_insert(decoded.arrived);
-                run.deadline = decoded.arrived + STALL;
+                (run.frames, run.deadline) = (decoded.index + 1, decoded.arrived + STALL);
                 News::Frame(self.accept(decoded, replaced)?)
             }
             Delivery::Nothing if is_live && Instant::now() > run.deadline => {
@@ -102,6 +105,10 @@ impl<'a> Feed<'a> {
             Delivery::Nothing => News::Nothing,
             Delivery::Closed => {
                 let (succeeded, complaints) = run.decoder.finish();
+                if is_live && succeeded && run.frames == 1 {
+                    self.due = self.due.max(Instant::now() + SNAPSHOT_GAP);
+                    return Ok(News::Nothing);
+                }
                 let complaints = self.source.secrets.hide_with_addresses(&complaints);
                 return if is_live {
                     self.end_live(complaints, run.first_frame)

@@ -76,7 +76,7 @@ impl Source {
         let sampling = rate.map(|rate| format!("fps={rate}:start_time=0:round=up"));
         let filters = [sampling.as_deref(), (!full_size).then_some(SHRINK), Some("settb=1,setpts=N")];
         let filters = filters.into_iter().flatten().collect::<Vec<_>>().join(",");
-        ffmpeg.args(["-map", "0:v:0", "-vf", &filters, "-r", "1", "-pix_fmt", "rgb24", "-c:v", "ppm", "-threads", "1"]);
+        ffmpeg.args(["-map", "0:V:0", "-vf", &filters, "-r", "1", "-pix_fmt", "rgb24", "-c:v", "ppm", "-threads", "1"]);
         ffmpeg.args(["-f", "image2pipe", "-flush_packets", "1", "pipe:1"]).stdin(Stdio::null()).stdout(frames);
         ffmpeg
     }
@@ -90,7 +90,7 @@ fn local(path: &Path) -> OsString {
 fn open_file(path: &Path) -> Result<Kind> {
     ensure!(path.is_file(), "it is not a video file; for a folder of pictures, use `edge-cli tag`");
     let mut ffprobe = Command::new("ffprobe");
-    ffprobe.args(["-loglevel", "error", "-select_streams", "v:0", "-of", "json", "-show_entries"]);
+    ffprobe.args(["-loglevel", "error", "-select_streams", "V:0", "-of", "json", "-show_entries"]);
     let output = ffprobe.arg("stream=avg_frame_rate,r_frame_rate").arg(local(path)).output();
     let output = output.map_err(|error| cannot_start(&ffprobe, error))?;
     let complaint = String::from_utf8_lossy(&output.stderr);
@@ -102,6 +102,8 @@ fn open_file(path: &Path) -> Result<Kind> {
         let (frames, seconds) = found["streams"][0][name].as_str()?.split_once('/')?;
         Some(frames.parse::<f64>().ok()? / seconds.parse::<f64>().ok()?).filter(|rate| rate.is_normal())
     });
+    // A browser's recording states its clock, of 1,000 ticks a second, and no frame rate.
+    let rate = rate.map(|rate| if rate < 1000.0 { rate } else { 30.0 });
     Ok(Kind::File { path: path.to_owned(), rate: rate.context("it has no video stream")? })
 }
 
