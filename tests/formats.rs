@@ -3,7 +3,7 @@
 use std::io::{Cursor, Read};
 
 use fastrand::Rng;
-use hdf_core::{Backbone, CaffeLayers, FormatError, Head, InputConvention, Taps};
+use hdf_core::{Backbone, CaffeLayers, FormatError, Head, InputConvention, Picture, Tagger, Taps};
 use sha2::{Digest, Sha256};
 
 use crate::support::weights::{self, Layout};
@@ -40,6 +40,11 @@ fn damage(rng: &mut Rng, whole: &[u8]) -> Vec<u8> {
     bytes
 }
 
+fn resealed(rng: &mut Rng, file: &[u8]) -> Vec<u8> {
+    let body = damage(rng, &file[BODY_START..]);
+    [&file[..12], &Sha256::digest(&body), &body].concat()
+}
+
 #[test]
 fn a_format_1_home_opens_whole() {
     let sandbox = format_1_home();
@@ -60,6 +65,38 @@ fn a_format_1_home_opens_whole() {
 }
 
 #[test]
+fn format_2_heads_give_the_scores_that_they_gave() {
+    let sandbox = format_1_home();
+    let pinned = [
+        ("grey", 0.583),
+        ("tiny", 0.875),
+        ("gist", 0.539),
+        ("pyramid", 0.471),
+        ("fisher", 0.364),
+        ("superpixel", 0.564),
+    ];
+    for (name, left) in pinned {
+        let tag = format!("tag fixtures/golden/coffee.png --json --offline --head fixtures/format-2/{name}.head");
+        let tags = sandbox.run(&tag).exits(0).json()["tags"].take();
+        let found = tags.as_array().unwrap().iter().find(|tag| tag["label"] == "left").unwrap();
+        assert!((found["score"].as_f64().unwrap() - left).abs() < 0.01, "{name}: {tags}");
+    }
+    sandbox.run("info fixtures/format-2/grey.head").exits(0).prints("aggregation concat, grey").prints("svm");
+}
+
+#[test]
+fn a_weight_free_head_that_is_damaged_behind_a_good_checksum_is_refused_or_harmless() {
+    let (mut rng, picture) = (Rng::with_seed(4), Picture::from_rgb(8, 8, (0..192).collect()).unwrap());
+    for name in ["tiny", "pyramid", "fisher", "superpixel"] {
+        let whole = std::fs::read(fixture(&format!("format-2/{name}.head"))).unwrap();
+        for head in (0..40).filter_map(|_| Head::from_bytes(&resealed(&mut rng, &whole)).ok()) {
+            let tags = Tagger::new(head, Vec::new()).unwrap().tag(&picture).unwrap();
+            assert!(tags.iter().all(|tag| tag.score.is_finite()), "{name}");
+        }
+    }
+}
+
+#[test]
 fn any_damage_to_a_head_backbone_or_cache_entry_is_an_error() {
     let mut rng = Rng::with_seed(1);
     let entry = walkdir::WalkDir::new(fixture("format-1/feature-cache")).min_depth(2).into_iter().next().unwrap();
@@ -77,13 +114,9 @@ fn any_damage_to_a_head_backbone_or_cache_entry_is_an_error() {
 #[test]
 fn damage_behind_a_good_checksum_is_refused_or_harmless() {
     let (mut rng, mut refused) = (Rng::with_seed(2), 0);
-    let mut resealed = |file: &[u8]| {
-        let body = damage(&mut rng, &file[BODY_START..]);
-        [&file[..12], &Sha256::digest(&body), &body].concat()
-    };
     let whole = small_head();
     for _ in 0..2000 {
-        match Head::from_bytes(&resealed(&whole)) {
+        match Head::from_bytes(&resealed(&mut rng, &whole)) {
             Ok(head) => {
                 assert!(head.tags(&vec![0.04; head.method.feature_len()]).iter().all(|tag| tag.score.is_finite()))
             }
@@ -92,7 +125,7 @@ fn damage_behind_a_good_checksum_is_refused_or_harmless() {
     }
     assert!(refused > 1000);
     for _ in 0..30 {
-        let bytes = resealed(weights::backbone_bytes());
+        let bytes = resealed(&mut rng, weights::backbone_bytes());
         assert!(bytes.len() == weights::backbone_bytes().len() || Backbone::from_bytes(&bytes).is_err());
     }
 }

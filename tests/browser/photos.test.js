@@ -101,6 +101,8 @@ test("a bad file is named with its cause, as text, and the page goes on", async 
   writeFileSync(scratch("cut.head"), readFileSync(fixture("format-1/default.head")).subarray(0, 500));
   await page.setInputFiles("#head-files", scratch("cut.head"));
   await says(page, "#message", "damaged");
+  await page.setInputFiles("#head-files", fixture("format-2/gist.head"));
+  await says(page, "#message", "weight-free");
   assert.equal((await tag(page, sample("pagoda.jpg")))[0].label, "East Asian temple");
 });
 
