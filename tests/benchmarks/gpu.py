@@ -61,9 +61,12 @@ def golden_cosine(binary: Path, device: str, kernel: str) -> float:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--binary", type=Path, help="one that is built already")
-    binary = parser.parse_args().binary or EDGE_CLI
-    if binary is EDGE_CLI:
-        subprocess.run(["cargo", "build", "--release", "--locked", "--features=cuda"], cwd=ROOT, check=True)
+    parser.add_argument("--cuda", action="store_true", help="build with the cuda feature too")
+    options = parser.parse_args()
+    binary = options.binary or EDGE_CLI
+    if not options.binary:
+        features = ["--features=cuda"] if options.cuda else []
+        subprocess.run(["cargo", "build", "--release", "--locked", *features], cwd=ROOT, check=True)
 
     peer = [pytorch_ms(views, "cuda") for views in (1, 21)]
     print(f"{torch.cuda.get_device_name()}\n{'':28}{'Batch 1':>12}{'Batch 21':>12}  Cosine to the golden")
