@@ -4,23 +4,30 @@ use std::path::Path;
 
 use crate::support::{QUICK, Sandbox, cosine, fixture, golden};
 
-pub fn assert_matches_golden(picture: &Path) {
+/// The golden's names for the parts of a preset's raw row, and their lengths.
+type Layout = (&'static str, &'static [(&'static str, usize)]);
+pub const WHOLE: Layout = ("fast", &[("whole_pool3", 256), ("whole_pool4", 512), ("OW", 512)]);
+pub const PARTS: Layout = ("paper", &[("OP", 512), ("OW", 512)]);
+
+pub fn assert_matches_golden(picture: &Path, (preset, taps): Layout) {
     let sandbox = Sandbox::new();
     std::fs::copy(picture, sandbox.path("picture")).unwrap();
-    let paper = sandbox.features("picture --raw --streams object --preset paper").remove(0);
-    let fast = sandbox.features("picture --raw --streams object --preset fast").remove(0);
-    let taps =
-        [("OP", &paper[..512]), ("OW", &paper[512..]), ("whole_pool3", &fast[..256]), ("whole_pool4", &fast[256..768])];
-    for (name, values) in taps {
-        let expected = golden(&picture.with_extension("json"), name);
-        assert!(cosine(values, &expected) >= 0.999, "{name}");
+    let mut row = sandbox.features(&format!("picture --raw --streams object --preset {preset}")).remove(0);
+    for &(name, len) in taps {
+        let (values, expected) = (row.drain(..len).collect::<Vec<_>>(), golden(&picture.with_extension("json"), name));
+        assert!(cosine(&values, &expected) >= 0.999, "{name}");
         assert!((values.iter().sum::<f32>() / expected.iter().sum::<f32>() - 1.0).abs() < 0.02, "{name}");
     }
 }
 
 #[test]
-fn raw_features_match_the_golden() {
-    assert_matches_golden(&fixture("golden/coffee.png"));
+fn the_whole_view_matches_the_golden() {
+    assert_matches_golden(&fixture("golden/coffee.png"), WHOLE);
+}
+
+#[test]
+fn the_parts_match_the_golden() {
+    assert_matches_golden(&fixture("golden/coffee.png"), PARTS);
 }
 
 #[test]

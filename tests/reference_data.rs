@@ -5,6 +5,8 @@ use std::path::PathBuf;
 
 use hdf_core::{Backbone, CaffeLayers, InputConvention};
 
+use crate::features::{PARTS, WHOLE, assert_matches_golden};
+
 fn reference(name: &str) -> PathBuf {
     PathBuf::from(std::env::var_os("REFERENCE_DATA").expect("REFERENCE_DATA is set")).join(name)
 }
@@ -12,7 +14,9 @@ fn reference(name: &str) -> PathBuf {
 #[test]
 #[ignore = "needs REFERENCE_DATA"]
 fn a_grey_picture_matches_its_golden() {
-    crate::features::assert_matches_golden(&reference("golden/office.png"));
+    for layout in [WHOLE, PARTS] {
+        assert_matches_golden(&reference("golden/office.png"), layout);
+    }
 }
 
 #[test]

@@ -33,7 +33,10 @@ def main() -> None:
         "-r",
         "1",
     ]
-    decoder = subprocess.Popen([*command, "-f", "rawvideo", "-pix_fmt", "rgb24", "-"], stdout=subprocess.PIPE)
+    decoder = subprocess.Popen(
+        [*command, "-threads", "1", "-flush_packets", "1", "-f", "rawvideo", "-pix_fmt", "rgb24", "-"],
+        stdout=subprocess.PIPE,
+    )
     newest: queue.LifoQueue[tuple[int, bytes]] = queue.LifoQueue()
 
     def read() -> None:

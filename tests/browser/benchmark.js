@@ -7,7 +7,7 @@ import { host, root, scratch, trainHead, visit } from "./support.js";
 
 const cleanups = [];
 const run = { after: (cleanup) => cleanups.push(cleanup) };
-trainHead("pass.head", "--streams", "object", "--preset", "fast", "--side", "224");
+trainHead("pass.head", 224, "--streams", "object", "--preset", "fast");
 writeFileSync(scratch("index.html"), "");
 const { url } = await host(run, {
   "/hdf/": join(root, "web/dist/engine/cpu"),

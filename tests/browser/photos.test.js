@@ -3,19 +3,7 @@ import { readdirSync, readFileSync, truncateSync, writeFileSync } from "node:fs"
 import { join } from "node:path";
 import { test } from "node:test";
 import { gunzipSync } from "node:zlib";
-import {
-  cli,
-  fixture,
-  gapToCli,
-  ready,
-  sample,
-  says,
-  scratch,
-  serve,
-  tag,
-  trainHead,
-  visit,
-} from "./support.js";
+import { cli, fixture, gapToCli, ready, sample, says, scratch, serve, tag, trainHead, visit } from "./support.js";
 
 const within = (folder) => readdirSync(folder).map((name) => join(folder, name));
 
@@ -110,7 +98,7 @@ test("a head on both backbones takes the second from the visitor or from the sit
   const without = await visit(t, (await serve(t)).url);
   writeFileSync(scratch("scene.backbone"), gunzipSync(readFileSync(fixture("format-1/object.backbone.gz"))));
   cli("weights", "import", "scene", scratch("scene.backbone"));
-  const head = trainHead("both.head", "--streams", "both", "--preset", "paper");
+  const head = trainHead("both.head", 32, "--streams", "both", "--preset", "paper");
   await ready(without);
   await without.setInputFiles("#head-files", head);
   await says(without, "#message", "needs a scene backbone");

@@ -109,12 +109,12 @@ export function gapToCli(shown, photo, ...words) {
 }
 
 /** Trains a small head that tells the samples apart. */
-export function trainHead(name, ...options) {
+export function trainHead(name, side, ...options) {
   for (const scene of ["pagoda", "mountains", "stream"]) {
-    cli("slices", sample(`${scene}.jpg`), "--preset", "fast", "-o", scratch(`${scene}.png`));
+    cli("slices", sample(`${scene}.jpg`), "--preset", "fast", "--side", "100", "-o", scratch(`${scene}.png`));
     cpSync(scratch(`${scene}.png`), scratch(`scenes/${scene}/square.png`));
     cpSync(sample(`${scene}.jpg`), scratch(`scenes/${scene}/whole.jpg`));
   }
-  cli("train", scratch("scenes"), "-o", scratch(name), "--side", "32", ...options);
+  cli("train", scratch("scenes"), "-o", scratch(name), "--side", String(side), ...options);
   return scratch(name);
 }

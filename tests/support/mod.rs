@@ -75,6 +75,10 @@ impl Sandbox {
             command.args(["--device", "cpu"]);
         }
         command.env("EDGE_CLI_HOME", "home").env("HF_ENDPOINT", CLOSED_PORT).env("EDGE_CLI_SCENE_URL", CLOSED_PORT);
+        for setting in ["EDGE_CLI_SOURCE", "EDGE_CLI_MQTT", "EDGE_CLI_MQTT_CA", "EDGE_CLI_GPU_KERNEL", "EDGE_CLI_PAGE"]
+        {
+            command.env_remove(setting);
+        }
         for proxy in ["ALL_PROXY", "HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY"] {
             command.env_remove(proxy).env_remove(proxy.to_lowercase());
         }

@@ -62,8 +62,9 @@ impl Source {
         let mut ffmpeg = Command::new("ffmpeg");
         ffmpeg.args(["-nostdin", "-hide_banner", "-loglevel", "error"]);
         if self.file_rate().is_none() {
-            // Threads that take a frame each would hold as many back.
-            ffmpeg.args(["-thread_type", "slice", "-fpsprobesize", "0"]);
+            // Threads that take a frame each would hold as many back. And left alone, ffmpeg studies
+            // some streams for five seconds before it gives a frame.
+            ffmpeg.args(["-thread_type", "slice", "-fpsprobesize", "0", "-analyzeduration", "500000"]);
         }
         match &self.kind {
             Kind::Pipeline(pipeline) => return gstreamer(pipeline, frames),
