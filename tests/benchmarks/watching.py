@@ -23,7 +23,7 @@ SETTLED = 10 * FPS
 
 def encode_frames(folder: Path) -> list[bytes]:
     """Each frame's part of an MPEG transport stream that pans over the samples, cutting every half second."""
-    photos = sorted((ROOT / "web/page/samples").glob("*.jpg"))
+    photos = sorted(map(str, (ROOT / "web/page/samples").glob("*.jpg")))
     inputs = [word for photo in photos for word in ["-loop", "1", "-framerate", str(FPS), "-t", "0.5", "-i", photo]]
     pans = "".join(f"[{at}]scale=1600:900,crop=1280:720:n*16:n*8,setsar=1[v{at}];" for at in range(len(photos)))
     graph = pans + "".join(f"[v{at}]" for at in range(len(photos))) + f"concat=n={len(photos)}"
