@@ -4,12 +4,12 @@ use std::os::unix::ffi::OsStrExt;
 use std::os::unix::fs::symlink;
 use std::process::Stdio;
 
-use crate::support::{Run, Sandbox};
+use crate::support::{Run, Sandbox, fixture};
 
 const SAMPLE: &str = "fixtures/pagoda.jpg";
 
 #[test]
-fn both_built_in_heads_name_the_sample() {
+fn both_places_heads_name_the_sample() {
     let sandbox = Sandbox::new();
     for head in ["", "--head places100-fast"] {
         let run = sandbox.run(&format!("tag {SAMPLE} {head} --device auto")).exits(0);
@@ -122,4 +122,21 @@ fn explain_lights_the_pagoda_and_not_the_sky() {
     let glow = |x, y| i32::from(heat.get_pixel(x, y)[0]) - i32::from(heat.get_pixel(x, y)[2]);
     assert!(glow(300, 250) > 100 && glow(850, 100) < 30, "{} {}", glow(300, 250), glow(850, 100));
     sandbox.run(&format!("tag {SAMPLE} {SAMPLE} --explain heat.png")).exits(2);
+}
+
+#[test]
+fn scene15_sees_a_colour_photo_as_its_grey_twin() {
+    let sandbox = Sandbox::new();
+    let photo = image::open(fixture("../../web/page/samples/mountains.jpg")).unwrap().into_rgb8();
+    let mut grey = photo.clone();
+    for pixel in grey.pixels_mut() {
+        let [red, green, blue] = pixel.0.map(f32::from);
+        pixel.0 = [(0.299 * red + 0.587 * green + 0.114 * blue).round() as u8; 3];
+    }
+    photo.save(sandbox.path("colour.png")).unwrap();
+    grey.save(sandbox.path("grey.png")).unwrap();
+    let lines = sandbox.run("tag colour.png grey.png --head scene15 --json").exits(0).lines();
+    let [colour, grey] = [0, 1].map(|at| &lines[at]["tags"][0]);
+    assert!(colour["label"] == "mountain" && grey["label"] == "mountain", "{lines:?}");
+    assert!((colour["score"].as_f64().unwrap() - grey["score"].as_f64().unwrap()).abs() < 0.01, "{lines:?}");
 }

@@ -20,5 +20,8 @@ pub mod scene {
 }
 
 /// Names and file contents. The first is the default.
-pub static HEADS: [(&str, &[u8]); 2] =
-    [("places100", include_bytes!("../places100.head")), ("places100-fast", include_bytes!("../places100-fast.head"))];
+pub static HEADS: [(&str, &[u8]); 3] = [
+    ("places100", include_bytes!("../places100.head")),
+    ("places100-fast", include_bytes!("../places100-fast.head")),
+    ("scene15", include_bytes!("../scene15.head")),
+];
