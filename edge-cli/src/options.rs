@@ -1,6 +1,7 @@
 //! Options that several commands share.
 
 use std::num::NonZero;
+use std::ops::RangeInclusive;
 
 use clap::builder::RangedU64ValueParser;
 use clap::{Args, ValueEnum};
@@ -101,8 +102,8 @@ pub fn probability(text: &str) -> Result<f32, &'static str> {
     text.parse().ok().filter(|value| (0.0..=1.0).contains(value)).ok_or("give a number from 0 to 1")
 }
 
-pub fn side_parser() -> RangedU64ValueParser<usize> {
-    RangedU64ValueParser::new().range(*Recipe::SIDES.start() as u64..=*Recipe::SIDES.end() as u64)
+pub fn within(range: RangeInclusive<usize>) -> RangedU64ValueParser<usize> {
+    RangedU64ValueParser::new().range(*range.start() as u64..=*range.end() as u64)
 }
 
 /// For the commands that have only HDF.
@@ -125,7 +126,7 @@ impl RecipeOptions {
 #[command(next_help_heading = "Recipe")]
 pub struct RecipeChanges {
     /// Width and height of each view, from 32 to 512 [default: 224]
-    #[arg(long, value_name = "PIXELS", value_parser = side_parser())]
+    #[arg(long, value_name = "PIXELS", value_parser = within(Recipe::SIDES))]
     side: Option<usize>,
     /// Pooling layers to read in place of the preset's
     #[arg(long, value_enum, value_delimiter = ',')]

@@ -1,14 +1,11 @@
 //! What `train` and `protocol` are asked to learn: the options of HDF and of the weight-free methods.
 
-use std::ops::RangeInclusive;
-
 use anyhow::{Result, bail};
-use clap::builder::RangedU64ValueParser;
 use clap::{Args, ValueEnum};
 use hdf_core::weight_free::{Cue, Design, FusionOptions, WordOptions};
 use hdf_core::{Learner, Preset};
 
-use crate::options::{RecipeChanges, Usage};
+use crate::options::{RecipeChanges, Usage, within};
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum AnyPreset {
@@ -46,10 +43,6 @@ enum CueName {
     Gist,
     Sift,
     Colour,
-}
-
-fn within(range: RangeInclusive<usize>) -> RangedU64ValueParser<usize> {
-    RangedU64ValueParser::new().range(*range.start() as u64..=*range.end() as u64)
 }
 
 #[derive(Args)]

@@ -7,12 +7,13 @@ use npyz::{WriteOptions, WriterBuilder};
 use serde_json::json;
 
 use super::Outcome;
+use crate::dataset::readable;
 use crate::files::Output;
 use crate::home::Home;
 use crate::inputs;
 use crate::options::{Global, RecipeOptions, Usage};
 use crate::pipeline::Pipeline;
-use crate::terminal::{self, count, note, plain, print_json, text_of};
+use crate::terminal::{count, note, plain, print_json, text_of};
 
 #[derive(Args)]
 pub struct Features {
@@ -47,13 +48,10 @@ impl Features {
         let mut names = String::new();
         let pipeline = Pipeline::new(&recipe, backbones, &home, global)?;
         let failed = pipeline.run(&inputs, |index, result| {
-            match result {
-                Ok(found) => {
-                    let row = if self.raw { found.readings.raw(&recipe) } else { found.readings.features(&recipe) };
-                    row.iter().try_for_each(|value| spool.write_all(&value.to_le_bytes()))?;
-                    names += &(plain(&inputs[index].name()) + "\n");
-                }
-                Err(error) => terminal::error(format_args!("{}: {error:#}", inputs[index].name())),
+            if let Some(found) = readable(&inputs[index], result) {
+                let row = if self.raw { found.readings.raw(&recipe) } else { found.readings.features(&recipe) };
+                row.iter().try_for_each(|value| spool.write_all(&value.to_le_bytes()))?;
+                names += &(plain(&inputs[index].name()) + "\n");
             }
             Ok(())
         })?;

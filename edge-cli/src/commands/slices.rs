@@ -8,7 +8,7 @@ use serde_json::json;
 
 use crate::files::Output;
 use crate::inputs::Input;
-use crate::options::{Global, PresetName, Streams, side_parser};
+use crate::options::{Global, PresetName, Streams, within};
 use crate::terminal::{count, note, print_json, text_of};
 
 #[derive(Args)]
@@ -22,7 +22,7 @@ pub struct Slices {
     #[arg(long, value_enum, default_value_t = PresetName::Paper)]
     preset: PresetName,
     /// Width and height of each view, from 32 to 512
-    #[arg(long, value_name = "PIXELS", default_value_t = Recipe::DEFAULT_SIDE, value_parser = side_parser())]
+    #[arg(long, value_name = "PIXELS", default_value_t = Recipe::DEFAULT_SIDE, value_parser = within(Recipe::SIDES))]
     side: usize,
 }
 

@@ -26,14 +26,14 @@ pub struct Unsure {
     /// On [`Frame::elapsed`]'s clock.
     due: f64,
     last_saved: Option<Likeness>,
-    trouble: Option<String>,
+    is_failing: bool,
 }
 
 impl Unsure {
     pub fn new(folder: &Path, limit: usize) -> Result<Self> {
         files::create_folder(folder)?;
         Output::new(&folder.join("frame.jpg"))?;
-        Ok(Self { folder: folder.to_owned(), limit, due: 0.0, last_saved: None, trouble: None })
+        Ok(Self { folder: folder.to_owned(), limit, due: 0.0, last_saved: None, is_failing: false })
     }
 
     /// A failure is noted, and the watch goes on.
@@ -45,14 +45,14 @@ impl Unsure {
         if self.last_saved.as_ref().is_some_and(|last| last.matches(&likeness)) {
             return;
         }
-        let trouble = self.save(frame, guess).err().map(|error| format!("{error:#}"));
-        match &trouble {
-            None => self.last_saved = Some(likeness),
-            Some(cause) if self.trouble.is_none() => note(format_args!("Doubtful frames are not being saved: {cause}")),
-            Some(_) => {}
+        let saved = self.save(frame, guess);
+        match &saved {
+            Ok(()) => self.last_saved = Some(likeness),
+            Err(cause) if !self.is_failing => note(format_args!("Doubtful frames are not being saved: {cause:#}")),
+            Err(_) => {}
         }
-        self.due = frame.elapsed + if trouble.is_some() { RETRY_SECONDS } else { GAP_SECONDS };
-        self.trouble = trouble;
+        self.is_failing = saved.is_err();
+        self.due = frame.elapsed + if self.is_failing { RETRY_SECONDS } else { GAP_SECONDS };
     }
 
     fn save(&self, frame: &Frame, guess: &str) -> Result<()> {

@@ -8,7 +8,6 @@ use std::time::Instant;
 
 use anyhow::{Result, bail};
 use clap::Args;
-use clap::builder::RangedU64ValueParser;
 use hdf_core::{Class, Evaluation, Head, Learner, SMALLEST_CLASS, Tagger};
 
 use self::ablations::Variant;
@@ -19,12 +18,13 @@ use super::Outcome;
 use crate::dataset::{self, Basis, Corpus, Sample, Split};
 use crate::device::Device;
 use crate::home::Home;
-use crate::options::{Global, Usage};
+use crate::options::{Global, Usage, within};
 use crate::plan::{AnyPreset, PlanOptions};
 use crate::terminal::{self, note};
 
 const TIMED_PICTURES: usize = 9;
 const PAPER_SPLITS: usize = 10;
+const LARGEST_COUNT: usize = 100_000;
 
 #[derive(Args)]
 pub struct Protocol {
@@ -35,13 +35,13 @@ pub struct Protocol {
     #[arg(long)]
     ablate: bool,
     /// Random splits to average [default: 10]
-    #[arg(long, value_name = "N", value_parser = at_least(1))]
+    #[arg(long, value_name = "N", value_parser = within(1..=LARGEST_COUNT))]
     splits: Option<usize>,
     /// Training pictures a class, in place of the paper's number
-    #[arg(long, value_name = "N", value_parser = at_least(SMALLEST_CLASS))]
+    #[arg(long, value_name = "N", value_parser = within(SMALLEST_CLASS..=LARGEST_COUNT))]
     train: Option<usize>,
     /// Test pictures a class, in place of the paper's number
-    #[arg(long, value_name = "N", value_parser = at_least(1))]
+    #[arg(long, value_name = "N", value_parser = within(1..=LARGEST_COUNT))]
     test: Option<usize>,
     /// Decides the splits and the folds
     #[arg(long, value_name = "N", default_value_t = 0)]
@@ -51,10 +51,6 @@ pub struct Protocol {
     preset: Vec<AnyPreset>,
     #[command(flatten)]
     plan: PlanOptions,
-}
-
-fn at_least(least: usize) -> RangedU64ValueParser<usize> {
-    RangedU64ValueParser::new().range(least as u64..=100_000)
 }
 
 impl Protocol {
