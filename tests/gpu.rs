@@ -34,11 +34,13 @@ fn on_flex_it_matches_the_cpu_engine_and_the_golden() {
     }
 }
 
-/// The object weights in Caffe's scale, with every map `gain` times larger still.
-fn loud_backbone(gain: f32) -> Backbone {
+/// The object weights in Caffe's scale. Each gain makes every map larger from its layer on.
+fn loud_backbone(gains: &[f32]) -> Backbone {
     let mut layers: Vec<FloatLayer> = weights::caffe_style_layers();
-    layers[0].weights.iter_mut().for_each(|weight| *weight *= gain);
-    layers.iter_mut().flat_map(|layer| &mut layer.bias).for_each(|bias| *bias *= gain);
+    for (at, gain) in gains.iter().enumerate() {
+        layers[at].weights.iter_mut().for_each(|weight| *weight *= gain);
+        layers[at..].iter_mut().flat_map(|layer| &mut layer.bias).for_each(|bias| *bias *= gain);
+    }
     Backbone::quantise(layers.into_iter().map(Ok), InputConvention::PLACES_CAFFE).unwrap()
 }
 
@@ -62,19 +64,21 @@ fn on_an_adapter_every_kernel_matches_the_cpu_engine() {
             Tap::ALL.into_iter().for_each(|tap| assert_agree(&on_gpu[tap], &on_cpu[tap]));
         }
     };
-    let backbone = loud_backbone(60.0);
+    let backbone = loud_backbone(&[60.0]);
     for (kernel, name) in gpu.kernels().into_iter().zip(names) {
         println!("{name}");
         let mut engine = gpu.engine(&backbone, kernel).unwrap();
         assert_eq!(engine.run(&[], Readout::Averages).unwrap(), []);
         check(&backbone, &mut *engine, 35, 14, Readout::Averages);
         // A software adapter takes a while over each new shape of Burn's kernels.
-        if name.starts_with("winograd") || !gpu.is_software() {
+        if name.starts_with("winograd") || name == "f16-fused" || !gpu.is_software() {
             check(&backbone, &mut *engine, 70, 9, Readout::Maps);
         }
         if name.starts_with("f16") {
-            let past_f16 = loud_backbone(1e6);
-            check(&past_f16, &mut *gpu.engine(&past_f16, kernel).unwrap(), 35, 14, Readout::Averages);
+            // The first is known to be past f16 from its weights, and the second only from its maps.
+            for past_f16 in [loud_backbone(&[1e6]), loud_backbone(&[60.0, 1.0, 5e3])] {
+                check(&past_f16, &mut *gpu.engine(&past_f16, kernel).unwrap(), 35, 14, Readout::Averages);
+            }
         }
     }
 }

@@ -86,6 +86,11 @@ pub trait Engine {
     fn run(&mut self, views: &[&View], readout: Readout) -> Result<Vec<Taps>>;
 }
 
+/// As few batches as have at most `most` views each, and of even size.
+fn even_batches<T>(views: &[T], most: usize) -> std::slice::Chunks<'_, T> {
+    views.chunks(views.len().div_ceil(views.len().div_ceil(most.max(1)).max(1)).max(1))
+}
+
 /// The side that all views of a batch must share.
 fn common_side(views: &[&View]) -> Result<usize> {
     let side = views.first().map_or(Recipe::DEFAULT_SIDE, |view| view.side());

@@ -8,12 +8,14 @@ mod simd;
 mod tests;
 mod winograd;
 
+use rayon::prelude::*;
+
 use self::buffer::Buffer;
 use self::fill::Fill;
 use self::first_layer::FirstLayer;
 use self::simd::{InstructionSet, LANES, PANEL, with_simd};
 use self::winograd::{Grid, Weights, Workspace};
-use super::{Engine, Readout, Taps, average, common_side};
+use super::{Engine, Readout, Taps, average, common_side, even_batches};
 use crate::{Backbone, BackboneId, LAYERS, LayerShape, Result, View};
 
 /// Sixteen channels of one pixel. Maps are `[view][row][column][panel]`.
@@ -73,8 +75,7 @@ impl CpuEngine {
         layer_done: &mut (dyn FnMut(&LayerShape) + Send),
     ) -> Result<Vec<Taps>> {
         let side = common_side(views)?;
-        let batches = views.len().div_ceil(BATCH_PIXELS / (side * side)).max(1);
-        let batches = views.chunks(views.len().div_ceil(batches).max(1));
+        let batches = even_batches(views, BATCH_PIXELS / (side * side));
         // Entering the pool once spares every layer a hand-over between threads.
         Ok(rayon::scope(|_| batches.flat_map(|batch| self.run_batch(batch, side, readout, layer_done)).collect()))
     }
@@ -129,9 +130,9 @@ impl CpuEngine {
 
 impl Trunk {
     fn run_first_layer(&self, views: &[&View], maps: &mut [Panel]) {
-        for (view, map) in views.iter().zip(maps.chunks_mut(maps.len() / views.len())) {
+        maps.par_chunks_mut(maps.len() / views.len()).zip(views).for_each(|(map, view)| {
             with_simd!(self.instructions, |simd| self.first.run(simd, view.side(), self.id.input.normalise(view), map));
-        }
+        });
     }
 
     /// The layers up to and including a pooling.

@@ -8,7 +8,8 @@ use burn::tensor::module::max_pool2d;
 use burn::tensor::ops::MaxPoolOptions;
 use burn::tensor::{Device, Tensor, TensorData};
 
-use super::{Gpu, batches, failure, guarded};
+use super::{Gpu, failure, guarded};
+use crate::engine::{common_side, even_batches};
 use crate::{Backbone, BackboneId, Engine, LAYERS, Readout, Result, Tap, Taps, View};
 
 pub struct DirectEngine {
@@ -49,8 +50,8 @@ impl Engine for DirectEngine {
 
     fn run(&mut self, views: &[&View], readout: Readout) -> Result<Vec<Taps>> {
         // The first stage's maps are the largest buffers.
-        let batches =
-            batches(views, self.gpu.largest_buffer, |side| side * side * LAYERS[0].outputs * size_of::<f32>())?;
+        let view_bytes = common_side(views)?.pow(2) * LAYERS[0].outputs * size_of::<f32>();
+        let batches = even_batches(views, self.gpu.largest_buffer / view_bytes);
         Ok(batches.map(|batch| guarded(|| self.run_batch(batch, readout))).collect::<Result<Vec<_>>>()?.concat())
     }
 }

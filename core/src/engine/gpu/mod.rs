@@ -14,18 +14,17 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 pub use self::device::Gpu;
 use self::kernels::products::Staging;
-use self::kernels::winograd::{self, Winograd};
+use self::kernels::winograd::Winograd;
 #[cfg(not(target_family = "wasm"))]
 pub use self::native::{Adapters, Kernel};
 use self::trunk::Trunk;
-use super::{Readout, Taps, common_side};
+use super::{Readout, Taps};
 use crate::{Backbone, BackboneId, Error, Result, View};
 
 /// Runs a backbone on the Winograd kernels, which every adapter can. Outside a browser,
 /// `Gpu::engine` offers the others.
 pub struct GpuEngine {
     id: BackboneId,
-    largest_buffer: usize,
     trunk: Trunk<Winograd>,
 }
 
@@ -35,10 +34,8 @@ impl GpuEngine {
     }
 
     fn with_staging(backbone: &Backbone, gpu: &Gpu, staging: Staging) -> Result<Self> {
-        let trunk = guarded(|| {
-            Ok(Trunk::new(gpu.client()?, backbone, 1.0, |client, layer| Winograd::new(client, layer, staging)))
-        })?;
-        Ok(Self { id: backbone.id(), largest_buffer: gpu.largest_buffer, trunk })
+        let trunk = guarded(|| Trunk::new(gpu, backbone, 1.0, |client, layer| Winograd::new(client, layer, staging)))?;
+        Ok(Self { id: backbone.id(), trunk })
     }
 
     pub fn backbone(&self) -> BackboneId {
@@ -47,21 +44,8 @@ impl GpuEngine {
 
     /// [`Engine::run`](crate::Engine::run) for a browser, which cannot block on the device.
     pub async fn run_async(&self, views: &[&View], readout: Readout) -> Result<Vec<Taps>> {
-        let run = |layer: &Winograd, maps: &_, pooled| Ok(layer.run(&self.trunk.client, maps, pooled));
-        let batches = batches(views, self.largest_buffer, winograd::view_bytes)?;
-        let started = batches.map(|batch| self.trunk.start::<f32>(batch, readout, run)).collect::<Result<_>>()?;
-        self.trunk.finish(started, readout).await
+        Ok(self.trunk.run(views, readout, None).await?.0)
     }
-}
-
-/// As few as keep within the largest buffer, and of even size. `view_bytes` takes a side.
-fn batches<'a>(
-    views: &'a [&'a View],
-    largest_buffer: usize,
-    view_bytes: fn(usize) -> usize,
-) -> Result<impl Iterator<Item = &'a [&'a View]>> {
-    let most = (largest_buffer / view_bytes(common_side(views)?)).max(1);
-    Ok(views.chunks(views.len().div_ceil(views.len().div_ceil(most).max(1)).max(1)))
 }
 
 fn failure(error: impl std::fmt::Display) -> Error {

@@ -8,10 +8,10 @@ use burn::tensor::{Device, DeviceKind};
 
 use super::device::describe;
 use super::direct::DirectEngine;
-use super::half_precision::HalfEngine;
+use super::kernels::fused::{Fused, TensorCores};
+use super::kernels::gemm::{self, Gemm, Loading, Tiles};
 use super::kernels::products::Staging;
-use super::kernels::tensor_cores::{self, Loading, Tiles};
-use super::{Gpu, GpuEngine, failure, guarded};
+use super::{Gpu, GpuEngine, failure, guarded, half_precision};
 use crate::{Backbone, BackboneId, Engine, Readout, Result, Taps, View};
 
 /// Which adapters [`Gpu::open`] may take.
@@ -29,7 +29,8 @@ pub struct Kernel(Kind);
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Kind {
     Winograd(Staging),
-    TensorCores(Tiles, Loading),
+    Fused(TensorCores),
+    Gemm(Tiles, Loading),
     Direct,
 }
 
@@ -38,7 +39,8 @@ impl fmt::Display for Kernel {
         match self.0 {
             Kind::Winograd(Staging::SharedMemory) => f.pad("winograd"),
             Kind::Winograd(Staging::Unstaged) => f.pad("winograd-unstaged"),
-            Kind::TensorCores(tiles, loading) => f.pad(&format!("f16-{tiles:?}-{loading:?}").to_lowercase()),
+            Kind::Fused(_) => f.pad("f16-fused"),
+            Kind::Gemm(tiles, loading) => f.pad(&format!("f16-{tiles:?}-{loading:?}").to_lowercase()),
             Kind::Direct => f.pad("direct"),
         }
     }
@@ -51,11 +53,9 @@ impl Gpu {
             return vec![Kernel(Kind::Winograd(Staging::Unstaged))];
         }
         let ours = self.client().into_iter().flat_map(|client| {
-            let on_tensor_cores = tensor_cores::variants(&client).into_iter();
-            [Staging::SharedMemory, Staging::Unstaged]
-                .map(Kind::Winograd)
-                .into_iter()
-                .chain(on_tensor_cores.map(|(tiles, loading)| Kind::TensorCores(tiles, loading)))
+            let fused = TensorCores::of(&client, self.is_discrete).into_iter().map(Kind::Fused);
+            let gemms = gemm::variants(&client).into_iter().map(|(tiles, loading)| Kind::Gemm(tiles, loading));
+            fused.chain([Staging::SharedMemory, Staging::Unstaged].map(Kind::Winograd)).chain(gemms)
         });
         ours.chain([Kind::Direct]).map(Kernel).collect()
     }
@@ -63,7 +63,12 @@ impl Gpu {
     pub fn engine(&self, backbone: &Backbone, kernel: Kernel) -> Result<Box<dyn Engine>> {
         Ok(match kernel.0 {
             Kind::Winograd(staging) => Box::new(GpuEngine::with_staging(backbone, self, staging)?),
-            Kind::TensorCores(tiles, loading) => Box::new(HalfEngine::new(backbone, self, tiles, loading)?),
+            Kind::Fused(cores) => half_precision::engine(backbone, self, |client, layer, gain, overflow| {
+                Fused::new(client, layer, gain, overflow, cores)
+            })?,
+            Kind::Gemm(tiles, loading) => half_precision::engine(backbone, self, |client, layer, gain, overflow| {
+                Gemm::new(client, layer, gain, overflow, tiles, loading)
+            })?,
             Kind::Direct => Box::new(DirectEngine::new(backbone, self)?),
         })
     }
@@ -95,6 +100,7 @@ impl Gpu {
                 largest_buffer: super::device::BUFFER_BUDGET as usize,
                 name: format!("{name} (CUDA)"),
                 is_software: false,
+                is_discrete: true,
                 has_shared_memory: true,
             })
         })
@@ -108,6 +114,7 @@ impl Gpu {
             largest_buffer,
             name: "Burn flex".to_owned(),
             is_software: true,
+            is_discrete: false,
             has_shared_memory: true,
         }
     }

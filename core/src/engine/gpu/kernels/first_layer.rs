@@ -1,5 +1,6 @@
 //! From 8-bit sheets to conv1_1's maps: the views are cut and normalised on the device.
 
+use std::collections::HashMap;
 use std::sync::Arc;
 
 use cubecl::prelude::*;
@@ -9,7 +10,7 @@ use crate::backbone::Layer;
 use crate::{InputConvention, View};
 
 /// Neighbouring pixels that one unit computes, sharing each weight.
-const RUN: usize = 4;
+const RUN: usize = 8;
 const OUTPUTS: usize = 64;
 
 pub struct FirstLayer {
@@ -36,57 +37,31 @@ impl FirstLayer {
         }
     }
 
-    pub fn run<F: Float>(&self, client: &Client, views: &[&View]) -> Maps {
+    /// Its maps have blocks of `block` channels.
+    pub fn run<F: Float>(&self, client: &Client, views: &[&View], block: Option<usize>) -> Maps {
         let (pixels, side) = (self.cut(client, views), views[0].side());
-        let maps = Maps::empty::<F>(client, views.len(), side, OUTPUTS);
-        let units = views.len() * side * side.div_ceil(RUN) * OUTPUTS / 4;
+        let maps = Maps { block: block.unwrap_or(OUTPUTS), ..Maps::empty::<F>(client, views.len(), side, OUTPUTS) };
+        let units = views.len() * side.div_ceil(RUN) * side * OUTPUTS / 4;
         let (count, size) = spread(client, units);
+        let (pixels, weights, target) = (pixels.of::<f32>(), self.weights.of::<f32>(), maps.values.of::<F>());
         unsafe {
-            convolve::launch_unchecked::<F>(
-                client,
-                count,
-                size,
-                pixels.of::<f32>(),
-                self.weights.of::<f32>(),
-                maps.values.of::<F>(),
-                side,
-                units,
-            )
+            convolve::launch_unchecked::<F>(client, count, size, pixels, weights, target, side, units, maps.block / 4)
         };
         maps
     }
 
-    /// Each sheet goes up once, however many views share it.
     fn cut(&self, client: &Client, views: &[&View]) -> Buffer {
-        let (mut sheets, mut placed, mut rows) = (Vec::<u8>::new(), std::collections::HashMap::new(), Vec::new());
-        for view in views {
-            let first = *placed.entry(Arc::as_ptr(&view.sheet)).or_insert_with(|| {
-                sheets.extend_from_slice(&view.sheet);
-                sheets.len() - view.sheet.len()
-            });
-            let each_row = view.inside.iter().enumerate();
-            rows.extend(
-                each_row.map(|(row, inside)| {
-                    [first + 3 * view.row_start(row), inside.start, inside.end].map(|at| at as u32)
-                }),
-            );
-        }
-        sheets.resize(sheets.len().next_multiple_of(4), 0);
         let (side, [red, green, blue]) = (views[0].side(), self.mean);
-        let units = rows.len() * side;
-        let (sheets, rows, pixels) = (
-            Buffer::holding(client, &sheets),
-            Buffer::holding(client, &rows),
-            Buffer::empty::<[f32; 4]>(client, units),
-        );
+        let units = views.len() * side * side;
+        let (upload, pixels) =
+            (Buffer::taking(client, rows_and_sheets(views)), Buffer::empty::<[f32; 4]>(client, units));
         let (count, size) = spread(client, units);
         unsafe {
             cut::launch_unchecked(
                 client,
                 count,
                 size,
-                sheets.of::<u32>(),
-                rows.of::<u32>(),
+                upload.of::<u32>(),
                 pixels.of::<f32>(),
                 red,
                 green,
@@ -99,60 +74,83 @@ impl FirstLayer {
     }
 }
 
-/// `rows` has three numbers for each: its first byte, and where its slice starts and ends.
+/// Three words for each row of each view: its first byte, and where its slice starts and ends. Then
+/// each sheet once, however many views share it.
+fn rows_and_sheets(views: &[&View]) -> Vec<u8> {
+    let (mut placed, mut parts, mut rows) = (HashMap::new(), Vec::<&[u8]>::new(), Vec::new());
+    let mut end = views.len() * views[0].side() * size_of::<[u32; 3]>();
+    for view in views {
+        let first = *placed.entry(Arc::as_ptr(&view.sheet)).or_insert_with(|| {
+            parts.push(&view.sheet);
+            end += view.sheet.len();
+            end - view.sheet.len()
+        });
+        let each_row = view.inside.iter().enumerate();
+        rows.extend(
+            each_row
+                .map(|(row, inside)| [first + 3 * view.row_start(row), inside.start, inside.end].map(|at| at as u32)),
+        );
+    }
+    parts.insert(0, bytemuck::cast_slice(&rows));
+    parts.push(&[0; 3][..end.next_multiple_of(4) - end]);
+    parts.concat()
+}
+
 #[cube(launch_unchecked)]
-fn cut(
-    sheets: &[u32],
-    rows: &[u32],
-    pixels: &mut [Four<f32>],
-    red: f32,
-    green: f32,
-    blue: f32,
-    side: usize,
-    units: usize,
-) {
+fn cut(upload: &[u32], pixels: &mut [Four<f32>], red: f32, green: f32, blue: f32, side: usize, units: usize) {
     if ABSOLUTE_POS < units {
         let row = 3 * (ABSOLUTE_POS / side);
         let column = ABSOLUTE_POS % side;
         let mut pixel = Four::new(0.0f32);
-        if column >= rows[row + 1] as usize && column < rows[row + 2] as usize {
-            let at = rows[row] as usize + 3 * column;
-            pixel.insert(0usize, byte_at(sheets, at) as f32 - red);
-            pixel.insert(1usize, byte_at(sheets, at + 1) as f32 - green);
-            pixel.insert(2usize, byte_at(sheets, at + 2) as f32 - blue);
+        if column >= upload[row + 1] as usize && column < upload[row + 2] as usize {
+            let at = upload[row] as usize + 3 * column;
+            pixel.insert(0usize, byte_at(upload, at) as f32 - red);
+            pixel.insert(1usize, byte_at(upload, at + 1) as f32 - green);
+            pixel.insert(2usize, byte_at(upload, at + 2) as f32 - blue);
         }
         pixels[ABSOLUTE_POS] = pixel;
     }
 }
 
-/// A unit has four outputs of a run of pixels.
+/// A unit has four outputs of a run of pixels down a column, so that its neighbours write beside it.
+/// A block of channels has `groups` of four.
 #[cube(launch_unchecked)]
-fn convolve<F: Float>(pixels: &[Four<f32>], weights: &[Four<f32>], maps: &mut [Four<F>], side: usize, units: usize) {
+fn convolve<F: Float>(
+    pixels: &[Four<f32>],
+    weights: &[Four<f32>],
+    maps: &mut [Four<F>],
+    side: usize,
+    units: usize,
+    #[comptime] groups: usize,
+) {
     if ABSOLUTE_POS < units {
-        let groups = OUTPUTS / 4;
+        let all_groups = comptime!(OUTPUTS / 4);
+        let blocks = comptime!(all_groups / groups);
         let runs = side.div_ceil(RUN);
-        let group = ABSOLUTE_POS % groups;
-        let left = ABSOLUTE_POS / groups % runs * RUN;
-        let row = ABSOLUTE_POS / groups / runs;
+        let x = ABSOLUTE_POS / groups % side;
+        let line = ABSOLUTE_POS / groups / side;
+        let group = line % blocks * groups + ABSOLUTE_POS % groups;
+        let top = line / blocks % runs * RUN;
+        let view = line / blocks / runs;
 
         let mut sums = Array::<Four<f32>>::new(RUN);
         #[unroll]
         for at in 0..RUN {
-            sums[at] = weights[27 * groups + group];
+            sums[at] = weights[27 * all_groups + group];
         }
-        for down in 0..3usize {
-            if row % side + down >= 1 && row % side + down <= side {
+        for across in 0..3usize {
+            if x + across >= 1 && x + across <= side {
                 let mut window = Array::<Four<f32>>::new(RUN + 2);
                 #[unroll]
                 for at in 0..RUN + 2 {
                     window[at] = Four::new(0.0f32);
-                    if left + at >= 1 && left + at <= side {
-                        window[at] = pixels[(row + down - 1) * side + left + at - 1];
+                    if top + at >= 1 && top + at <= side {
+                        window[at] = pixels[(view * side + top + at - 1) * side + x + across - 1];
                     }
                 }
                 #[unroll]
                 for tap in 0..9usize {
-                    let weight = weights[(9 * down + tap) * groups + group];
+                    let weight = weights[(3 * across + comptime!(tap / 3 * 9 + tap % 3)) * all_groups + group];
                     #[unroll]
                     for at in 0..RUN {
                         sums[at] += weight * Four::new(window[at + tap / 3].extract(tap % 3));
@@ -160,10 +158,11 @@ fn convolve<F: Float>(pixels: &[Four<f32>], weights: &[Four<f32>], maps: &mut [F
                 }
             }
         }
+        let first = (((view * blocks + line % blocks) * side + top) * side + x) * groups + ABSOLUTE_POS % groups;
         #[unroll]
         for at in 0..RUN {
-            if left + at < side {
-                maps[(row * side + left + at) * groups + group] = Four::cast_from(sums[at].max(Four::new(0.0f32)));
+            if top + at < side {
+                maps[first + at * side * groups] = Four::cast_from(sums[at].max(Four::new(0.0f32)));
             }
         }
     }

@@ -1,20 +1,46 @@
-//! Our CubeCL kernels. Maps are `[view][row][column][channel]`, and each kernel is launched from
-//! beside its source.
+//! Our CubeCL kernels. Each is launched from beside its source.
 //!
 //! SAFETY, for every launch: the buffers are sized there from the same numbers that the kernel gets,
 //! and each kernel drops the units past its work.
 
 pub mod first_layer;
+#[cfg(not(target_family = "wasm"))]
+pub mod fused;
+#[cfg(not(target_family = "wasm"))]
+pub mod gemm;
 pub mod products;
 pub mod readout;
-#[cfg(not(target_family = "wasm"))]
-pub mod tensor_cores;
 pub mod winograd;
 
+use cubecl::bytes::Bytes;
 use cubecl::prelude::*;
 use cubecl::server::Handle;
 
+use crate::{LAYERS, Result};
+
 type Four<T> = Vector<T, Const<4>>;
+
+/// Just under f16's largest value, where some devices stop in place of going to infinity.
+#[cfg(not(target_family = "wasm"))]
+pub const LARGEST_HALF: f32 = 65_000.0;
+
+/// A layer after the first, with its bias, ReLU and any pooling.
+pub trait Convolution {
+    /// What its maps hold.
+    type Value: Float;
+
+    /// The bytes of the largest buffer that one view needs, which is at conv1_2.
+    fn view_bytes(side: usize) -> usize {
+        side * side * LAYERS[0].outputs * size_of::<Self::Value>()
+    }
+
+    /// The channels in a block of its maps, if they are not all in one.
+    fn block(&self) -> Option<usize> {
+        None
+    }
+
+    fn run(&self, client: &Client, maps: &Maps, pooled: bool) -> Result<Maps>;
+}
 
 /// Memory on the device.
 #[derive(Clone)]
@@ -28,8 +54,13 @@ impl Buffer {
         Self { handle: client.empty(len * size_of::<T>()), bytes: len * size_of::<T>() }
     }
 
-    fn holding<T: bytemuck::Pod>(client: &Client, values: &[T]) -> Self {
-        Self { handle: client.create_from_slice(bytemuck::cast_slice(values)), bytes: size_of_val(values) }
+    pub fn holding<T: bytemuck::Pod>(client: &Client, values: &[T]) -> Self {
+        Self::taking(client, bytemuck::cast_slice(values).to_vec())
+    }
+
+    /// Spares the copies that CubeCL makes of a slice, or in `Bytes::from_bytes_vec`.
+    fn taking(client: &Client, bytes: Vec<u8>) -> Self {
+        Self { bytes: bytes.len(), handle: client.create(Bytes::from_elems(bytes)) }
     }
 
     /// As a kernel's slice of `T`, or of vectors of it.
@@ -39,18 +70,27 @@ impl Buffer {
     }
 }
 
-/// A batch of square maps.
+/// A batch of square maps, as `[view][block][row][column][channel]`.
 #[derive(Clone)]
 pub struct Maps {
     values: Buffer,
     views: usize,
     side: usize,
     channels: usize,
+    /// The channels in a block.
+    block: usize,
 }
 
 impl Maps {
+    /// In one block.
     fn empty<T>(client: &Client, views: usize, side: usize, channels: usize) -> Self {
-        Self { values: Buffer::empty::<T>(client, views * side * side * channels), views, side, channels }
+        Self {
+            values: Buffer::empty::<T>(client, views * side * side * channels),
+            views,
+            side,
+            channels,
+            block: channels,
+        }
     }
 }
 

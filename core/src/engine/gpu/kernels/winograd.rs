@@ -7,15 +7,11 @@
 use cubecl::prelude::*;
 
 use super::products::{OFFSET, Staging, multiply};
-use super::{Buffer, Maps, byte_at, spread};
+use super::{Buffer, Convolution, Maps, byte_at, spread};
 use crate::backbone::Layer;
+use crate::{LAYERS, Result};
 
 const POINTS: usize = 36;
-
-/// The bytes of the largest buffer that one view needs, which is at conv1_2.
-pub fn view_bytes(side: usize) -> usize {
-    POINTS * side.div_ceil(4).pow(2) * 64 * size_of::<f32>()
-}
 
 pub struct Winograd {
     /// Packed as [`multiply`] reads them.
@@ -46,8 +42,16 @@ impl Winograd {
             layer.scales.iter().zip(&layer.bias).map(|(&scale, &bias)| [scale, bias]).collect();
         Self { weights, finishing: Buffer::holding(client, &finishing), outputs, staging }
     }
+}
 
-    pub fn run(&self, client: &Client, maps: &Maps, pooled: bool) -> Maps {
+impl Convolution for Winograd {
+    type Value = f32;
+
+    fn view_bytes(side: usize) -> usize {
+        POINTS * side.div_ceil(4).pow(2) * LAYERS[0].outputs * size_of::<f32>()
+    }
+
+    fn run(&self, client: &Client, maps: &Maps, pooled: bool) -> Result<Maps> {
         let (&Maps { views, side, channels: inputs, .. }, outputs) = (maps, self.outputs);
         let result = Maps::empty::<f32>(client, views, if pooled { side / 2 } else { side }, outputs);
         // Pooling drops an odd last row and column, so no tile is spent on them.
@@ -90,7 +94,7 @@ impl Winograd {
                 pooled,
             )
         };
-        result
+        Ok(result)
     }
 }
 

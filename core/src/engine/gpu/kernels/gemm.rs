@@ -9,13 +9,10 @@ use cubek::matmul::definition::{MatmulElems, MatmulGlobalElems};
 use cubek::std::InputBinding;
 use half::f16;
 
-use super::{Buffer, Four, Maps, spread};
+use super::{Buffer, Convolution, Four, LARGEST_HALF, Maps, spread};
 use crate::Result;
 use crate::backbone::Layer;
 use crate::engine::gpu::failure;
-
-/// Just under f16's largest value, where some devices stop in place of going to infinity.
-const TOO_LARGE: f32 = 65_000.0;
 
 /// The matrix instructions: those that every API has, or CUDA's finer ones.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -46,22 +43,18 @@ pub fn variants(client: &Client) -> Vec<(Tiles, Loading)> {
     tiles.flat_map(|(tiles, _)| loadings().map(move |loading| (tiles, loading))).collect()
 }
 
-/// One word, which a layer sets if a value went past f16's range.
-pub fn overflow_flag(client: &Client) -> Buffer {
-    Buffer::holding(client, &[0u32])
-}
-
 pub struct Gemm {
     /// `[output][row][column][input]`.
     weights: Buffer,
     bias: Buffer,
+    overflow: Buffer,
     outputs: usize,
     strategy: Strategy,
 }
 
 impl Gemm {
     /// Its input is `gain` times the true one, and so is its output.
-    pub fn new(client: &Client, layer: &Layer, gain: f32, tiles: Tiles, loading: Loading) -> Self {
+    pub fn new(client: &Client, layer: &Layer, gain: f32, overflow: &Buffer, tiles: Tiles, loading: Loading) -> Self {
         use half::slice::HalfFloatSliceExt;
 
         let (inputs, outputs) = (layer.inputs(), layer.outputs());
@@ -81,12 +74,17 @@ impl Gemm {
         Self {
             weights: Buffer::holding(client, weights.reinterpret_cast()),
             bias: Buffer::holding(client, &layer.bias.iter().map(|bias| gain * bias).collect::<Vec<_>>()),
+            overflow: overflow.clone(),
             outputs,
             strategy: Strategy::Inferred { algorithm, tile_kind },
         }
     }
+}
 
-    pub fn run(&self, client: &Client, maps: &Maps, pooled: bool, overflow: &Buffer) -> Result<Maps> {
+impl Convolution for Gemm {
+    type Value = f16;
+
+    fn run(&self, client: &Client, maps: &Maps, pooled: bool) -> Result<Maps> {
         let (&Maps { views, side, channels, .. }, half) = (maps, f16::elem_type_native());
         let sums = Maps::empty::<f16>(client, views, side, self.outputs);
         let operands = ConvolutionInputs::Forward {
@@ -112,7 +110,7 @@ impl Gemm {
                 sums.values.of::<f16>(),
                 self.bias.of::<f32>(),
                 target,
-                overflow.of::<u32>(),
+                self.overflow.of::<u32>(),
                 side,
                 groups,
                 units,
@@ -157,7 +155,7 @@ fn finish(
         }
         #[unroll]
         for lane in 0..4usize {
-            if largest.extract(lane) > TOO_LARGE {
+            if largest.extract(lane) > LARGEST_HALF {
                 overflow[0] = 1;
             }
         }
