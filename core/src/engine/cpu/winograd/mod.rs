@@ -74,14 +74,10 @@ pub fn convolve<S: Simd>(
         workspace,
     };
     let blocks = tiles.len().div_ceil(block_tiles(weights.inputs));
-    // With few blocks, the threads share each one, and so each reads only part of the weights.
+    // With few blocks, a thread that has run out helps with another's.
     let shared = blocks < 4 * rayon::current_num_threads();
     let run = |block| job.run_block(&tiles[share(tiles.len(), blocks, block)], shared);
-    if shared {
-        (0..blocks).for_each(run)
-    } else {
-        (0..blocks).into_par_iter().with_max_len(1).for_each(run)
-    }
+    (0..blocks).into_par_iter().with_max_len(1).for_each(run);
     // SAFETY: each copy has its own target, and no target is a source.
     copies.into_par_iter().for_each(|tiles| unsafe { job.target.copy_tile(tiles) });
 }
