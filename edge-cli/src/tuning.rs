@@ -59,29 +59,29 @@ fn fastest(gpu: &Gpu, backbone: &Backbone) -> Result<Kernel> {
     let views: Vec<_> = views.values().flatten().collect();
     let expected = CpuEngine::new(backbone).run(&views, Readout::Averages)?;
 
-    let mut best: Option<(Duration, Kernel)> = None;
+    let mut best: Option<(Kernel, Box<dyn Engine>)> = None;
     for kernel in gpu.kernels() {
-        match time(gpu.engine(backbone, kernel), &views, &expected, best.map(|(time, _)| time)) {
-            Ok(time) => {
+        let attempt = checked(gpu.engine(backbone, kernel), &views, &expected).and_then(|mut engine| {
+            Ok((race(&mut *engine, best.as_mut().map(|(_, leader)| &mut **leader), &views)?, engine))
+        });
+        match attempt {
+            Ok(((time, has_won), engine)) => {
                 note(format_args!(
                     "  {kernel}: {:.2} ms a pass at {side}x{side}",
                     time.as_secs_f64() * 1e3 / views.len() as f64
                 ));
-                best = best.filter(|&(least, _)| least <= time).or(Some((time, kernel)));
+                if has_won {
+                    best = Some((kernel, engine));
+                }
             }
             Err(error) => note(format_args!("  {kernel}: unusable, since {error}")),
         }
     }
-    Ok(best.ok_or_else(|| Error::Gpu("none of its kernels works on this device; use --device cpu".to_owned()))?.1)
+    Ok(best.ok_or_else(|| Error::Gpu("none of its kernels works on this device; use --device cpu".to_owned()))?.0)
 }
 
-/// The quickest run after the first, which compiles. One that is far behind `to_beat` gets no more.
-fn time(
-    engine: hdf_core::Result<Box<dyn Engine>>,
-    views: &[&View],
-    expected: &[Taps],
-    to_beat: Option<Duration>,
-) -> Result<Duration> {
+/// This first run also compiles its kernels.
+fn checked(engine: hdf_core::Result<Box<dyn Engine>>, views: &[&View], expected: &[Taps]) -> Result<Box<dyn Engine>> {
     let mut engine = engine?;
     for (found, expected) in engine.run(views, Readout::Averages)?.iter().zip(expected) {
         let (found, expected) = (&found[Tap::Pool5], &expected[Tap::Pool5]);
@@ -91,14 +91,29 @@ fn time(
             "it gives wrong values"
         );
     }
-    let mut least = Duration::MAX;
-    for _ in 0..RUNS {
+    Ok(engine)
+}
+
+/// The engine's quickest run, and whether it beat the leader's. They take turns, because a GPU's clock
+/// follows its load. One that is far behind gets no more.
+fn race(
+    engine: &mut (dyn Engine + 'static),
+    mut leader: Option<&mut (dyn Engine + 'static)>,
+    views: &[&View],
+) -> Result<(Duration, bool)> {
+    let time = |engine: &mut dyn Engine| {
         let start = Instant::now();
-        engine.run(views, Readout::Averages)?;
-        least = least.min(start.elapsed());
-        if to_beat.is_some_and(|best| least > 2 * best) {
+        engine.run(views, Readout::Averages).map(|_| start.elapsed())
+    };
+    let (mut least, mut to_beat) = (Duration::MAX, Duration::MAX);
+    for _ in 0..RUNS {
+        least = least.min(time(engine)?);
+        if let Some(leader) = &mut leader {
+            to_beat = to_beat.min(time(*leader)?);
+        }
+        if least / 2 > to_beat {
             break;
         }
     }
-    Ok(least)
+    Ok((least, least < to_beat))
 }
