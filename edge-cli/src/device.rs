@@ -6,19 +6,30 @@ use anyhow::{Result, bail};
 use clap::ValueEnum;
 #[cfg(feature = "gpu")]
 use hdf_core::{Adapters, Gpu};
-use hdf_core::{Backbone, CpuEngine, Engine};
+use hdf_core::{Backbone, CpuEngine, Engine, Recipe};
 
 use crate::terminal::count;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum DeviceChoice {
-    /// A hardware GPU if there is one, else the CPU
+    /// A hardware GPU if there is one, unless there are only a few pictures to tag
     Auto,
     /// Any GPU adapter, a software one too
     Gpu,
     /// The first CUDA device, in a build with the cuda feature
     Cuda,
     Cpu,
+}
+
+impl DeviceChoice {
+    /// `auto` leaves a job to the CPU if that would end before a GPU had started.
+    pub fn for_job(self, recipe: &Recipe, pictures: usize) -> Self {
+        /// At 224x224. A GPU takes about a second to open and compile its kernels.
+        const PASSES_A_THREAD: usize = 10;
+        let pixels = pictures * recipe.passes() * recipe.side.pow(2);
+        let is_short = pixels <= rayon::current_num_threads() * PASSES_A_THREAD * Recipe::DEFAULT_SIDE.pow(2);
+        if self == Self::Auto && is_short { Self::Cpu } else { self }
+    }
 }
 
 #[derive(Clone)]
@@ -145,5 +156,20 @@ fn remedy() -> String {
     match nodes.into_iter().find(is_forbidden) {
         Some(node) => format!("add this user to the group that owns {node}"),
         None => "install its Vulkan driver and libvulkan1".to_owned(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use hdf_core::{BackboneKind, Preset};
+
+    use super::*;
+
+    #[test]
+    fn only_auto_leaves_a_short_job_to_the_cpu() {
+        let recipe = Recipe::preset(Preset::Balanced, &[BackboneKind::Object]);
+        assert!(DeviceChoice::Auto.for_job(&recipe, 1) == DeviceChoice::Cpu);
+        assert!(DeviceChoice::Auto.for_job(&recipe, 10_000) == DeviceChoice::Auto);
+        assert!(DeviceChoice::Gpu.for_job(&recipe, 1) == DeviceChoice::Gpu);
     }
 }

@@ -56,7 +56,7 @@ impl Tag {
         let failed = batch::features(
             &head.method,
             &inputs,
-            |deep| Ok(Pipeline::lazy(&deep.recipe, backbones, global.device)),
+            |deep| Ok(Pipeline::lazy(&deep.recipe, backbones, global.device.for_job(&deep.recipe, inputs.len()))),
             |index, features| self.show(&inputs[index], features.map(|features| head.tags(&features)), global),
         )?;
         if failed > 0 && (global.json || inputs.len() > 1) {
@@ -72,7 +72,8 @@ impl Tag {
             Ok(picture) => picture,
             Err(error) => return self.show(input, Err(error), global).map(|()| Outcome::Partial),
         };
-        let engines = Device::open(global.device)?.engines(home.backbones_for(&head, global)?)?;
+        let device = head.method.deep().map_or(global.device, |deep| global.device.for_job(&deep.recipe, 1));
+        let engines = Device::open(device)?.engines(home.backbones_for(&head, global)?)?;
         let (tags, evidence) = Tagger::new(head, engines)?.explain(&picture)?;
         overlay.write_image(&evidence.overlay(&picture))?;
         self.show(input, Ok(tags), global).map(|()| Outcome::Complete)
