@@ -1,4 +1,4 @@
-"""Builds edge-cli, checks each of its GPU kernels against the golden, and times them beside PyTorch with cuDNN in f16.
+"""Builds edge-cli, checks each GPU kernel against the golden, and times the chosen one beside PyTorch with cuDNN.
 
 It needs NumPy, PyTorch with CUDA, and the object backbone in EDGE_CLI_HOME or a way to fetch it.
 """
@@ -6,41 +6,18 @@ It needs NumPy, PyTorch with CUDA, and the object backbone in EDGE_CLI_HOME or a
 import argparse
 import json
 import os
-import statistics
 import subprocess
+import sys
 import tempfile
-import time
 from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 
 from product import EDGE_CLI, FIXTURES, ROOT
 
 PHOTO = FIXTURES / "golden/coffee.png"
-STAGES = [[64, 64], [128, 128], [256, 256, 256], [512, 512, 512], [512, 512, 512]]
-RUNS = 50
-
-
-def pytorch_ms(views: int, device: str) -> float:
-    """From 8-bit pixels on the host to pool5's averages on the host, as edge-cli is timed. Weights are random."""
-    layers, inputs = [], 3
-    for stage in STAGES:
-        for outputs in stage:
-            layers += [torch.nn.Conv2d(inputs, outputs, 3, padding=1), torch.nn.ReLU(inplace=True)]
-            inputs = outputs
-        layers.append(torch.nn.MaxPool2d(2))
-    trunk = torch.nn.Sequential(*layers).to(device, torch.float16, memory_format=torch.channels_last)
-    pixels = torch.randint(256, (views, 224, 224, 3), dtype=torch.uint8)
-    torch.backends.cudnn.benchmark = True
-    times = []
-    with torch.inference_mode():
-        for _ in range(RUNS):
-            start = time.perf_counter()
-            trunk((pixels.to(device).permute(0, 3, 1, 2).half() - 115) / 58).mean((2, 3)).cpu()
-            times.append(1000 * (time.perf_counter() - start))
-    return statistics.median(times)
+RUNS = 500
 
 
 def run(binary: Path, device: str, kernel: str, *arguments: str | Path) -> Any:
@@ -58,6 +35,15 @@ def golden_cosine(binary: Path, device: str, kernel: str) -> float:
     return float(np.min([ours @ wanted / np.linalg.norm(ours) / np.linalg.norm(wanted) for ours, wanted in pairs]))
 
 
+def is_sound(binary: Path, device: str, kernel: str) -> bool:
+    try:
+        cosine = golden_cosine(binary, device, kernel)
+    except subprocess.CalledProcessError:
+        cosine = float("nan")
+    print(f"{f'{device} {kernel}':28}cosine to the golden {cosine:.5f}")
+    return cosine >= 0.999
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--binary", type=Path, help="one that is built already")
@@ -68,31 +54,23 @@ def main() -> None:
         features = ["--features=cuda"] if options.cuda else []
         subprocess.run(["cargo", "build", "--release", "--locked", *features], cwd=ROOT, check=True)
 
-    peer = [pytorch_ms(views, "cuda") for views in (1, 21)]
-    print(f"{torch.cuda.get_device_name()}\n{'':28}{'Batch 1':>12}{'Batch 21':>12}  Cosine to the golden")
-    print(f"{f'PyTorch {torch.__version__}, f16':28}{peer[0]:9.2f} ms{peer[1]:9.2f} ms")
-    sound, failed = [], False
-    for device in sorted({"gpu", "cuda"} & set(run(binary, "cpu", "", "info")["features"])):
-        try:
-            kernels = run(binary, device, "", "info")["kernels"]
-        except subprocess.CalledProcessError:
-            kernels, failed = [], True
-        for kernel in kernels:
-            try:
-                cosine = golden_cosine(binary, device, kernel)
-                times = run(binary, device, kernel, "bench", "--preset=paper", f"--runs={RUNS}")
-            except subprocess.CalledProcessError:
-                print(f"{device} {kernel} failed")
-                failed = True
-                continue
-            print(f"{f'{device} {kernel}':28}{times['pass_ms']:9.2f} ms{times['batch_ms']:9.2f} ms  {cosine:.5f}")
-            if cosine >= 0.999:
-                sound.append([times["pass_ms"], times["batch_ms"]])
-            else:
-                failed = True
-    for views, ours, theirs in zip((1, 21), zip(*sound, strict=True), peer, strict=False):
-        print(f"At batch {views}, the best kernel gives {theirs / min(ours):.2f} of PyTorch's pictures a second")
-    raise SystemExit(failed)
+    devices = sorted({"gpu", "cuda"} & set(run(binary, "cpu", "", "info")["features"]))
+    verdicts = [
+        is_sound(binary, device, kernel) for device in devices for kernel in run(binary, device, "", "info")["kernels"]
+    ]
+    times = {}
+    for device in devices:
+        bench = run(binary, device, "", "bench", "--preset=paper", f"--runs={RUNS}")
+        times[f"{device} {run(binary, device, '', 'info')['kernel']}"] = [bench["pass_ms"], bench["batch_ms"]]
+        print(bench["detail"])
+    # In a process of its own: an open CUDA context could hold the GPU's clock up for edge-cli too.
+    times |= json.loads(
+        subprocess.check_output([sys.executable, Path(__file__).with_name("torch_trunk.py"), str(RUNS)])
+    )
+    print(f"{'':44}{'Batch 1':>12}{'Batch 21':>12}")
+    for name, (one, many) in times.items():
+        print(f"{name:44}{one:9.2f} ms{many:9.2f} ms")
+    raise SystemExit(not all(verdicts))
 
 
 if __name__ == "__main__":

@@ -1,6 +1,6 @@
-"""The peer of `edge-cli tag`, in Pillow and ONNX Runtime: onnx_tagger.py MODEL PHOTO...
+"""The peer of `edge-cli tag`, in Pillow and ONNX Runtime: onnx_tagger.py MODEL SIDE VIEWS PHOTO...
 
-It decodes each photo and runs the five views of `places100`. It has no head, which favours it.
+It decodes each photo and runs that many views. It has no head, which favours it.
 """
 
 import sys
@@ -11,7 +11,6 @@ from numpy.typing import NDArray
 from PIL import Image
 
 Floats = NDArray[np.float32]
-SIDE = 128
 
 
 def prepare(photo: Image.Image, side: int) -> Floats:
@@ -20,13 +19,22 @@ def prepare(photo: Image.Image, side: int) -> Floats:
     return np.ascontiguousarray(scaled.transpose(2, 0, 1), dtype=np.float32)
 
 
+def views(path: str, side: int, count: int) -> Floats:
+    """The whole picture, and then its quadrants over and over in place of other slices."""
+    with Image.open(path) as photo:
+        whole = prepare(photo, side)
+        if count == 1:
+            return whole[None]
+        double = prepare(photo, 2 * side)
+    quadrants = [double[:, y : y + side, x : x + side] for y in (0, side) for x in (0, side)]
+    return np.stack([whole, *quadrants * (count // 4)])
+
+
 def main() -> None:
-    session = onnxruntime.InferenceSession(sys.argv[1])
-    for path in sys.argv[2:]:
-        with Image.open(path) as photo:
-            whole, double = prepare(photo, SIDE), prepare(photo, 2 * SIDE)
-        quadrants = [double[:, y : y + SIDE, x : x + SIDE] for y in (0, SIDE) for x in (0, SIDE)]
-        print(path, session.run(None, {"pixels": np.stack([whole, *quadrants])})[0].sum())
+    model, side, count, *paths = sys.argv[1:]
+    session = onnxruntime.InferenceSession(model)
+    for path in paths:
+        print(path, session.run(None, {"pixels": views(path, int(side), int(count))})[0].sum())
 
 
 if __name__ == "__main__":

@@ -13,8 +13,9 @@ import threading
 import onnxruntime
 from PIL import Image
 
-from onnx_tagger import SIDE, prepare
+from onnx_tagger import prepare
 
+SIDE = 128
 SIZE = (1280, 720)
 
 

@@ -1,6 +1,7 @@
 """Running the release build of edge-cli."""
 
 import json
+import statistics
 import subprocess
 from pathlib import Path
 from typing import Any
@@ -17,3 +18,14 @@ def edge_cli(*arguments: str | Path) -> Any:
     if result.returncode != 0:
         raise SystemExit(result.stderr)
     return json.loads(result.stdout)
+
+
+def measure(command: list[str | Path], runs: int) -> str:
+    """The median time and the highest peak of memory. Needs GNU time."""
+    seconds, kibibytes = [], []
+    for _ in range(runs):
+        report = subprocess.run(["time", "-f", "%e %M", *command], capture_output=True, text=True, check=True)
+        elapsed, peak = report.stderr.split()[-2:]
+        seconds.append(float(elapsed))
+        kibibytes.append(int(peak))
+    return f"{statistics.median(seconds):7.2f} s {max(kibibytes) * 1024 / 1e6:5.0f} MB"

@@ -1,7 +1,5 @@
 """Time from start to exit and peak memory of `edge-cli tag`, beside a Python peer. Needs GNU time."""
 
-import statistics
-import subprocess
 import sys
 import tempfile
 from pathlib import Path
@@ -10,20 +8,9 @@ import numpy as np
 from PIL import Image
 
 import peers
-from product import EDGE_CLI, FIXTURES, edge_cli
+from product import EDGE_CLI, FIXTURES, edge_cli, measure
 
 SAMPLE = FIXTURES / "pagoda.jpg"
-
-
-def measure(command: list[str | Path], runs: int) -> str:
-    """The median time and the highest peak."""
-    seconds, kibibytes = [], []
-    for _ in range(runs):
-        report = subprocess.run(["time", "-f", "%e %M", *command], capture_output=True, text=True, check=True)
-        elapsed, peak = report.stderr.split()[-2:]
-        seconds.append(float(elapsed))
-        kibibytes.append(int(peak))
-    return f"{statistics.median(seconds):7.2f} s {max(kibibytes) * 1024 / 1e6:5.0f} MB"
 
 
 def write_twelve_megapixels(path: Path) -> None:
@@ -35,10 +22,11 @@ def write_twelve_megapixels(path: Path) -> None:
 
 def main() -> None:
     edge_cli("weights", "fetch")
+    peer = Path(__file__).with_name("onnx_tagger.py")
     tools: dict[str, list[str | Path]] = {
         "edge-cli, places100": [EDGE_CLI, "tag"],
         "edge-cli, places100-fast": [EDGE_CLI, "tag", "--head=places100-fast"],
-        "Pillow and ONNX Runtime int8": [sys.executable, Path(__file__).with_name("onnx_tagger.py"), peers.onnx_int8()],
+        "Pillow and ONNX Runtime int8": [sys.executable, peer, peers.onnx_int8(), "128", "5"],
     }
     with tempfile.TemporaryDirectory() as folder:
         large = Path(folder, "large.jpg")
