@@ -90,7 +90,7 @@ fn bench_reports_the_documented_fields() {
     let result = Sandbox::new().run(&format!("bench --json --layers --runs 1 {QUICK}")).exits(0).json();
     assert_eq!(result["device"], "cpu");
     assert!(result["pass_ms"].is_f64() && result["image_ms"].is_f64());
-    assert_eq!(result["layers"][12]["name"], "conv5_3");
+    assert_eq!([0, 11].map(|at| &result["layers"][at]["name"]), ["conv1_2", "conv5_3"]);
 }
 
 #[test]

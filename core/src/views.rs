@@ -84,10 +84,15 @@ impl View {
 
     /// Row by row, with `None` outside the slice.
     pub fn pixels(&self) -> impl Iterator<Item = Option<[u8; 3]>> {
-        self.inside.iter().enumerate().flat_map(|(row, inside)| {
-            let colours = self.sheet.as_chunks().0[self.row_start(row)..][..self.side()].iter().enumerate();
-            colours.map(|(column, &colour)| inside.contains(&column).then_some(colour))
+        (0..self.side()).flat_map(|row| {
+            let (inside, colours) = self.row(row);
+            colours.iter().enumerate().map(move |(column, &colour)| inside.contains(&column).then_some(colour))
         })
+    }
+
+    /// The columns inside the slice, and the colours of all.
+    pub(crate) fn row(&self, row: usize) -> (Range<usize>, &[[u8; 3]]) {
+        (self.inside[row].clone(), &self.sheet.as_chunks().0[self.row_start(row)..][..self.side()])
     }
 
     /// The view as a backbone with this mean colour sees it.

@@ -10,7 +10,7 @@ use sha2::{Digest, Sha256};
 
 pub use self::caffe::{CaffeBlob, CaffeLayer, CaffeLayers};
 use crate::container::{self, FormatError, Stored};
-use crate::{Error, Result, Tap, View};
+use crate::{Error, Result, Tap};
 
 /// One 3x3 convolution with its ReLU, and what follows it.
 #[derive(Clone, Copy, Debug)]
@@ -104,11 +104,15 @@ impl InputConvention {
     }
 
     /// The view as the trunk reads it, row by row.
-    pub(crate) fn normalise<'a>(&'a self, view: &'a View) -> impl Iterator<Item = [f32; 3]> + 'a {
-        let gain = self.deviation.map(f32::recip);
-        let normalise =
-            move |colour: [u8; 3]| std::array::from_fn(|at| (f32::from(colour[at]) - self.mean[at]) * gain[at]);
-        view.pixels().map(move |colour| colour.map_or([0.0; 3], |colour| normalise(self.reorder(colour))))
+    #[cfg(any(test, all(feature = "gpu", not(target_family = "wasm"))))]
+    pub(crate) fn normalise<'a>(&'a self, view: &'a crate::View) -> impl Iterator<Item = [f32; 3]> + 'a {
+        view.pixels().map(|colour| colour.map_or([0.0; 3], |colour| self.normalise_colour(colour)))
+    }
+
+    #[inline(always)]
+    pub(crate) fn normalise_colour(&self, colour: [u8; 3]) -> [f32; 3] {
+        let colour = self.reorder(colour);
+        std::array::from_fn(|at| (f32::from(colour[at]) - self.mean[at]) * self.deviation[at].recip())
     }
 
     fn reorder(&self, [first, green, last]: [u8; 3]) -> [u8; 3] {
@@ -284,7 +288,7 @@ mod tests {
     #[test]
     fn conventions_order_channels_and_zero_the_fill() {
         let picture = crate::Picture::from_rgb(1, 1, vec![200, 100, 0]).unwrap();
-        let top_triangle = &View::cut(&picture, &[crate::ViewGroup::Shapes], 8)[&crate::ViewGroup::Shapes][0];
+        let top_triangle = &crate::View::cut(&picture, &[crate::ViewGroup::Shapes], 8)[&crate::ViewGroup::Shapes][0];
         let pixels: Vec<_> = InputConvention::PLACES_CAFFE.normalise(top_triangle).collect();
         assert_eq!([pixels[4], pixels[63]], [[-104.051, 100.0 - 112.514, 200.0 - 116.676], [0.0; 3]]);
         assert_eq!(InputConvention::PLACES_CAFFE.fill(), [117, 113, 104]);

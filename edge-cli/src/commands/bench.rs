@@ -19,7 +19,7 @@ pub struct Bench {
     /// Timed runs for each median
     #[arg(long, value_name = "N", default_value = "20")]
     runs: NonZero<usize>,
-    /// Also time each layer of the CPU engine
+    /// Also time each layer of the CPU engine; conv1_2 includes conv1_1
     #[arg(long)]
     layers: bool,
     #[command(flatten)]
@@ -83,9 +83,11 @@ impl Bench {
                 last = Instant::now();
             })
         })?;
-        let timed = &times[LAYERS.len()..];
+        // conv1_1 is part of conv1_2, and the first run only warms up.
+        let layers = &LAYERS[1..];
+        let timed = &times[layers.len()..];
         let of_layer = |name| timed.iter().filter(|(other, _)| *other == name).map(|&(_, time)| time).collect();
-        Ok(LAYERS.iter().map(|layer| (layer.name, median_ms(of_layer(layer.name)))).collect())
+        Ok(layers.iter().map(|layer| (layer.name, median_ms(of_layer(layer.name)))).collect())
     }
 }
 

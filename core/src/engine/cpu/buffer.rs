@@ -1,6 +1,8 @@
 //! Memory for the kernels: aligned to cache lines, and on huge pages where the system has them.
 
+use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
+use std::sync::Mutex;
 
 use bytemuck::Pod;
 
@@ -13,7 +15,7 @@ pub struct Buffer<T> {
     bytes: Vec<u8>,
     start: usize,
     len: usize,
-    item: std::marker::PhantomData<T>,
+    item: PhantomData<T>,
 }
 
 impl<T: Pod> Buffer<T> {
@@ -25,7 +27,7 @@ impl<T: Pod> Buffer<T> {
         if alignment == HUGE_PAGE {
             prefer_huge_pages(&mut bytes[start..][..size]);
         }
-        Self { bytes, start, len, item: std::marker::PhantomData }
+        Self { bytes, start, len, item: PhantomData }
     }
 
     /// The first `len` items, with no promise about their values.
@@ -48,6 +50,47 @@ impl<T: Pod> Deref for Buffer<T> {
 impl<T: Pod> DerefMut for Buffer<T> {
     fn deref_mut(&mut self) -> &mut [T] {
         bytemuck::cast_slice_mut(&mut self.bytes[self.start..][..self.len * size_of::<T>()])
+    }
+}
+
+/// Buffers that are not in use, each with the thread that had it last.
+#[derive(Default)]
+pub struct Pool<T>(Mutex<Vec<(Option<usize>, Buffer<T>)>>);
+
+impl<T: Pod + Default> Pool<T> {
+    /// A thread gets its own buffer back if it can, since that one is in its core's cache.
+    pub fn lend<R>(&self, len: usize, work: impl FnOnce(&mut [T]) -> R) -> R {
+        let lock = || self.0.lock().expect("nothing panics while holding the pool");
+        let (thread, mut spare) = (rayon::current_thread_index(), lock());
+        let at = spare.iter().rposition(|&(last, _)| last == thread).or((!spare.is_empty()).then_some(0));
+        let mut buffer = at.map(|at| spare.remove(at).1).unwrap_or_default();
+        drop(spare);
+        let result = work(buffer.take(len));
+        lock().push((thread, buffer));
+        result
+    }
+}
+
+/// A slice whose items several threads write, each to its own.
+pub struct Scattered<'a, T> {
+    start: *mut T,
+    len: usize,
+    borrow: PhantomData<&'a mut [T]>,
+}
+
+// SAFETY: it gives only raw pointers, whose users must keep off items that another thread writes.
+unsafe impl<T: Send + Sync> Sync for Scattered<'_, T> {}
+
+impl<'a, T> Scattered<'a, T> {
+    pub fn new(items: &'a mut [T]) -> Self {
+        Self { start: items.as_mut_ptr(), len: items.len(), borrow: PhantomData }
+    }
+
+    /// The first of `len` items, which are checked to be in range.
+    #[inline(always)]
+    pub fn span(&self, at: usize, len: usize) -> *mut T {
+        assert!(at <= self.len && len <= self.len - at);
+        self.start.wrapping_add(at)
     }
 }
 

@@ -8,13 +8,11 @@ mod simd;
 mod tests;
 mod winograd;
 
-use rayon::prelude::*;
-
 use self::buffer::Buffer;
 use self::fill::Fill;
 use self::first_layer::FirstLayer;
 use self::simd::{InstructionSet, LANES, PANEL, with_simd};
-use self::winograd::{Grid, Weights, Workspace};
+use self::winograd::{Grid, Input, Weights, Workspace};
 use super::{Engine, Readout, Taps, average, common_side, even_batches};
 use crate::{Backbone, BackboneId, LAYERS, LayerShape, Result, View};
 
@@ -54,7 +52,7 @@ impl CpuEngine {
         let trunk = Trunk {
             id: backbone.id(),
             instructions,
-            first: FirstLayer::new(&layers[0]),
+            first: FirstLayer::new(&layers[0], backbone.id().input),
             rest: rayon::scope(|_| LAYERS[1..].iter().copied().zip(layers[1..].iter().map(prepare)).collect()),
             workspace: Workspace::default(),
         };
@@ -67,7 +65,7 @@ impl CpuEngine {
     }
 
     /// Like [`Engine::run`], calling `layer_done` after each convolution so that a caller with a
-    /// clock can time them.
+    /// clock can time them. conv1_1 is computed within conv1_2, and gets no call.
     pub fn run_traced(
         &mut self,
         views: &[&View],
@@ -103,12 +101,9 @@ impl CpuEngine {
                 views.chunks(at_once).zip(pooled.chunks_mut(at_once * output_len)).enumerate()
             {
                 let maps = if index == 0 {
-                    let maps = input.take(views.len() * input_len);
-                    self.trunk.run_first_layer(views, maps);
-                    layer_done(&LAYERS[0]);
-                    maps
+                    Input::FirstLayer(&self.trunk.first, views)
                 } else {
-                    &input[chunk * at_once * input_len..][..views.len() * input_len]
+                    Input::Maps(&input[chunk * at_once * input_len..][..views.len() * input_len])
                 };
                 let fills = &mut fills[chunk * at_once..][..views.len()];
                 self.trunk.run_stage(stage, fills, maps, pooled, &mut self.within_stage, layer_done);
@@ -129,23 +124,18 @@ impl CpuEngine {
 }
 
 impl Trunk {
-    fn run_first_layer(&self, views: &[&View], maps: &mut [Panel]) {
-        maps.par_chunks_mut(maps.len() / views.len()).zip(views).for_each(|(map, view)| {
-            with_simd!(self.instructions, |simd| self.first.run(simd, view.side(), self.id.input.normalise(view), map));
-        });
-    }
-
     /// The layers up to and including a pooling.
     fn run_stage<'a>(
         &self,
         stage: &[(LayerShape, Weights)],
         fills: &mut [Fill],
-        mut maps: &'a [Panel],
+        mut maps: Input<'a>,
         pooled: &mut [Panel],
         spare: &'a mut [Buffer<Panel>; 2],
         layer_done: &mut dyn FnMut(&LayerShape),
     ) {
-        let mut convolve = |(shape, weights): &(LayerShape, Weights), input: &[Panel], output: &mut [Panel]| {
+        let pixels = fills.len() * fills[0].side().pow(2);
+        let mut convolve = |(shape, weights): &(LayerShape, Weights), input: Input, output: &mut [Panel]| {
             let grid = Grid { side: fills[0].side(), pooled: shape.pooled };
             with_simd!(self.instructions, |simd| winograd::convolve(
                 simd,
@@ -162,9 +152,9 @@ impl Trunk {
         let (last, inner) = stage.split_last().expect("a stage ends in a pooled layer");
         // No stage of VGG16 has more than two inner layers.
         for (layer, buffer) in inner.iter().zip(spare.iter_mut()) {
-            let output = buffer.take(maps.len() * (layer.0.outputs / layer.0.inputs));
+            let output = buffer.take(pixels * layer.0.outputs / PANEL);
             convolve(layer, maps, output);
-            maps = output;
+            maps = Input::Maps(output);
         }
         convolve(last, maps, pooled);
     }

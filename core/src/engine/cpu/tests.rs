@@ -65,7 +65,7 @@ fn check_winograd(float: &FloatLayer, grid: Grid, maps: &[f32]) {
         maps.chunks(grid.side * grid.side * layer.inputs()).map(|_| Fill::after_first_layer(whole)).collect();
     for set in InstructionSet::available() {
         let mut actual = vec![f32::NAN; expected.len()];
-        let (input, output) = (bytemuck::cast_slice(maps), bytemuck::cast_slice_mut(&mut actual));
+        let (input, output) = (Input::Maps(bytemuck::cast_slice(maps)), bytemuck::cast_slice_mut(&mut actual));
         with_simd!(set, |simd| {
             winograd::convolve(simd, &Weights::new(simd, &layer), grid, &fills, input, output, &Workspace::default());
         });
@@ -109,13 +109,20 @@ fn first_layer_matches_the_reference_at_many_sizes() {
     let mut rng = Rng::with_seed(3);
     for side in (1..=14).chain([33, 50]) {
         let layer = Layer::quantise(&random_layer(&mut rng, 3, 16 * (1 + side % 4)));
-        let map = noise(&mut rng, side * side * 3, 2.0);
-        let expected = reference(&layer, Grid { side, pooled: false }, &map);
-        for set in InstructionSet::available() {
-            let mut actual = vec![f32::NAN; expected.len()];
-            let (pixels, output) = (map.as_chunks().0.iter().copied(), bytemuck::cast_slice_mut(&mut actual));
-            with_simd!(set, |simd| FirstLayer::new(&layer).run(simd, side, pixels, output));
-            assert_close(&actual, &expected, 1e-5, &format!("{set:?}, side {side}"));
+        let (view, input) = (random_views(&mut rng, side).remove(side % 21), InputConvention::PLACES_CAFFE);
+        let whole =
+            reference(&layer, Grid { side, pooled: false }, &input.normalise(&view).flatten().collect::<Vec<_>>());
+        let inner = [(); 2].map(|()| rng.usize(..=side / 3)..side - rng.usize(..=side / 3));
+        for patch @ [rows, columns] in &[[0..side, 0..side], inner] {
+            let pixels = whole.chunks(layer.outputs()).enumerate();
+            let pixels = pixels.filter(|(at, _)| rows.contains(&(at / side)) && columns.contains(&(at % side)));
+            let expected: Vec<f32> = pixels.flat_map(|(_, pixel)| pixel).copied().collect();
+            for set in InstructionSet::available() {
+                let mut actual = vec![f32::NAN; expected.len()];
+                let output = bytemuck::cast_slice_mut(&mut actual);
+                with_simd!(set, |simd| FirstLayer::new(&layer, input).run(simd, &view, patch, output));
+                assert_close(&actual, &expected, 1e-5, &format!("{set:?}, side {side}, {patch:?}"));
+            }
         }
     }
 }
@@ -156,13 +163,13 @@ fn the_trunk_matches_the_reference_at_an_odd_side() {
 fn copying_the_fill_gives_what_computing_it_does() {
     let mut rng = Rng::with_seed(6);
     let layer = Layer::quantise(&random_layer(&mut rng, 16, 16));
-    let first = FirstLayer::new(&Layer::quantise(&random_layer(&mut rng, 3, 16)));
+    let first = FirstLayer::new(&Layer::quantise(&random_layer(&mut rng, 3, 16)), InputConvention::TORCHVISION);
     let mut copies = [0; 6];
     for side in [101, 150, 224] {
         let views = random_views(&mut rng, side);
         for view in views.iter().skip(5).step_by(3) {
             let (mut map, simd) = (vec![Panel::default(); side * side], simd::Portable);
-            first.run(simd, side, InputConvention::TORCHVISION.normalise(view), &mut map);
+            first.run(simd, view, &[0..side, 0..side], &mut map);
             let mut fills = [view, &views[0]].map(|view| [Fill::after_first_layer(view)]);
             for (copies, pooled) in copies.iter_mut().zip([true, false, true, false, false, true]) {
                 let grid = Grid { side: fills[0][0].side(), pooled };
@@ -173,7 +180,7 @@ fn copying_the_fill_gives_what_computing_it_does() {
                         &Weights::new(simd, &layer),
                         grid,
                         fill,
-                        &map,
+                        Input::Maps(&map),
                         &mut output,
                         &Workspace::default(),
                     );
@@ -191,6 +198,28 @@ fn copying_the_fill_gives_what_computing_it_does() {
         }
     }
     assert!(copies.iter().all(|&count| count > 0), "{copies:?}");
+}
+
+#[test]
+fn conv1_1_in_patches_gives_what_its_whole_maps_do() {
+    let (mut rng, simd) = (Rng::with_seed(7), simd::Portable);
+    let first = FirstLayer::new(&Layer::quantise(&random_layer(&mut rng, 3, 16)), InputConvention::TORCHVISION);
+    let weights = Weights::new(simd, &Layer::quantise(&random_layer(&mut rng, 16, 16)));
+    for side in [32, 57, 58, 115] {
+        let (views, grid) = (random_views(&mut rng, side), Grid { side, pooled: true });
+        let views: Vec<_> = views.iter().step_by(4).collect();
+        let fills: Vec<_> = views.iter().map(|view| Fill::after_first_layer(view)).collect();
+        let mut maps = vec![Panel::default(); views.len() * side * side];
+        for (view, map) in views.iter().zip(maps.chunks_mut(side * side)) {
+            first.run(simd, view, &[0..side, 0..side], map);
+        }
+        let [from_patches, from_maps] = [Input::FirstLayer(&first, &views), Input::Maps(&maps)].map(|input| {
+            let mut output = vec![[[f32::NAN; LANES]; 2]; views.len() * grid.output_side().pow(2)];
+            winograd::convolve(simd, &weights, grid, &fills, input, &mut output, &Workspace::default());
+            output
+        });
+        assert!(from_patches == from_maps, "side {side}");
+    }
 }
 
 #[test]

@@ -29,6 +29,11 @@ impl<P: Products> Simd for Avx2<P> {
     }
 
     #[inline(always)]
+    fn prefetch<T>(self, line: *const T) {
+        unsafe { _mm_prefetch::<_MM_HINT_T0>(line.cast()) }
+    }
+
+    #[inline(always)]
     fn splat(self, value: f32) -> __m256 {
         unsafe { _mm256_set1_ps(value) }
     }

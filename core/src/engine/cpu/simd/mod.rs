@@ -32,6 +32,10 @@ pub trait Simd: Copy + Send + Sync {
     /// Runs `work` with the instructions enabled. All that it calls must be inlined into it.
     fn enable<R>(self, work: impl FnOnce() -> R) -> R;
 
+    /// Asks for a line that will soon be used. Any address will do.
+    #[inline(always)]
+    fn prefetch<T>(self, _line: *const T) {}
+
     fn splat(self, value: f32) -> Self::Floats;
     fn load(self, values: &[f32; LANES]) -> Self::Floats;
     fn store(self, vector: Self::Floats) -> [f32; LANES];

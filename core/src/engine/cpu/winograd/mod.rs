@@ -5,28 +5,35 @@
 //! then under 2^30, so no input can overflow it and nothing needs calibrating. The scales belong to
 //! the tile, so a view's result does not depend on its batch or on the number of threads.
 
+mod source;
+mod target;
 mod tiles;
 mod transforms;
 mod weights;
 
 use std::ops::Range;
-use std::sync::Mutex;
 
 use rayon::prelude::*;
 
+use self::source::Source;
+use self::target::Target;
 pub use self::tiles::Grid;
-use self::tiles::{Place, Scattered, Source, Target};
+use self::tiles::Place;
 pub use self::weights::Weights;
 use super::Panel;
-use super::buffer::Buffer;
+use super::buffer::{Pool, Scattered};
 use super::fill::Fill;
+use super::first_layer::FirstLayer;
 use super::simd::{LANES, PANEL, Simd, WeightPair};
+use crate::View;
 
 const POINTS: usize = 36;
 /// `i16::MAX`, less room for rounding.
 const LENGTH: f32 = 32_700.0;
 /// Tiles multiplied at once; their twelve sums and two weights fill AVX2's registers.
 const ROWS: usize = 6;
+/// The tiles down and across a patch of conv1_1. Its 30 columns are five of that layer's runs.
+const PATCH: [usize; 2] = [4, 7];
 
 /// The factor that brings a vector with this sum of squares to [`LENGTH`].
 #[inline(always)]
@@ -41,17 +48,12 @@ pub struct Workspace {
     floats: Pool<Panel>,
 }
 
-#[derive(Default)]
-struct Pool<T>(Mutex<Vec<Buffer<T>>>);
-
-impl<T: bytemuck::Pod + Default> Pool<T> {
-    fn lend<R>(&self, len: usize, work: impl FnOnce(&mut [T]) -> R) -> R {
-        let lock = || self.0.lock().expect("nothing panics while holding the pool");
-        let mut buffer = lock().pop().unwrap_or_default();
-        let result = work(buffer.take(len));
-        lock().push(buffer);
-        result
-    }
+/// What a layer reads.
+#[derive(Clone, Copy)]
+pub enum Input<'a> {
+    Maps(&'a [Panel]),
+    /// conv1_1's maps fit no cache, so each block of conv1_2 computes just the patch that it needs.
+    FirstLayer(&'a FirstLayer, &'a [&'a View]),
 }
 
 /// Convolution, bias, ReLU and any pooling of a batch of maps, each of which has its fill.
@@ -60,24 +62,34 @@ pub fn convolve<S: Simd>(
     weights: &Weights,
     grid: Grid,
     fills: &[Fill],
-    input: &[Panel],
+    input: Input,
     output: &mut [Panel],
     workspace: &Workspace,
 ) {
     let padding = vec![Panel::default(); weights.inputs / PANEL];
-    let (tiles, copies) = grid.plan(fills);
+    let (mut tiles, copies) = grid.plan(fills);
     let job = Job {
         simd,
         weights,
-        source: Source { maps: input, grid, padding: &padding },
+        input,
+        padding: &padding,
         target: Target { maps: Scattered::new(output), grid, bias: &weights.bias },
         workspace,
     };
-    let blocks = tiles.len().div_ceil(block_tiles(weights.inputs));
+    let blocks: Vec<_> = match input {
+        Input::Maps(_) => {
+            let blocks = tiles.len().div_ceil(block_tiles(weights.inputs));
+            (0..blocks).map(|block| &tiles[share(tiles.len(), blocks, block)]).collect()
+        }
+        Input::FirstLayer(..) => {
+            let patch = |&[map, row, column]: &Place| [map, row / PATCH[0], column / PATCH[1]];
+            tiles.sort_by_key(patch);
+            tiles.chunk_by(|a, b| patch(a) == patch(b)).collect()
+        }
+    };
     // With few blocks, a thread that has run out helps with another's.
-    let shared = blocks < 4 * rayon::current_num_threads();
-    let run = |block| job.run_block(&tiles[share(tiles.len(), blocks, block)], shared);
-    (0..blocks).into_par_iter().with_max_len(1).for_each(run);
+    let shared = blocks.len() < 4 * rayon::current_num_threads();
+    blocks.into_par_iter().with_max_len(1).for_each(|tiles| job.run_block(tiles, shared));
     // SAFETY: each copy has its own target, and no target is a source.
     copies.into_par_iter().for_each(|tiles| unsafe { job.target.copy_tile(tiles) });
 }
@@ -101,7 +113,8 @@ fn share(total: usize, parts: usize, index: usize) -> Range<usize> {
 struct Job<'a, S> {
     simd: S,
     weights: &'a Weights,
-    source: Source<'a>,
+    input: Input<'a>,
+    padding: &'a [Panel],
     target: Target<'a>,
     workspace: &'a Workspace,
 }
@@ -120,7 +133,7 @@ impl<S: Simd> Job<'_, S> {
     fn run_block(&self, tiles: &[Place], shared: bool) {
         let count = tiles.len();
         self.workspace.rounded.lend(POINTS * count * self.weights.inputs / PANEL, |rounded| {
-            let steps = self.round_tiles(tiles, rounded, shared);
+            let steps = self.with_source(tiles, |source| self.round_tiles(source, tiles, rounded, shared));
             let groups = count.div_ceil(ROWS);
             let block = Block {
                 pairs: bytemuck::cast_slice(rounded),
@@ -137,7 +150,33 @@ impl<S: Simd> Job<'_, S> {
         });
     }
 
-    fn round_tiles(&self, tiles: &[Place], rounded: &mut [[i16; PANEL]], shared: bool) -> Vec<[f32; POINTS]> {
+    fn with_source<R>(&self, tiles: &[Place], work: impl FnOnce(&Source) -> R) -> R {
+        let (grid, padding, map) = (self.target.grid, self.padding, tiles[0][0]);
+        match self.input {
+            Input::Maps(pixels) => work(&Source { pixels, corner: [0; 3], pitch: grid.side, grid, padding }),
+            Input::FirstLayer(layer, views) => {
+                let patch @ [rows, columns] = &grid.footprint(tiles);
+                self.workspace.floats.lend(rows.len() * columns.len() * padding.len(), |pixels| {
+                    layer.run(self.simd, views[map], patch, pixels);
+                    work(&Source {
+                        pixels,
+                        corner: [map, rows.start, columns.start],
+                        pitch: columns.len(),
+                        grid,
+                        padding,
+                    })
+                })
+            }
+        }
+    }
+
+    fn round_tiles(
+        &self,
+        source: &Source,
+        tiles: &[Place],
+        rounded: &mut [[i16; PANEL]],
+        shared: bool,
+    ) -> Vec<[f32; POINTS]> {
         let (rounded, count) = (Scattered::new(rounded), tiles.len());
         let mut steps = vec![[0.0; POINTS]; count];
         let round = |first: usize, steps: &mut [[f32; POINTS]]| {
@@ -149,8 +188,7 @@ impl<S: Simd> Job<'_, S> {
                         for (slot, steps) in (first..).zip(steps) {
                             let tile = tiles[slot];
                             // SAFETY: each slot belongs to one chunk of `steps`, and so to one thread.
-                            *steps =
-                                unsafe { self.source.round_tile(self.simd, tile, scratch, &rounded, [slot, count]) };
+                            *steps = unsafe { source.round_tile(self.simd, tile, scratch, &rounded, [slot, count]) };
                         }
                     },
                 );
@@ -175,10 +213,8 @@ impl<S: Simd> Job<'_, S> {
                 self.simd.enable(
                     #[inline(always)]
                     || {
-                        for (place, products) in block.places.iter().zip(&*products) {
-                            // SAFETY: each panel of each block is run once.
-                            unsafe { self.target.finish_tile(self.simd, *place, panel, products) };
-                        }
+                        // SAFETY: each panel of each block is run once.
+                        unsafe { self.target.finish(self.simd, block.places, panel, products) }
                     },
                 );
             }
