@@ -1,7 +1,8 @@
 //! The GPU engine's values against the CPU engine's.
 
 use hdf_core::{
-    Adapters, Backbone, CpuEngine, Engine, FloatLayer, Gpu, InputConvention, Picture, Readout, Tap, View, ViewGroup,
+    Adapters, Backbone, CpuEngine, Engine, FloatLayer, Gpu, InputConvention, Kernel, Picture, Readout, Setting, Tap,
+    View, ViewGroup,
 };
 
 use crate::support::{Run, Sandbox, cosine, fixture, golden, weights};
@@ -44,6 +45,23 @@ fn loud_backbone(gains: &[f32]) -> Backbone {
     Backbone::quantise(layers.into_iter().map(Ok), InputConvention::PLACES_CAFFE).unwrap()
 }
 
+fn assert_queueing_changes_nothing(gpu: &Gpu, kernel: Kernel, backbone: &Backbone, picture: &Picture) {
+    let views = View::cut(picture, &[ViewGroup::Quadrants], 32);
+    let [a, b, c] = std::array::from_fn(|at| [&views[&ViewGroup::Quadrants][at]]);
+    let mut engine = gpu.engine(backbone, kernel).unwrap();
+    let [of_a, of_b, of_c] = [a, b, c].map(|views| engine.run(&views, Readout::Averages).unwrap());
+    assert!(of_a != of_b && of_b != of_c);
+    [a, b, c, a].iter().for_each(|views| engine.queue(views));
+    // In order, passing over one, not in the queue, and for another readout.
+    for (views, expected) in [(a, &of_a), (c, &of_c), (b, &of_b)] {
+        assert_eq!(&engine.run(&views, Readout::Averages).unwrap(), expected);
+    }
+    assert_eq!(engine.run(&a, Readout::Maps).unwrap()[0][Tap::Pool3].len(), 4 * 4 * 256);
+    // Dropped with a batch still queued.
+    drop(engine);
+    assert_eq!(gpu.engine(backbone, kernel).unwrap().run(&b, Readout::Averages).unwrap(), of_b);
+}
+
 /// `EXPECTED_GPU_KERNELS` lists some that the adapter must offer, so that none goes unchecked unseen.
 #[test]
 #[ignore = "needs a Vulkan adapter; Mesa's software one will do"]
@@ -57,6 +75,9 @@ fn on_an_adapter_every_kernel_matches_the_cpu_engine() {
     let check = |backbone: &Backbone, engine: &mut dyn Engine, side, step, readout| {
         let views = View::cut(&picture, &ViewGroup::ALL, side);
         let views: Vec<_> = views.values().flatten().rev().step_by(step).collect();
+        if readout == Readout::Averages {
+            engine.queue(&views);
+        }
         let (on_gpu, on_cpu) =
             (engine.run(&views, readout).unwrap(), CpuEngine::new(backbone).run(&views, readout).unwrap());
         assert_eq!(on_gpu.len(), views.len());
@@ -73,6 +94,17 @@ fn on_an_adapter_every_kernel_matches_the_cpu_engine() {
         // A software adapter takes a while over each new shape of Burn's kernels.
         if name.starts_with("winograd") || name == "f16-fused" || !gpu.is_software() {
             check(&backbone, &mut *engine, 70, 9, Readout::Maps);
+        }
+        // Each other tiling once, with a crossover at which this batch uses both of a pair.
+        if let Some(kernel) = kernel.variants(Setting::Crossover).get(1) {
+            for (at, large) in kernel.variants(Setting::LargeTiling).into_iter().enumerate() {
+                let variant = large.variants(Setting::SmallTiling).get(at).copied().unwrap_or(large);
+                println!("{variant}");
+                check(&backbone, &mut *gpu.engine(&backbone, variant).unwrap(), 35, 14, Readout::Maps);
+            }
+        }
+        if name.starts_with("winograd") || name == "f16-fused" {
+            assert_queueing_changes_nothing(&gpu, kernel, &backbone, &picture);
         }
         if name.starts_with("f16") {
             // The first is known to be past f16 from its weights, and the second only from its maps.

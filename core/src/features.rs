@@ -116,8 +116,20 @@ impl Extractor {
     pub fn read(&mut self, picture: &Picture) -> Result<Readings> {
         let mut readings = Readings::default();
         let views = self.recipe.cut(picture, &readings.missing(&self.recipe));
-        self.complete(&mut [(&views, &mut readings)])?;
+        let pictures = &mut [(&views, &mut readings)];
+        self.queue(pictures);
+        self.complete(pictures)?;
         Ok(readings)
+    }
+
+    /// Lets the engines [start on](Engine::queue) a later call of [`Extractor::complete`].
+    pub fn queue(&mut self, pictures: &[(&Views, &mut Readings)]) {
+        for (&kind, engine) in &mut self.engines {
+            let (_, views) = unread(&self.recipe, kind, pictures);
+            if !views.is_empty() {
+                engine.queue(&views);
+            }
+        }
     }
 
     /// Adds what each picture's readings lack, with one call to each engine.
@@ -126,20 +138,30 @@ impl Extractor {
     /// If a picture's views leave out any that are [`Readings::missing`].
     pub fn complete(&mut self, pictures: &mut [(&Views, &mut Readings)]) -> Result<()> {
         for (&kind, engine) in &mut self.engines {
-            let mut unread = Vec::new();
-            for (index, (_, readings)) in pictures.iter().enumerate() {
-                let lacking = self.recipe.sightings().filter(|key| key.0 == kind && !readings.0.contains_key(key));
-                unread.extend(lacking.map(|(_, group)| (index, group)));
-            }
-            let views: Vec<&View> = unread.iter().flat_map(|(index, group)| &pictures[*index].0[group]).collect();
+            let (groups, views) = unread(&self.recipe, kind, pictures);
             let mut taps = engine.run(&views, Readout::Averages)?.into_iter();
-            for (index, group) in unread {
+            for (index, group) in groups {
                 let of_group: Vec<_> = taps.by_ref().take(group.count()).collect();
                 pictures[index].1.0.insert((kind, group), Taps::mean(&of_group));
             }
         }
         Ok(())
     }
+}
+
+/// The groups that one backbone has yet to see, each with its picture's index, and all their views.
+fn unread<'a>(
+    recipe: &Recipe,
+    kind: BackboneKind,
+    pictures: &[(&'a Views, &mut Readings)],
+) -> (Vec<(usize, ViewGroup)>, Vec<&'a View>) {
+    let mut groups = Vec::new();
+    for (index, (_, readings)) in pictures.iter().enumerate() {
+        let lacking = recipe.sightings().filter(|key| key.0 == kind && !readings.0.contains_key(key));
+        groups.extend(lacking.map(|(_, group)| (index, group)));
+    }
+    let views = groups.iter().flat_map(|(index, group)| &pictures[*index].0[group]).collect();
+    (groups, views)
 }
 
 #[cfg(test)]

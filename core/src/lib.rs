@@ -44,7 +44,7 @@ pub use backbone::{
 pub use container::FormatError;
 pub use engine::cpu::CpuEngine;
 #[cfg(all(feature = "gpu", not(target_family = "wasm")))]
-pub use engine::gpu::{Adapters, Kernel};
+pub use engine::gpu::{Adapters, Kernel, Setting};
 #[cfg(feature = "gpu")]
 pub use engine::gpu::{Gpu, GpuEngine};
 pub use engine::{Engine, Readout, Taps};

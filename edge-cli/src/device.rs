@@ -12,7 +12,7 @@ use crate::terminal::count;
 
 #[derive(Clone, Copy, PartialEq, ValueEnum)]
 pub enum DeviceChoice {
-    /// A hardware GPU if there is one, unless there are only a few pictures to tag
+    /// A hardware GPU if there is one, unless there are only a few pictures
     Auto,
     /// Any GPU adapter, a software one too
     Gpu,
@@ -45,6 +45,9 @@ impl Device {
     /// A process can open its GPU only once, so later calls get the first one's device.
     pub fn open(choice: DeviceChoice) -> Result<Self> {
         static OPENED: OnceLock<Device> = OnceLock::new();
+        if choice == DeviceChoice::Cpu {
+            return Ok(Self::Cpu);
+        }
         let device = OPENED.get().cloned().map_or_else(|| Self::choose(choice).map(|(device, _)| device), Ok)?;
         Ok(OPENED.get_or_init(|| device).clone())
     }

@@ -1,5 +1,6 @@
 //! From files to readings: threads decode ahead while the engines run, and results keep input order.
 
+use std::ops::Range;
 use std::sync::mpsc::{Receiver, sync_channel};
 
 use anyhow::Result;
@@ -26,7 +27,8 @@ pub struct Extracted {
     views: Views,
 }
 
-type Start<'a> = Box<dyn FnOnce() -> Result<Extractor> + 'a>;
+/// Takes the number of pictures that are left.
+type Start<'a> = Box<dyn FnOnce(usize) -> Result<Extractor> + 'a>;
 
 pub struct Pipeline<'a> {
     preparer: Preparer<'a>,
@@ -42,10 +44,16 @@ struct Preparer<'a> {
 
 impl<'a> Pipeline<'a> {
     pub fn new(recipe: &'a Recipe, backbones: Vec<Backbone>, home: &Home, global: &Global) -> Result<Self> {
-        let (device, cache) = (Device::open(global.device)?, (!global.no_cache).then(|| home.cache()));
+        // A missing device is an error even if the cache has every picture.
+        if global.device != DeviceChoice::Auto {
+            Device::open(global.device)?;
+        }
+        let cache = (!global.no_cache).then(|| home.cache());
         let ids = recipe.backbones().into_iter().zip(backbones.iter().map(Backbone::id)).collect();
-        let start = move || Ok(Extractor::new(recipe.clone(), device.engines(backbones)?)?);
-        Ok(Self { preparer: Preparer { recipe, backbones: ids, cache }, start: Box::new(start) })
+        Ok(Self {
+            preparer: Preparer { recipe, backbones: ids, cache },
+            ..Self::lazy(recipe, || Ok(backbones), global.device)
+        })
     }
 
     /// With no cache, and nothing loaded or downloaded until a picture has decoded.
@@ -54,7 +62,10 @@ impl<'a> Pipeline<'a> {
         backbones: impl FnOnce() -> Result<Vec<Backbone>> + 'a,
         device: DeviceChoice,
     ) -> Self {
-        let start = move || Ok(Extractor::new(recipe.clone(), Device::open(device)?.engines(backbones()?)?)?);
+        let start = move |pictures| {
+            let device = Device::open(device.for_job(recipe, pictures))?;
+            Ok(Extractor::new(recipe.clone(), device.engines(backbones()?)?)?)
+        };
         Self { preparer: Preparer { recipe, backbones: Vec::new(), cache: None }, start: Box::new(start) }
     }
 
@@ -80,18 +91,27 @@ impl<'a> Pipeline<'a> {
                 queue
             };
             let queues: Vec<_> = (0..decoders).map(spawn_decoder).collect();
+            let mut ahead = Vec::new();
             while done < inputs.len() {
-                let mut batch = next_batch(&queues, done, batch_len)?;
-                let mut unread: Vec<_> = batch.iter_mut().flatten().filter(|item| !item.views.is_empty()).collect();
-                if !unread.is_empty() {
+                let is_queued = !ahead.is_empty();
+                let mut batch =
+                    if is_queued { std::mem::take(&mut ahead) } else { next_batch(&queues, done, batch_len)? };
+                let next = done + batch.len();
+                let mut pictures = unread(&mut batch);
+                if !pictures.is_empty() {
                     if let Some(start) = start.take() {
-                        extractor = Some(start()?);
+                        extractor = Some(start(inputs.len() - done)?);
                     }
-                    let mut pictures: Vec<_> =
-                        unread.iter_mut().map(|item| (&item.views, &mut item.readings)).collect();
-                    extractor.as_mut().expect("started just above").complete(&mut pictures)?;
-                    unread.iter().for_each(|item| preparer.remember(item));
-                    computed += unread.len();
+                    let extractor = extractor.as_mut().expect("started just above");
+                    if !is_queued {
+                        extractor.queue(&pictures);
+                    }
+                    // A GPU goes straight on to these, while this thread deals with the batch's results.
+                    ahead.extend(ready(&queues, next..next + batch_len));
+                    extractor.queue(&unread(&mut ahead));
+                    extractor.complete(&mut pictures)?;
+                    computed += pictures.len();
+                    batch.iter().flatten().for_each(|item| preparer.remember(item));
                 }
                 for item in batch {
                     failed += usize::from(item.is_err());
@@ -118,8 +138,16 @@ impl<'a> Pipeline<'a> {
 /// Waits for one item, and adds those that are ready behind it.
 fn next_batch<T>(queues: &[Receiver<T>], next: usize, most: usize) -> Result<Vec<T>> {
     let first = queues[next % queues.len()].recv()?;
-    let ready = (next + 1..next + most).map_while(|index| queues[index % queues.len()].try_recv().ok());
-    Ok(std::iter::once(first).chain(ready).collect())
+    Ok(std::iter::once(first).chain(ready(queues, next + 1..next + most)).collect())
+}
+
+fn ready<T>(queues: &[Receiver<T>], wanted: Range<usize>) -> impl Iterator<Item = T> {
+    wanted.map_while(|index| queues[index % queues.len()].try_recv().ok())
+}
+
+fn unread(batch: &mut [Result<Extracted>]) -> Vec<(&Views, &mut Readings)> {
+    let items = batch.iter_mut().flatten().filter(|item| !item.views.is_empty());
+    items.map(|item| (&item.views, &mut item.readings)).collect()
 }
 
 impl Preparer<'_> {
@@ -148,5 +176,67 @@ impl Preparer<'_> {
             let &(_, backbone) = self.backbones.iter().find(|(other, _)| *other == kind)?;
             Some(((kind, group), Key { picture, backbone, side: self.recipe.side, grey: self.recipe.grey, group }))
         })
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use std::collections::VecDeque;
+
+    use hdf_core::{Engine, InputConvention, Preset, Readout, Tap, Taps, View};
+
+    use super::*;
+
+    /// Its taps are a view's red, and it runs only what is first in its queue.
+    #[derive(Default)]
+    struct StrictEngine(VecDeque<Vec<u8>>);
+
+    fn reds(views: &[&View]) -> Vec<u8> {
+        views.iter().map(|view| view.filled([0; 3])[(0, 0)][0]).collect()
+    }
+
+    impl Engine for StrictEngine {
+        fn backbone(&self) -> BackboneId {
+            BackboneId { sha256: [0; 32], input: InputConvention::TORCHVISION }
+        }
+
+        fn queue(&mut self, views: &[&View]) {
+            self.0.push_back(reds(views));
+        }
+
+        fn run(&mut self, views: &[&View], _: Readout) -> hdf_core::Result<Vec<Taps>> {
+            assert_eq!(self.0.pop_front(), Some(reds(views)));
+            let taps_of = |red: u8| {
+                let mut taps = Taps::default();
+                taps[Tap::Pool5] = vec![red.into(); Tap::Pool5.channels()];
+                taps
+            };
+            Ok(reds(views).into_iter().map(taps_of).collect())
+        }
+    }
+
+    #[test]
+    fn each_batch_is_queued_once_and_results_keep_their_order() {
+        let folder = tempfile::tempdir().unwrap();
+        let is_missing = |red: u8| red % 7 == 3 || (60..120).contains(&red);
+        let input = |red: u8| {
+            let path = folder.path().join(format!("{red}.png"));
+            if !is_missing(red) {
+                image::RgbImage::from_pixel(1, 1, [red, 0, 0].into()).save(&path).unwrap();
+            }
+            Input::file(path)
+        };
+        let inputs: Vec<_> = (0..200).map(input).collect();
+        let recipe = Recipe { taps: vec![Tap::Pool5], ..Recipe::preset(Preset::Fast, &[BackboneKind::Object]) };
+        let start = |_| Ok(Extractor::new(recipe.clone(), vec![Box::<StrictEngine>::default()])?);
+        let pipeline =
+            Pipeline { start: Box::new(start), ..Pipeline::lazy(&recipe, || unreachable!(), DeviceChoice::Cpu) };
+        let mut found = Vec::new();
+        let receive = |index, item: Result<Extracted>| {
+            found.push((index as u8, item.ok().map(|item| item.readings.raw(&recipe)[0])));
+            Ok(())
+        };
+        pipeline.run(&inputs, receive).unwrap();
+        assert_eq!(found, (0..200).map(|red| (red, (!is_missing(red)).then_some(f32::from(red)))).collect::<Vec<_>>());
     }
 }

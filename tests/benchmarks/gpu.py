@@ -40,7 +40,7 @@ def is_sound(binary: Path, device: str, kernel: str) -> bool:
         cosine = golden_cosine(binary, device, kernel)
     except subprocess.CalledProcessError:
         cosine = float("nan")
-    print(f"{f'{device} {kernel}':28}cosine to the golden {cosine:.5f}")
+    print(f"{f'{device} {kernel}':34}cosine to the golden {cosine:.5f}")
     return cosine >= 0.999
 
 
@@ -61,7 +61,10 @@ def main() -> None:
     times = {}
     for device in devices:
         bench = run(binary, device, "", "bench", "--preset=paper", f"--runs={RUNS}")
-        times[f"{device} {run(binary, device, '', 'info')['kernel']}"] = [bench["pass_ms"], bench["batch_ms"]]
+        # With the settings that timing chose, which may not be the defaults.
+        chosen = run(binary, device, "", "info")["kernel"]
+        verdicts.append(is_sound(binary, device, chosen))
+        times[f"{device} {chosen}"] = [bench["pass_ms"], bench["batch_ms"]]
         print(bench["detail"])
     # In a process of its own: an open CUDA context could hold the GPU's clock up for edge-cli too.
     times |= json.loads(

@@ -81,6 +81,10 @@ impl std::ops::IndexMut<Tap> for Taps {
 pub trait Engine {
     fn backbone(&self) -> BackboneId;
 
+    /// Says that these views' averages will be asked for, after those of any views queued before
+    /// them. A GPU starts on them at once. Results are the same without it.
+    fn queue(&mut self, _views: &[&View]) {}
+
     /// The taps of each view, in order. The views share one side. There may be any number of them:
     /// the engine splits the batch to fit its device.
     fn run(&mut self, views: &[&View], readout: Readout) -> Result<Vec<Taps>>;

@@ -1,4 +1,4 @@
-mod bench;
+pub mod bench;
 mod cache;
 mod eval;
 mod export;

@@ -56,7 +56,7 @@ impl Tag {
         let failed = batch::features(
             &head.method,
             &inputs,
-            |deep| Ok(Pipeline::lazy(&deep.recipe, backbones, global.device.for_job(&deep.recipe, inputs.len()))),
+            |deep| Ok(Pipeline::lazy(&deep.recipe, backbones, global.device)),
             |index, features| self.show(&inputs[index], features.map(|features| head.tags(&features)), global),
         )?;
         if failed > 0 && (global.json || inputs.len() > 1) {

@@ -19,8 +19,6 @@ pub struct Gpu {
     pub(super) largest_buffer: usize,
     pub(super) name: String,
     pub(super) is_software: bool,
-    #[cfg(not(target_family = "wasm"))]
-    pub(super) is_discrete: bool,
     pub(super) has_shared_memory: bool,
 }
 
@@ -38,8 +36,6 @@ impl Gpu {
             largest_buffer: largest_buffer as usize,
             name: describe(&info),
             is_software: info.device_type == DeviceType::Cpu,
-            #[cfg(not(target_family = "wasm"))]
-            is_discrete: info.device_type == DeviceType::DiscreteGpu,
             has_shared_memory: has_shared_memory(&setup.adapter),
         }
     }

@@ -2,6 +2,8 @@
 
 use cubecl::prelude::Client;
 
+use super::blocking::Blocking;
+use super::kernels::winograd::Winograd;
 use super::kernels::{Buffer, Convolution, LARGEST_HALF};
 use super::trunk::Trunk;
 use super::{Gpu, GpuEngine, guarded};
@@ -9,13 +11,11 @@ use crate::backbone::Layer;
 use crate::{Backbone, BackboneId, Engine, Readout, Result, Taps, View};
 
 struct HalfEngine<L> {
-    trunk: Trunk<L>,
-    /// One word, which a layer sets if a value went past f16's range.
-    overflow: Buffer,
+    half: Blocking<L>,
     backbone: Backbone,
     gpu: Gpu,
-    /// Takes over for good once that has happened.
-    full_precision: Option<GpuEngine>,
+    /// Takes over for good once a value has gone past f16's range.
+    full_precision: Option<Blocking<Winograd>>,
 }
 
 /// `layer` gets the gain that the maps carry, and the overflow flag.
@@ -28,14 +28,20 @@ pub fn engine<L: Convolution + 'static>(
     // and the biases scales every map alike, since ReLU and pooling commute with it.
     let gain = least_deviation(backbone).min(64.0) / 64.0;
     if !fits(backbone, gain) {
-        return Ok(Box::new(GpuEngine::new(backbone, gpu)?));
+        return Ok(Box::new(in_float32(backbone, gpu)?));
     }
     guarded(|| {
         let overflow = Buffer::holding(&gpu.client()?, &[0u32]);
-        let trunk = Trunk::new(gpu, backbone, gain, |client, weights| layer(client, weights, gain, &overflow))?;
+        let trunk = Trunk::new(gpu, backbone, gain, Some(overflow.clone()), |client, weights| {
+            layer(client, weights, gain, &overflow)
+        })?;
         let (backbone, gpu) = (backbone.clone(), gpu.clone());
-        Ok(Box::new(HalfEngine { trunk, overflow, backbone, gpu, full_precision: None }) as _)
+        Ok(Box::new(HalfEngine { half: Blocking::new(trunk), backbone, gpu, full_precision: None }) as _)
     })
+}
+
+fn in_float32(backbone: &Backbone, gpu: &Gpu) -> Result<Blocking<Winograd>> {
+    Ok(Blocking::new(GpuEngine::new(backbone, gpu)?.trunk))
 }
 
 fn least_deviation(backbone: &Backbone) -> f32 {
@@ -57,18 +63,25 @@ fn fits(backbone: &Backbone, gain: f32) -> bool {
     (0..first.outputs()).map(largest_output).chain(constants).all(|value| value.abs() <= LARGEST_HALF)
 }
 
-impl<L: Convolution> Engine for HalfEngine<L> {
+impl<L: Convolution + 'static> Engine for HalfEngine<L> {
     fn backbone(&self) -> BackboneId {
         self.backbone.id()
+    }
+
+    fn queue(&mut self, views: &[&View]) {
+        match &mut self.full_precision {
+            Some(engine) => engine.start(views),
+            None => self.half.start(views),
+        }
     }
 
     fn run(&mut self, views: &[&View], readout: Readout) -> Result<Vec<Taps>> {
         if let Some(engine) = &mut self.full_precision {
             return engine.run(views, readout);
         }
-        match guarded(|| pollster::block_on(self.trunk.run(views, readout, Some(&self.overflow))))? {
-            (taps, false) => Ok(taps),
-            (_, true) => self.full_precision.insert(GpuEngine::new(&self.backbone, &self.gpu)?).run(views, readout),
+        match self.half.read(views, readout)? {
+            Some(taps) => Ok(taps),
+            None => self.full_precision.insert(in_float32(&self.backbone, &self.gpu)?).run(views, readout),
         }
     }
 }

@@ -1,5 +1,7 @@
 //! The `gpu` engine, on Burn's devices and its CubeCL compiler. Burn is used nowhere else.
 
+#[cfg(not(target_family = "wasm"))]
+mod blocking;
 mod device;
 #[cfg(not(target_family = "wasm"))]
 mod direct;
@@ -13,6 +15,8 @@ mod trunk;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 pub use self::device::Gpu;
+#[cfg(not(target_family = "wasm"))]
+pub use self::kernels::fused::Setting;
 use self::kernels::products::Staging;
 use self::kernels::winograd::Winograd;
 #[cfg(not(target_family = "wasm"))]
@@ -21,10 +25,11 @@ use self::trunk::Trunk;
 use super::{Readout, Taps};
 use crate::{Backbone, BackboneId, Error, Result, View};
 
+const NO_OVERFLOW: &str = "a float32 trunk has no overflow flag";
+
 /// Runs a backbone on the Winograd kernels, which every adapter can. Outside a browser,
 /// `Gpu::engine` offers the others.
 pub struct GpuEngine {
-    id: BackboneId,
     trunk: Trunk<Winograd>,
 }
 
@@ -34,17 +39,18 @@ impl GpuEngine {
     }
 
     fn with_staging(backbone: &Backbone, gpu: &Gpu, staging: Staging) -> Result<Self> {
-        let trunk = guarded(|| Trunk::new(gpu, backbone, 1.0, |client, layer| Winograd::new(client, layer, staging)))?;
-        Ok(Self { id: backbone.id(), trunk })
+        let trunk =
+            guarded(|| Trunk::new(gpu, backbone, 1.0, None, |client, layer| Winograd::new(client, layer, staging)))?;
+        Ok(Self { trunk })
     }
 
     pub fn backbone(&self) -> BackboneId {
-        self.id
+        self.trunk.id
     }
 
     /// [`Engine::run`](crate::Engine::run) for a browser, which cannot block on the device.
     pub async fn run_async(&self, views: &[&View], readout: Readout) -> Result<Vec<Taps>> {
-        Ok(self.trunk.run(views, readout, None).await?.0)
+        Ok(self.trunk.start(views, readout)?.await?.expect(NO_OVERFLOW))
     }
 }
 

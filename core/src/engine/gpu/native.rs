@@ -6,9 +6,10 @@ use std::sync::LazyLock;
 use burn::tensor::wgpu::wgpu::{self, DeviceType};
 use burn::tensor::{Device, DeviceKind};
 
+use super::blocking::Blocking;
 use super::device::describe;
 use super::direct::DirectEngine;
-use super::kernels::fused::{Fused, TensorCores};
+use super::kernels::fused::{Fused, Setting, Settings};
 use super::kernels::gemm::{self, Gemm, Loading, Tiles};
 use super::kernels::products::Staging;
 use super::{Gpu, GpuEngine, failure, guarded, half_precision};
@@ -29,9 +30,19 @@ pub struct Kernel(Kind);
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 enum Kind {
     Winograd(Staging),
-    Fused(TensorCores),
+    Fused(Settings),
     Gemm(Tiles, Loading),
     Direct,
+}
+
+impl Kernel {
+    /// The same kernel with each other value of a setting, if it has that one.
+    pub fn variants(self, setting: Setting) -> Vec<Self> {
+        match self.0 {
+            Kind::Fused(settings) => settings.variants(setting).map(|other| Self(Kind::Fused(other))).collect(),
+            _ => Vec::new(),
+        }
+    }
 }
 
 impl fmt::Display for Kernel {
@@ -39,7 +50,7 @@ impl fmt::Display for Kernel {
         match self.0 {
             Kind::Winograd(Staging::SharedMemory) => f.pad("winograd"),
             Kind::Winograd(Staging::Unstaged) => f.pad("winograd-unstaged"),
-            Kind::Fused(_) => f.pad("f16-fused"),
+            Kind::Fused(settings) => f.pad(&format!("f16-fused{settings}")),
             Kind::Gemm(tiles, loading) => f.pad(&format!("f16-{tiles:?}-{loading:?}").to_lowercase()),
             Kind::Direct => f.pad("direct"),
         }
@@ -47,24 +58,31 @@ impl fmt::Display for Kernel {
 }
 
 impl Gpu {
-    /// Those that this device has the features for.
+    /// Those that this device has the features for, with their default settings, likeliest winner first.
     pub fn kernels(&self) -> Vec<Kernel> {
         if !self.has_shared_memory {
             return vec![Kernel(Kind::Winograd(Staging::Unstaged))];
         }
         let ours = self.client().into_iter().flat_map(|client| {
-            let fused = TensorCores::of(&client, self.is_discrete).into_iter().map(Kind::Fused);
+            let fused = Settings::default_for(&client).into_iter().map(Kind::Fused);
             let gemms = gemm::variants(&client).into_iter().map(|(tiles, loading)| Kind::Gemm(tiles, loading));
             fused.chain([Staging::SharedMemory, Staging::Unstaged].map(Kind::Winograd)).chain(gemms)
         });
         ours.chain([Kind::Direct]).map(Kernel).collect()
     }
 
+    /// The same, with all their [variants](Kernel::variants).
+    pub fn kernels_in_all_settings(&self) -> Vec<Kernel> {
+        Setting::ALL.into_iter().fold(self.kernels(), |kernels, setting| {
+            kernels.into_iter().flat_map(|kernel| kernel.variants(setting).into_iter().chain([kernel])).collect()
+        })
+    }
+
     pub fn engine(&self, backbone: &Backbone, kernel: Kernel) -> Result<Box<dyn Engine>> {
         Ok(match kernel.0 {
-            Kind::Winograd(staging) => Box::new(GpuEngine::with_staging(backbone, self, staging)?),
-            Kind::Fused(cores) => half_precision::engine(backbone, self, |client, layer, gain, overflow| {
-                Fused::new(client, layer, gain, overflow, cores)
+            Kind::Winograd(staging) => Box::new(Blocking::new(GpuEngine::with_staging(backbone, self, staging)?.trunk)),
+            Kind::Fused(settings) => half_precision::engine(backbone, self, |client, layer, gain, overflow| {
+                Fused::new(client, layer, gain, overflow, settings)
             })?,
             Kind::Gemm(tiles, loading) => half_precision::engine(backbone, self, |client, layer, gain, overflow| {
                 Gemm::new(client, layer, gain, overflow, tiles, loading)
@@ -100,7 +118,6 @@ impl Gpu {
                 largest_buffer: super::device::BUFFER_BUDGET as usize,
                 name: format!("{name} (CUDA)"),
                 is_software: false,
-                is_discrete: true,
                 has_shared_memory: true,
             })
         })
@@ -114,7 +131,6 @@ impl Gpu {
             largest_buffer,
             name: "Burn flex".to_owned(),
             is_software: true,
-            is_discrete: false,
             has_shared_memory: true,
         }
     }
@@ -122,7 +138,7 @@ impl Gpu {
 
 impl Engine for GpuEngine {
     fn backbone(&self) -> BackboneId {
-        self.id
+        self.trunk.id
     }
 
     fn run(&mut self, views: &[&View], readout: Readout) -> Result<Vec<Taps>> {

@@ -9,7 +9,7 @@ use cubek::matmul::definition::{MatmulElems, MatmulGlobalElems};
 use cubek::std::InputBinding;
 use half::f16;
 
-use super::{Buffer, Convolution, Four, LARGEST_HALF, Maps, spread};
+use super::{Buffer, Convolution, Four, LARGEST_HALF, Maps, spread, sums_halves_in_f32};
 use crate::Result;
 use crate::backbone::Layer;
 use crate::engine::gpu::failure;
@@ -32,14 +32,11 @@ pub enum Loading {
 /// Those that the device has the features for.
 pub fn variants(client: &Client) -> Vec<(Tiles, Loading)> {
     let features = client.features();
-    let sums_in_f32 = |config: &cubecl::features::MmaConfig| {
-        config.a_type == f16::elem_type_native() && config.cd_type == f32::elem_type_native()
-    };
     let tiles = [(Tiles::Cmma, &features.matmul.cmma), (Tiles::Mma, &features.matmul.mma)];
     let loadings =
         [(Loading::Sync, true), (Loading::Async, features.copy_async), (Loading::Tma, !features.tma.is_empty())];
     let loadings = || loadings.into_iter().filter_map(|(loading, is_present)| is_present.then_some(loading));
-    let tiles = tiles.into_iter().filter(|(_, configs)| configs.iter().any(sums_in_f32));
+    let tiles = tiles.into_iter().filter(|(_, configs)| configs.iter().any(sums_halves_in_f32));
     tiles.flat_map(|(tiles, _)| loadings().map(move |loading| (tiles, loading))).collect()
 }
 

@@ -24,6 +24,11 @@ type Four<T> = Vector<T, Const<4>>;
 #[cfg(not(target_family = "wasm"))]
 pub const LARGEST_HALF: f32 = 65_000.0;
 
+#[cfg(not(target_family = "wasm"))]
+fn sums_halves_in_f32(config: &cubecl::features::MmaConfig) -> bool {
+    config.a_type == half::f16::elem_type_native() && config.cd_type == f32::elem_type_native()
+}
+
 /// A layer after the first, with its bias, ReLU and any pooling.
 pub trait Convolution {
     /// What its maps hold.

@@ -2,13 +2,14 @@
 
 mod convolve;
 mod finish;
+mod settings;
 mod staging;
 mod tiling;
 
 use cubecl::prelude::*;
 use half::f16;
 
-pub use self::tiling::TensorCores;
+pub use self::settings::{Setting, Settings};
 use self::tiling::{WORD_HALVES, filter_pitch};
 use super::{Buffer, Convolution, Maps, byte_at, spread};
 use crate::Result;
@@ -20,20 +21,20 @@ pub struct Fused {
     bias: Buffer,
     overflow: Buffer,
     outputs: usize,
-    cores: TensorCores,
+    settings: Settings,
 }
 
 impl Fused {
     /// Its input is `gain` times the true one, and so is its output.
-    pub fn new(client: &Client, layer: &Layer, gain: f32, overflow: &Buffer, cores: TensorCores) -> Self {
-        let (inputs, outputs, tile) = (layer.inputs(), layer.outputs(), cores.tile);
+    pub fn new(client: &Client, layer: &Layer, gain: f32, overflow: &Buffer, settings: Settings) -> Self {
+        let (inputs, outputs, tile) = (layer.inputs(), layer.outputs(), settings.tile());
         let weights = Buffer::empty::<[f16; WORD_HALVES]>(client, inputs / tile * outputs * filter_pitch(tile));
         let (steps, scales) = (Buffer::holding(client, layer.steps()), Buffer::holding(client, &layer.scales));
         let (steps, scales, target) = (steps.of::<u32>(), scales.of::<f32>(), weights.of::<f16>());
         let (count, size) = spread(client, inputs * outputs);
         unsafe { arrange::launch_unchecked(client, count, size, steps, scales, target, inputs, outputs, tile) };
         let bias: Vec<_> = layer.bias.iter().map(|bias| f16::from_f32(gain * bias).to_bits()).collect();
-        Self { weights, bias: Buffer::holding(client, &bias), overflow: overflow.clone(), outputs, cores }
+        Self { weights, bias: Buffer::holding(client, &bias), overflow: overflow.clone(), outputs, settings }
     }
 }
 
@@ -41,13 +42,13 @@ impl Convolution for Fused {
     type Value = f16;
 
     fn block(&self) -> Option<usize> {
-        Some(self.cores.tile)
+        Some(self.settings.tile())
     }
 
     fn run(&self, client: &Client, maps: &Maps, pooled: bool) -> Result<Maps> {
         let (&Maps { views, side, channels, block, .. }, window) = (maps, if pooled { 2 } else { 1 });
         let result = Maps { block, ..Maps::empty::<f16>(client, views, side / window, self.outputs) };
-        let (tiling, [x, y, z]) = self.cores.plan(maps, self.outputs, window);
+        let (tiling, [x, y, z]) = self.settings.plan(views, side, self.outputs, window);
         unsafe {
             convolve::convolve::launch_unchecked(
                 client,
