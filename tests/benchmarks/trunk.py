@@ -98,11 +98,14 @@ def main() -> None:
 
     golden = np.array(json.loads(PHOTO.with_suffix(".json").read_text())["OW"])
     medians = {name: statistics.median(rounds) for name, rounds in times.items()}
+    # On a shared host, another tenant can slow some of an engine's rounds and none of the next one's.
+    best = {name: min(rounds) for name, rounds in times.items()}
     for name, output in outputs.items():
         cosine = output @ golden / np.linalg.norm(output) / np.linalg.norm(golden)
-        print(f"{name:32}{medians[name]:7.1f} ms   cosine to the golden {cosine:.4f}")
-    ratio = medians["edge-cli"] / min(medians[name] for name in passes)
-    print(f"edge-cli takes {ratio:.2f} of the fastest peer's time (threads: {threads})")
+        print(f"{name:32}{medians[name]:7.1f} ms, best round {best[name]:6.1f}   cosine to the golden {cosine:.4f}")
+    for kind, ms in [("median", medians), ("best", best)]:
+        ratio = ms["edge-cli"] / min(ms[name] for name in passes)
+        print(f"edge-cli takes {ratio:.2f} of the fastest peer's time, by {kind} rounds (threads: {threads})")
 
 
 if __name__ == "__main__":
