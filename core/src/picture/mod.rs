@@ -12,8 +12,9 @@ mod tiff;
 use std::io::{BufRead, Cursor, Read, Seek, SeekFrom};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use fast_image_resize::images::{Image, ImageRef};
-use fast_image_resize::{FilterType, PixelType, ResizeAlg, ResizeOptions, Resizer};
+use fast_image_resize::images::{TypedImage, TypedImageRef};
+use fast_image_resize::pixels::U8x3;
+use fast_image_resize::{FilterType, ResizeAlg, ResizeOptions, Resizer};
 use image::metadata::Orientation;
 use image::{DynamicImage, ImageFormat, RgbImage};
 
@@ -76,16 +77,17 @@ impl Picture {
     /// All of the picture, upright, through an antialiased bilinear filter.
     pub fn resized(&self, width: usize, height: usize) -> RgbImage {
         let (width, height) = self.swap_if_turned((width as u32, height as u32));
-        let source = ImageRef::new(self.stored.width(), self.stored.height(), &self.stored, PixelType::U8x3);
-        let mut target = Image::new(width, height, PixelType::U8x3);
+        let mut pixels = vec![0; width as usize * height as usize * 3];
+        // Untyped images would compile the resizer for every kind of pixel.
+        let source = TypedImageRef::<U8x3>::from_buffer(self.stored.width(), self.stored.height(), &self.stored);
+        let mut target = TypedImage::from_buffer(width, height, &mut pixels).expect("sized just above");
         let options = ResizeOptions::new().resize_alg(ResizeAlg::Convolution(FilterType::Bilinear));
         Resizer::new()
-            .resize(&source.expect("an RgbImage holds its pixels"), &mut target, &options)
-            .expect("both images are U8x3");
-        let pixels = match &self.to_srgb {
-            Some(transform) => transform.apply(target.buffer()),
-            None => target.into_vec(),
-        };
+            .resize_typed(&source.expect("an RgbImage holds its pixels"), &mut target, &options)
+            .expect("nothing is cropped");
+        if let Some(transform) = &self.to_srgb {
+            pixels = transform.apply(&pixels);
+        }
         let mut resized = DynamicImage::from(RgbImage::from_raw(width, height, pixels).expect("sized just above"));
         resized.apply_orientation(self.orientation);
         resized.into_rgb8()
