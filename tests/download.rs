@@ -1,46 +1,77 @@
-//! Getting the object backbone.
+//! Fetching the Places365 backbone, which happens only by name.
 
 use std::process::Stdio;
+use std::sync::LazyLock;
 
 use crate::support::server::{Habits, Server};
-use crate::support::{Run, Sandbox, weights};
+use crate::support::weights::{Layout, caffe_style_layers, caffemodel};
+use crate::support::{Run, Sandbox};
 
-const FETCH: &str = "weights fetch --streams object";
-const TAG: &str = "tag fixtures/photos/small.png --head places100-fast";
-const BACKBONE: &str = "home/object.backbone";
+const FETCH: &str = "weights fetch scene";
+const BACKBONE: &str = "home/scene.backbone";
+
+static PUBLISHED: LazyLock<Vec<u8>> = LazyLock::new(|| caffemodel(&caffe_style_layers(), Layout::Current));
 
 fn publisher(habits: Habits) -> Server {
-    Server::serving(weights::published().to_vec(), habits)
+    Server::serving(PUBLISHED.clone(), habits)
 }
 
 fn run_against(server: &Server, sandbox: &Sandbox, arguments: &str) -> Run {
-    Run::of(sandbox.command(arguments).env("HF_ENDPOINT", &server.url))
+    Run::of(sandbox.command(arguments).env("EDGE_CLI_SCENE_URL", &server.url))
 }
 
 #[track_caller]
 fn assert_installed(sandbox: &Sandbox) {
-    assert!(sandbox.read(BACKBONE) == weights::backbone_bytes());
+    static EXPECTED: LazyLock<Vec<u8>> = LazyLock::new(|| {
+        let input = hdf_core::backbone::InputConvention::PLACES_CAFFE;
+        hdf_core::Backbone::from_caffemodel(&PUBLISHED[..], input).unwrap().to_bytes()
+    });
+    assert!(sandbox.read(BACKBONE) == *EXPECTED);
 }
 
 #[test]
-fn first_use_downloads_only_what_is_needed_and_only_once() {
-    let (server, sandbox) = (publisher(Habits::default()), Sandbox::without_weights());
-    let first = run_against(&server, &sandbox, TAG).exits(0).notes("Downloading 59 MB");
-    let second = run_against(&server, &sandbox, TAG).exits(0);
-    assert_eq!((first.stdout, second.stderr), (second.stdout, String::new()));
-    let [request] = &server.requests()[..] else { panic!("{:?}", server.requests()) };
-    assert!(
-        request.starts_with("get /timm/vgg16.tv_in1k/resolve/b8d8aa2d")
-            && request.contains("range: bytes=0-58861561\n")
-    );
-    assert!(sandbox.read(BACKBONE).len() < 15_500_000);
+fn no_default_touches_the_network_or_installs_anything() {
+    let (server, sandbox) = (publisher(Habits::default()), Sandbox::new());
+    sandbox.draw("data", &["across", "down"], 0..2);
+    let commands = [
+        "tag fixtures/photos/small.png",
+        "features data -o f.npy --side 32 --no-cache",
+        "train data -o a.head --side 32 --no-cache --streams both",
+        "bench --runs 1 --side 32 --streams scene",
+        "export -o bundle",
+        "weights fetch",
+        "weights fetch object",
+    ];
+    commands.iter().for_each(|command| drop(run_against(&server, &sandbox, command).exits(0)));
+    assert!(server.requests().is_empty() && !sandbox.path("home").exists());
+    assert_eq!(sandbox.npy("f.npy")[0].len(), 5120);
+
+    run_against(&server, &sandbox, "weights fetch --force").exits(0);
+    run_against(&server, &sandbox, &format!("{FETCH} --offline")).exits(1).notes("weights import scene FILE");
+    run_against(&server, &sandbox, &format!("{FETCH} --offline --force")).exits(2);
+    assert!(server.requests().is_empty());
+}
+
+#[test]
+fn it_is_downloaded_once_unless_forced() {
+    let (server, sandbox) = (publisher(Habits::default()), Sandbox::new());
+    let start = || {
+        let mut command = sandbox.command(FETCH);
+        command.env("EDGE_CLI_SCENE_URL", &server.url).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap()
+    };
+    let [first, second] = [start(), start()].map(|child| Run::from(child.wait_with_output().unwrap()).exits(0));
+    assert_eq!(first.stdout, second.stdout);
+    run_against(&server, &sandbox, &format!("{FETCH} --offline")).exits(0);
+    assert_eq!(server.requests().len(), 1);
+    run_against(&server, &sandbox, &format!("{FETCH} --force")).exits(0).notes("Downloading 59 MB");
+    assert_installed(&sandbox);
 }
 
 #[test]
 fn ignored_ranges_and_cut_connections_end_well() {
     let cuts = Some((2, 20_000_000));
     for (ignores_ranges, cuts, requests) in [(true, None, 1), (false, cuts, 3), (true, cuts, 3)] {
-        let (server, sandbox) = (publisher(Habits { ignores_ranges, cuts, status: None }), Sandbox::without_weights());
+        let (server, sandbox) = (publisher(Habits { ignores_ranges, cuts, status: None }), Sandbox::new());
         run_against(&server, &sandbox, FETCH).exits(0);
         assert_installed(&sandbox);
         assert_eq!(server.requests().len(), requests);
@@ -49,15 +80,13 @@ fn ignored_ranges_and_cut_connections_end_well() {
 
 #[test]
 fn a_failed_download_names_its_cause_and_leaves_nothing() {
-    let mut altered = weights::published().to_vec();
-    altered[30_000_000] ^= 1;
     let cases = [
-        (Server::serving(altered, Habits::default()), "checksum"),
+        (Server::serving(b"<!doctype html>".repeat(9), Habits::default()), "not a sound caffemodel"),
         (publisher(Habits { cuts: Some((usize::MAX, 1_000_000)), ..Habits::default() }), "was cut after 1000000 bytes"),
         (publisher(Habits { status: Some(404), ..Habits::default() }), "404"),
     ];
     for (server, cause) in cases {
-        let sandbox = Sandbox::without_weights();
+        let sandbox = Sandbox::new();
         run_against(&server, &sandbox, FETCH).exits(1).notes(cause);
         let left = sandbox.path("home").read_dir().unwrap().flatten();
         assert_eq!(left.map(|entry| entry.metadata().unwrap().len()).sum::<u64>(), 0);
@@ -65,90 +94,33 @@ fn a_failed_download_names_its_cause_and_leaves_nothing() {
 }
 
 #[test]
-fn two_first_runs_share_one_download() {
-    let (server, sandbox) = (publisher(Habits::default()), Sandbox::without_weights());
-    let start =
-        || sandbox.command(TAG).env("HF_ENDPOINT", &server.url).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn();
-    let [first, second] =
-        [start(), start()].map(|child| Run::from(child.unwrap().wait_with_output().unwrap()).exits(0));
-    assert_eq!((first.stdout, server.requests().len()), (second.stdout, 1));
-    assert_installed(&sandbox);
-}
-
-#[test]
 fn the_proxy_settings_are_used() {
-    let (proxy, sandbox) = (publisher(Habits::default()), Sandbox::without_weights());
+    let (proxy, sandbox) = (publisher(Habits::default()), Sandbox::new());
     Run::of(sandbox.command(FETCH).env("http_proxy", &proxy.url)).exits(0);
     assert!(proxy.requests()[0].contains("127.0.0.1:9"));
     assert_installed(&sandbox);
 }
 
 #[test]
-fn a_password_in_the_endpoint_is_not_shown() {
-    let sandbox = Sandbox::without_weights();
-    let run =
-        Run::of(sandbox.command(FETCH).env("HF_ENDPOINT", "http://me:secret@127.0.0.1:9")).exits(1).notes("127.0.0.1");
-    assert!(!run.stderr.contains("secret"));
+fn a_password_in_the_mirror_is_not_shown() {
+    let sandbox = Sandbox::new();
+    let run = Run::of(sandbox.command(FETCH).env("EDGE_CLI_SCENE_URL", "http://me:secret@127.0.0.1:9"));
+    assert!(!run.exits(1).notes("127.0.0.1").stderr.contains("secret"));
 }
 
 #[test]
-fn offline_makes_no_call() {
-    let (server, sandbox) = (publisher(Habits::default()), Sandbox::without_weights());
-    for command in [TAG, FETCH] {
-        run_against(&server, &sandbox, &format!("{command} --offline")).exits(1).notes("weights import object FILE");
-    }
-    assert!(server.requests().is_empty());
-}
-
-#[test]
-fn a_damaged_backbone_is_fetched_again_but_a_newer_one_is_left_alone() {
-    let (server, sandbox) = (publisher(Habits::default()), Sandbox::without_weights());
-    sandbox.write(BACKBONE, &weights::backbone_bytes()[..5_000_000]);
+fn a_damaged_backbone_is_fetched_again_but_a_newer_one_is_never_lost() {
+    let (server, sandbox) = (publisher(Habits::default()), Sandbox::new());
+    run_against(&server, &sandbox, FETCH).exits(0);
+    sandbox.write(BACKBONE, &sandbox.read(BACKBONE)[..5_000_000]);
     sandbox.run("weights list").exits(1).prints("unreadable");
-    sandbox.run(&format!("{TAG} --offline")).exits(1).notes("damaged");
-    run_against(&server, &sandbox, TAG).exits(0).notes("fetching it again");
+    sandbox.run("features fixtures/pagoda.jpg -o f.npy").exits(1).notes("damaged").notes("--force --streams scene");
+    sandbox.run("tag fixtures/photos/small.png").exits(0);
+    run_against(&server, &sandbox, FETCH).exits(0);
     assert_installed(&sandbox);
 
     sandbox.write(BACKBONE, b"HDFBONE\0\x02\0\0\0");
-    run_against(&server, &sandbox, TAG).exits(1).notes("upgrade");
-    assert_eq!(sandbox.read(BACKBONE).len(), 12);
-}
-
-#[test]
-fn importing_gives_the_same_backbone_and_a_bad_file_changes_nothing() {
-    let sandbox = Sandbox::without_weights();
-    assert_eq!(sandbox.run("weights list --json").exits(0).json()["backbones"][0]["state"], "missing");
-    sandbox.write("model.safetensors", weights::published());
-    let identity = "40acdda7c6b05249f81637b2571671ce938507c5f986db17af374cf62a2f42a6";
-    sandbox.run("weights import object model.safetensors --offline").exits(0).prints(identity);
-
-    let mut poisoned = weights::float_layers();
-    poisoned[4].weights[9] = f32::NAN;
-    let cases = [
-        (weights::published()[..40_000_000].to_vec(), "cut short"),
-        (weights::safetensors_file(&poisoned), "conv3_1 holds a value that is not a finite number"),
-        (weights::safetensors_file(&poisoned[..2]), "no tensor features.5.weight"),
-        (b"<html>Sign in</html>".to_vec(), "not a safetensors file"),
-    ];
-    for (bytes, cause) in cases {
-        sandbox.write("bad", bytes);
-        sandbox.run("weights import object bad").exits(1).notes(cause);
-    }
-    assert_installed(&sandbox);
-}
-
-#[test]
-fn a_head_refuses_other_weights_until_the_published_ones_are_restored() {
-    let (server, sandbox) = (publisher(Habits::default()), Sandbox::without_weights());
-    let mut layers = weights::float_layers();
-    layers[12].bias[0] += 0.001;
-    sandbox.write("tuned.safetensors", weights::safetensors_file(&layers));
-    let tuned = sandbox.run("weights import object tuned.safetensors --json").exits(0).json();
-    sandbox.run(TAG).exits(1).notes("was trained on the object backbone 40acdda7c6b0");
-    run_against(&server, &sandbox, "weights fetch object --force").exits(0);
-    sandbox.run(TAG).exits(0);
-
-    // The replaced weights were kept, and can be brought back.
-    let tuned = &tuned["backbones"][0]["identity"].as_str().unwrap()[..12];
-    sandbox.run(&format!("weights import object home/object-{tuned}.backbone")).exits(0).prints(tuned);
+    run_against(&server, &sandbox, FETCH).exits(1).notes("upgrade");
+    sandbox.run("weights fetch --force --streams scene").exits(0).prints("built-in");
+    assert_eq!(sandbox.read("home/scene-unread.backbone").len(), 12);
 }

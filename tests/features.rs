@@ -14,10 +14,14 @@ pub fn assert_matches_golden(picture: &Path, (preset, taps): Layout) {
     std::fs::copy(picture, sandbox.path("picture")).unwrap();
     let mut row = sandbox.features(&format!("picture --raw --streams object --preset {preset}")).remove(0);
     for &(name, len) in taps {
-        let (values, expected) = (row.drain(..len).collect::<Vec<_>>(), golden(&picture.with_extension("json"), name));
-        assert!(cosine(&values, &expected) >= 0.999, "{name}");
-        assert!((values.iter().sum::<f32>() / expected.iter().sum::<f32>() - 1.0).abs() < 0.02, "{name}");
+        assert_near(&row.drain(..len).collect::<Vec<_>>(), &golden(&picture.with_extension("json"), name), name);
     }
+}
+
+#[track_caller]
+fn assert_near(values: &[f32], expected: &[f32], name: &str) {
+    assert!(cosine(values, expected) >= 0.999, "{name}");
+    assert!((values.iter().sum::<f32>() / expected.iter().sum::<f32>() - 1.0).abs() < 0.02, "{name}");
 }
 
 #[test]
@@ -28,6 +32,22 @@ fn the_whole_view_matches_the_golden() {
 #[test]
 fn the_parts_match_the_golden() {
     assert_matches_golden(&fixture("golden/coffee.png"), PARTS);
+}
+
+#[test]
+fn the_pair_matches_both_goldens_and_its_backbones_apart() {
+    let sandbox = Sandbox::new();
+    let row = |streams| {
+        sandbox
+            .features(&format!("fixtures/golden/coffee.png --raw --preset paper --no-cache --streams {streams}"))
+            .remove(0)
+    };
+    let pair = row("auto");
+    let goldens = [("coffee", "OP"), ("coffee", "OW"), ("coffee-scene", "SP"), ("coffee-scene", "SW")];
+    for (values, (file, name)) in pair.chunks(512).zip(goldens) {
+        assert_near(values, &golden(&fixture(&format!("golden/{file}.json")), name), name);
+    }
+    assert_eq!(pair, [row("object"), row("scene")].concat());
 }
 
 #[test]
@@ -65,6 +85,7 @@ fn rows_and_paths_stay_aligned_past_a_bad_file_and_an_odd_name() {
 fn an_output_never_replaces_an_input_or_a_folder() {
     let (sandbox, photo) = (Sandbox::new(), std::fs::read(fixture("photos/small.png")).unwrap());
     sandbox.write("photo.png", &photo);
+    std::fs::create_dir(sandbox.path("home")).unwrap();
     for command in ["slices photo.png -o", "tag photo.png --explain", "features photo.png --streams object -o"] {
         sandbox.run(&format!("{command} ./photo.png")).exits(1).notes("is an input too");
         sandbox.run(&format!("{command} home")).exits(1).notes("not a plain file");
@@ -75,8 +96,8 @@ fn an_output_never_replaces_an_input_or_a_folder() {
 }
 
 #[test]
-fn slices_shows_the_views_with_their_fill_and_needs_no_weights() {
-    let sandbox = Sandbox::without_weights();
+fn slices_shows_the_views_with_their_fill() {
+    let sandbox = Sandbox::new();
     sandbox.run("slices fixtures/golden/coffee.png -o sheet.png --side 64").exits(0);
     let sheet = image::open(sandbox.path("sheet.png")).unwrap().into_rgb8();
     assert_eq!(sheet.dimensions(), (6 * 64, 4 * 64));

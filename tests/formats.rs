@@ -3,7 +3,9 @@
 use std::io::{Cursor, Read};
 
 use fastrand::Rng;
-use hdf_core::{Backbone, CaffeLayers, FormatError, Head, InputConvention, Picture, Tagger, Taps};
+use hdf_core::backbone::InputConvention;
+use hdf_core::engine::Taps;
+use hdf_core::{Backbone, FormatError, Head, Picture, Tagger};
 use sha2::{Digest, Sha256};
 
 use crate::support::weights::{self, Layout};
@@ -11,16 +13,20 @@ use crate::support::{Run, Sandbox, cosine, fixture};
 
 const BODY_START: usize = 8 + 4 + 32;
 
-fn format_1_home() -> Sandbox {
-    let sandbox = Sandbox::without_weights();
+pub fn write_format_1_home(sandbox: &Sandbox, home: &str) {
     for entry in walkdir::WalkDir::new(fixture("format-1")).into_iter().flatten().filter(|entry| entry.path().is_file())
     {
         let name = entry.path().strip_prefix(fixture("format-1")).unwrap();
-        sandbox.write(sandbox.path("home").join(name), std::fs::read(entry.path()).unwrap());
+        sandbox.write(sandbox.path(home).join(name), std::fs::read(entry.path()).unwrap());
     }
-    let mut backbone = Vec::new();
-    flate2::read::GzDecoder::new(&sandbox.read("home/object.backbone.gz")[..]).read_to_end(&mut backbone).unwrap();
-    sandbox.write("home/object.backbone", backbone);
+    let (packed, mut backbone) = (sandbox.read(format!("{home}/object.backbone.gz")), Vec::new());
+    flate2::read::GzDecoder::new(&packed[..]).read_to_end(&mut backbone).unwrap();
+    sandbox.write(format!("{home}/object.backbone"), backbone);
+}
+
+fn format_1_home() -> Sandbox {
+    let sandbox = Sandbox::new();
+    write_format_1_home(&sandbox, "home");
     sandbox
 }
 
@@ -65,23 +71,26 @@ fn a_format_1_home_opens_whole() {
 }
 
 #[test]
-fn format_2_heads_give_the_scores_that_they_gave() {
+fn heads_of_formats_2_and_3_give_the_scores_that_they_gave() {
     let sandbox = format_1_home();
     let pinned = [
-        ("grey", 0.583),
-        ("tiny", 0.875),
-        ("gist", 0.539),
-        ("pyramid", 0.471),
-        ("fisher", 0.364),
-        ("superpixel", 0.564),
+        ("format-2/grey", 0.583),
+        ("format-2/tiny", 0.875),
+        ("format-2/gist", 0.539),
+        ("format-2/pyramid", 0.471),
+        ("format-2/fisher", 0.364),
+        ("format-2/superpixel", 0.564),
+        ("format-2/pair", 0.384),
+        ("format-3/pair", 0.354),
     ];
     for (name, left) in pinned {
-        let tag = format!("tag fixtures/golden/coffee.png --json --offline --head fixtures/format-2/{name}.head");
+        let tag = format!("tag fixtures/golden/coffee.png --json --offline --head fixtures/{name}.head");
         let tags = sandbox.run(&tag).exits(0).json()["tags"].take();
         let found = tags.as_array().unwrap().iter().find(|tag| tag["label"] == "left").unwrap();
         assert!((found["score"].as_f64().unwrap() - left).abs() < 0.01, "{name}: {tags}");
     }
     sandbox.run("info fixtures/format-2/grey.head").exits(0).prints("aggregation concat, grey").prints("svm");
+    sandbox.run("info fixtures/format-3/pair.head").exits(0).prints("pool3+pool4+pool5 (pool3+pool4 shared)");
 }
 
 #[test]
@@ -90,7 +99,7 @@ fn a_weight_free_head_that_is_damaged_behind_a_good_checksum_is_refused_or_harml
     for name in ["tiny", "pyramid", "fisher", "superpixel"] {
         let whole = std::fs::read(fixture(&format!("format-2/{name}.head"))).unwrap();
         for head in (0..40).filter_map(|_| Head::from_bytes(&resealed(&mut rng, &whole)).ok()) {
-            let tags = Tagger::new(head, Vec::new()).unwrap().tag(&picture).unwrap();
+            let tags = Tagger::new([]).tag(&head, &picture).wait().unwrap().tags();
             assert!(tags.iter().all(|tag| tag.score.is_finite()), "{name}");
         }
     }
@@ -118,7 +127,8 @@ fn damage_behind_a_good_checksum_is_refused_or_harmless() {
     for _ in 0..2000 {
         match Head::from_bytes(&resealed(&mut rng, &whole)) {
             Ok(head) => {
-                assert!(head.tags(&vec![0.04; head.method.feature_len()]).iter().all(|tag| tag.score.is_finite()))
+                let prediction = head.predict(&vec![0.04; head.method().feature_len()]).unwrap();
+                assert!(prediction.scores().iter().all(|score| score.is_finite()));
             }
             Err(error) => refused += usize::from(matches!(error, FormatError::Damaged { .. })),
         }
@@ -134,19 +144,12 @@ fn damage_behind_a_good_checksum_is_refused_or_harmless() {
 fn damaged_weight_files_never_give_unchecked_values() {
     let (mut rng, layers) = (Rng::with_seed(3), &weights::float_layers()[..1]);
     for layout in [Layout::V1, Layout::Current] {
-        let (whole, mut refused) = (weights::caffemodel(layers, layout), 0);
-        for _ in 0..1000 {
-            match CaffeLayers::new(&damage(&mut rng, &whole)[..]).collect::<Result<Vec<_>, _>>() {
-                Ok(layers) => layers.iter().flat_map(|layer| &layer.blobs).for_each(|blob| {
-                    assert!(
-                        blob.values.len() == blob.shape.iter().product::<usize>()
-                            && blob.values.iter().all(|value| value.is_finite())
-                    );
-                }),
-                Err(_) => refused += 1,
-            }
-        }
-        assert!(refused > 400);
+        let whole = weights::caffemodel(layers, layout);
+        let refusal =
+            |bytes: &[u8]| Backbone::from_caffemodel(bytes, InputConvention::PLACES_CAFFE).err().unwrap().to_string();
+        let undamaged = refusal(&whole);
+        assert!(undamaged.contains("ends before conv1_2"));
+        assert!((0..1000).filter(|_| refusal(&damage(&mut rng, &whole)) != undamaged).count() > 400);
     }
     let whole = weights::safetensors_file(layers);
     let refusal = |bytes: &[u8]| {
@@ -170,8 +173,8 @@ fn damaged_weight_files_never_give_unchecked_values() {
 #[test]
 fn the_command_line_says_what_is_wrong_with_a_file() {
     let (sandbox, head) = (Sandbox::new(), small_head());
-    let newer = [&head[..8], &[3, 0, 0, 0], &head[12..]].concat();
-    for (bytes, cause) in [(&head[..500], "cut short"), (&newer, "format 3"), (b"hello", "not a head")] {
+    let newer = [&head[..8], &[4, 0, 0, 0], &head[12..]].concat();
+    for (bytes, cause) in [(&head[..500], "cut short"), (&newer, "format 4"), (b"hello", "not a head")] {
         sandbox.write("bad.head", bytes);
         for command in ["info", "tag fixtures/pagoda.jpg --head", "export -o out --head"] {
             sandbox.run(&format!("{command} bad.head")).exits(1).notes("bad.head").notes(cause);

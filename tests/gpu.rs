@@ -1,9 +1,10 @@
 //! The GPU engine's values against the CPU engine's.
 
-use hdf_core::{
-    Adapters, Backbone, CpuEngine, Engine, FloatLayer, Gpu, InputConvention, Kernel, Picture, Readout, Setting, Tap,
-    View, ViewGroup,
-};
+use hdf_core::backbone::InputConvention;
+use hdf_core::engine::{Adapters, CpuEngine, Engine, Gpu, Kernel, Readout, Reply, Request, Setting};
+use hdf_core::recipe::Tap;
+use hdf_core::views::{View, ViewGroup};
+use hdf_core::{Backbone, Network, Picture};
 
 use crate::support::{Run, Sandbox, cosine, fixture, golden, weights};
 
@@ -13,53 +14,58 @@ fn assert_agree(gpu: &[f32], cpu: &[f32]) {
     assert!((gpu.iter().sum::<f32>() / cpu.iter().sum::<f32>() - 1.0).abs() < 0.002);
 }
 
-#[test]
-fn on_flex_it_matches_the_cpu_engine_and_the_golden() {
-    let backbone = Backbone::from_bytes(weights::backbone_bytes()).unwrap();
+/// Every `step`th of the golden picture's views, from the last, for all of a network's backbones.
+fn request(network: &Network, side: usize, step: usize, readout: Readout) -> Request {
     let picture = Picture::decode(&std::fs::read(fixture("golden/coffee.png")).unwrap()).unwrap();
-    let room_for_two_views = 2 * 224 * 224 * 64 * 4;
+    let views = View::cut(&picture, &ViewGroup::ALL, side).into_values().flatten().rev().step_by(step).collect();
+    Request { views, backbones: network.backbones(), readout }
+}
+
+#[track_caller]
+fn check(network: &Network, engine: &dyn Engine, request: Request) -> Reply {
+    let on_gpu = engine.submit(request.clone()).wait().unwrap();
+    let on_cpu = CpuEngine::new(network).submit(request).wait().unwrap();
+    assert!(on_gpu.iter().map(Vec::len).eq(on_cpu.iter().map(Vec::len)));
+    for (on_gpu, on_cpu) in on_gpu.iter().flatten().zip(on_cpu.iter().flatten()) {
+        Tap::ALL.into_iter().for_each(|tap| assert_agree(&on_gpu[tap], &on_cpu[tap]));
+    }
+    on_gpu
+}
+
+#[test]
+fn on_flex_the_pair_matches_the_cpu_engine_and_the_goldens() {
+    let (pair, room_for_two_views) = (Network::new(hdf_weights::pair()), 2 * 224 * 224 * 64 * 4);
     let flex = Gpu::flex(room_for_two_views);
-    let mut gpu = flex.engine(&backbone, flex.kernels()[0]).unwrap();
-    let mut cpu = CpuEngine::new(&backbone);
-    for (side, readout) in [(224, Readout::Averages), (75, Readout::Maps)] {
-        let views = View::cut(&picture, &ViewGroup::ALL, side);
-        let views: Vec<_> = views.values().flatten().step_by(7).collect();
-        let (on_gpu, on_cpu) = (gpu.run(&views, readout).unwrap(), cpu.run(&views, readout).unwrap());
-        assert_eq!(on_gpu.len(), 3);
-        for (on_gpu, on_cpu) in on_gpu.iter().zip(&on_cpu) {
-            Tap::ALL.into_iter().for_each(|tap| assert_agree(&on_gpu[tap], &on_cpu[tap]));
-        }
-        if side == 224 {
-            assert!(cosine(&on_gpu[0][Tap::Pool5], &golden(&fixture("golden/coffee.json"), "OW")) >= 0.999);
-        }
+    let engine = flex.engine(&pair, flex.kernels()[0]).unwrap();
+    check(&pair, &*engine, request(&pair, 75, 10, Readout::Maps));
+    let [_, _, whole] = &check(&pair, &*engine, request(&pair, 224, 10, Readout::Averages))[..] else { panic!() };
+    for (taps, (file, name)) in whole.iter().zip([("golden/coffee.json", "OW"), ("golden/coffee-scene.json", "SW")]) {
+        assert!(cosine(&taps[Tap::Pool5], &golden(&fixture(file), name)) >= 0.999);
     }
 }
 
 /// The object weights in Caffe's scale. Each gain makes every map larger from its layer on.
 fn loud_backbone(gains: &[f32]) -> Backbone {
-    let mut layers: Vec<FloatLayer> = weights::caffe_style_layers();
+    let mut layers = weights::caffe_style_layers();
     for (at, gain) in gains.iter().enumerate() {
         layers[at].weights.iter_mut().for_each(|weight| *weight *= gain);
         layers[at..].iter_mut().flat_map(|layer| &mut layer.bias).for_each(|bias| *bias *= gain);
     }
-    Backbone::quantise(layers.into_iter().map(Ok), InputConvention::PLACES_CAFFE).unwrap()
+    weights::quantised(&layers, InputConvention::PLACES_CAFFE)
 }
 
-fn assert_queueing_changes_nothing(gpu: &Gpu, kernel: Kernel, backbone: &Backbone, picture: &Picture) {
-    let views = View::cut(picture, &[ViewGroup::Quadrants], 32);
-    let [a, b, c] = std::array::from_fn(|at| [&views[&ViewGroup::Quadrants][at]]);
-    let mut engine = gpu.engine(backbone, kernel).unwrap();
-    let [of_a, of_b, of_c] = [a, b, c].map(|views| engine.run(&views, Readout::Averages).unwrap());
-    assert!(of_a != of_b && of_b != of_c);
-    [a, b, c, a].iter().for_each(|views| engine.queue(views));
-    // In order, passing over one, not in the queue, and for another readout.
-    for (views, expected) in [(a, &of_a), (c, &of_c), (b, &of_b)] {
-        assert_eq!(&engine.run(&views, Readout::Averages).unwrap(), expected);
-    }
-    assert_eq!(engine.run(&a, Readout::Maps).unwrap()[0][Tap::Pool3].len(), 4 * 4 * 256);
-    // Dropped with a batch still queued.
+fn assert_the_order_of_waiting_changes_nothing(gpu: &Gpu, kernel: Kernel, network: &Network) {
+    let all = request(network, 32, 7, Readout::Averages);
+    let one = |at: usize| Request { views: vec![all.views[at].clone()], ..all.clone() };
+    let engine = gpu.engine(network, kernel).unwrap();
+    let in_turn = [0, 1, 2].map(|at| engine.submit(one(at)).wait().unwrap());
+    assert!(in_turn[0] != in_turn[1] && in_turn[1] != in_turn[2]);
+    let [first, abandoned, second, third, outlasting] = [0, 2, 1, 2, 1].map(|at| engine.submit(one(at)));
+    drop(abandoned);
+    let third = std::thread::spawn(|| third.wait()).join().unwrap();
+    assert_eq!([first.wait(), second.wait(), third].map(Result::unwrap), in_turn);
     drop(engine);
-    assert_eq!(gpu.engine(backbone, kernel).unwrap().run(&b, Readout::Averages).unwrap(), of_b);
+    assert_eq!(outlasting.wait().unwrap(), in_turn[1]);
 }
 
 /// `EXPECTED_GPU_KERNELS` lists some that the adapter must offer, so that none goes unchecked unseen.
@@ -71,56 +77,59 @@ fn on_an_adapter_every_kernel_matches_the_cpu_engine() {
     for expected in std::env::var("EXPECTED_GPU_KERNELS").unwrap_or_default().split_whitespace() {
         assert!(names.iter().any(|name| name == expected), "{names:?}");
     }
-    let picture = Picture::decode(&std::fs::read(fixture("golden/coffee.png")).unwrap()).unwrap();
-    let check = |backbone: &Backbone, engine: &mut dyn Engine, side, step, readout| {
-        let views = View::cut(&picture, &ViewGroup::ALL, side);
-        let views: Vec<_> = views.values().flatten().rev().step_by(step).collect();
-        if readout == Readout::Averages {
-            engine.queue(&views);
+    for kernel in ["f16-fused", "winograd", "f16-cmma-sync", "f16-cmma-async", "f16-cmma-tma", "f16-mma-sync", "direct"]
+    {
+        if !names.iter().any(|name| name == kernel) {
+            skipped(&format!("the {kernel} kernel, which {} does not offer", gpu.name()));
         }
-        let (on_gpu, on_cpu) =
-            (engine.run(&views, readout).unwrap(), CpuEngine::new(backbone).run(&views, readout).unwrap());
-        assert_eq!(on_gpu.len(), views.len());
-        for (on_gpu, on_cpu) in on_gpu.iter().zip(&on_cpu) {
-            Tap::ALL.into_iter().for_each(|tap| assert_agree(&on_gpu[tap], &on_cpu[tap]));
-        }
-    };
-    let backbone = loud_backbone(&[60.0]);
+    }
+    // The pair shares four blocks, and the third backbone shares none and has another gain.
+    let loud = Network::new([loud_backbone(&[60.0])]);
+    let forest = Network::new(hdf_weights::pair().into_iter().chain([loud_backbone(&[60.0])]));
+    let small = |network: &Network, readout| request(network, 35, 14, readout);
     for (kernel, name) in gpu.kernels().into_iter().zip(names) {
         println!("{name}");
-        let mut engine = gpu.engine(&backbone, kernel).unwrap();
-        assert_eq!(engine.run(&[], Readout::Averages).unwrap(), []);
-        check(&backbone, &mut *engine, 35, 14, Readout::Averages);
+        let engine = gpu.engine(&forest, kernel).unwrap();
+        check(&forest, &*engine, Request { views: Vec::new(), ..small(&forest, Readout::Averages) });
+        check(&forest, &*engine, small(&forest, Readout::Averages));
         // A software adapter takes a while over each new shape of Burn's kernels.
-        if name.starts_with("winograd") || name == "f16-fused" || !gpu.is_software() {
-            check(&backbone, &mut *engine, 70, 9, Readout::Maps);
+        let is_ours = name.starts_with("winograd") || name == "f16-fused";
+        if is_ours || !gpu.is_software() {
+            let scene_alone = vec![forest.backbones()[1]];
+            check(&forest, &*engine, Request { backbones: scene_alone, ..request(&forest, 70, 9, Readout::Maps) });
         }
         // Each other tiling once, with a crossover at which this batch uses both of a pair.
         if let Some(kernel) = kernel.variants(Setting::Crossover).get(1) {
             for (at, large) in kernel.variants(Setting::LargeTiling).into_iter().enumerate() {
                 let variant = large.variants(Setting::SmallTiling).get(at).copied().unwrap_or(large);
                 println!("{variant}");
-                check(&backbone, &mut *gpu.engine(&backbone, variant).unwrap(), 35, 14, Readout::Maps);
+                check(&loud, &*gpu.engine(&loud, variant).unwrap(), small(&loud, Readout::Maps));
             }
         }
-        if name.starts_with("winograd") || name == "f16-fused" {
-            assert_queueing_changes_nothing(&gpu, kernel, &backbone, &picture);
+        if is_ours {
+            assert_the_order_of_waiting_changes_nothing(&gpu, kernel, &loud);
         }
         if name.starts_with("f16") {
             // The first is known to be past f16 from its weights, and the second only from its maps.
-            for past_f16 in [loud_backbone(&[1e6]), loud_backbone(&[60.0, 1.0, 5e3])] {
-                check(&past_f16, &mut *gpu.engine(&past_f16, kernel).unwrap(), 35, 14, Readout::Averages);
+            for past_f16 in [&[1e6][..], &[60.0, 1.0, 5e3]].map(|gains| Network::new([loud_backbone(gains)])) {
+                check(&past_f16, &*gpu.engine(&past_f16, kernel).unwrap(), small(&past_f16, Readout::Averages));
             }
         }
     }
+}
+
+/// Past the test runner, which hides what a passing test prints.
+fn skipped(what: &str) {
+    std::io::Write::write_all(&mut std::io::stderr(), format!("SKIPPED: {what}\n").as_bytes()).unwrap();
 }
 
 #[test]
 #[ignore = "needs a Vulkan adapter; Mesa's software one will do"]
 fn the_command_line_times_the_kernels_once_and_matches_the_cpu_engine() {
     let sandbox = Sandbox::new();
-    let features = "fixtures/golden/coffee.png fixtures/pagoda.jpg --raw --side 35 --streams object --no-cache";
+    let features = "fixtures/golden/coffee.png fixtures/pagoda.jpg --raw --side 35 --no-cache";
     let [gpu, cpu] = ["gpu", "cpu"].map(|device| sandbox.features(&format!("{features} --device {device}")));
+    // Equal rows would mean that the CPU had taken over.
     assert_ne!(gpu, cpu);
     gpu.concat().chunks(256).zip(cpu.concat().chunks(256)).for_each(|(gpu, cpu)| assert_agree(gpu, cpu));
 

@@ -8,12 +8,15 @@ mod features;
 mod formats;
 #[cfg(feature = "gpu")]
 mod gpu;
+mod import;
+mod layers;
 mod manual;
+mod migration;
 mod photos;
 mod protocol;
 mod reference_data;
-mod scene;
 mod serve;
+mod store;
 mod support;
 mod tag;
 mod train;

@@ -70,7 +70,7 @@ fn transparency_is_blended_onto_white() {
 
 #[test]
 fn bad_files_are_named_with_their_cause_before_any_download() {
-    let run = Sandbox::without_weights().run("tag fixtures/photos/refuse").exits(1);
+    let run = Sandbox::new().run("tag fixtures/photos/refuse").exits(1);
     run.notes("60000x60000.png: too large: 60000x60000 is over the limit of 250 megapixels")
         .notes("cut-short.jpg: truncated JPEG")
         .notes("empty.jpg: the file is empty")

@@ -43,7 +43,6 @@ fn mit67_follows_its_list_files() {
 #[test]
 fn scene15_pools_any_splits_and_ablates_from_one_extraction() {
     let sandbox = Sandbox::new();
-    sandbox.write("home/scene.backbone", sandbox.read("home/object.backbone"));
     sandbox.draw("data/train", &["coast", "forest"], 0..3);
     sandbox.draw("data/test", &["coast", "forest"], 2..6);
     let run = sandbox.run("protocol scene15 data --ablate --side 32 --train 4 --splits 2 --json").exits(0);
@@ -80,7 +79,7 @@ fn caltech_counts_classes_alike_and_compares_presets() {
 
 #[test]
 fn superpixel_ablates_its_cues_and_its_projection() {
-    let sandbox = Sandbox::without_weights();
+    let sandbox = Sandbox::new();
     sandbox.draw("data", &["coast", "forest"], 0..3);
     let protocol =
         "protocol scene15 data --train 2 --splits 1 --preset superpixel --words 8 --cues sift,colour --ablate";

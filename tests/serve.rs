@@ -6,7 +6,7 @@ use std::net::TcpStream;
 use serde_json::Value;
 
 use crate::support::background::Background;
-use crate::support::{QUICK, Sandbox, weights};
+use crate::support::{QUICK, Sandbox};
 
 fn with_page() -> Sandbox {
     let sandbox = Sandbox::new();
@@ -33,10 +33,19 @@ fn it_serves_the_page_and_the_weights_to_loopback_and_nothing_else() {
     };
     assert_eq!(ask("GET /?engine=cpu", &address), ("200".to_owned(), b"index.html".to_vec()));
     let site: Value = serde_json::from_slice(&ask("GET /site.json", "localhost:1").1).unwrap();
-    let packed = ask(&format!("GET /{}", site["backbones"][0]["file"]["path"].as_str().unwrap()), &address).1;
-    let mut backbone = Vec::new();
-    flate2::read::GzDecoder::new(&packed[..]).read_to_end(&mut backbone).unwrap();
-    assert!(backbone == weights::backbone_bytes());
+    let mut paths = std::collections::HashSet::new();
+    for (listed, expected) in site["backbones"].as_array().unwrap().iter().zip(hdf_weights::pair()) {
+        let mut backbone = Vec::new();
+        for path in listed["pieces"].as_array().unwrap().iter().map(|piece| piece["path"].as_str().unwrap()) {
+            flate2::read::GzDecoder::new(&ask(&format!("GET /{path}"), &address).1[..])
+                .read_to_end(&mut backbone)
+                .unwrap();
+            paths.insert(path);
+        }
+        assert!(backbone == expected.to_bytes());
+    }
+    // Two headers, four shared blocks and two last ones.
+    assert_eq!(paths.len(), 8);
 
     for path in ["/unlisted.txt", "/files.txt", "/../home/object.backbone", "/%2e%2e/page/unlisted.txt", "/engine/"] {
         assert_eq!(ask(&format!("GET {path}"), &address).0, "404", "{path}");

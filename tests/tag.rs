@@ -125,6 +125,17 @@ fn explain_lights_the_pagoda_and_not_the_sky() {
 }
 
 #[test]
+fn explain_refuses_a_head_with_no_evidence_and_writes_nothing() {
+    let sandbox = Sandbox::new();
+    sandbox.draw("data", &["across", "down"], 0..2);
+    sandbox.run("train data -o knn.head --side 32 --classifier knn").exits(0);
+    for head in ["knn.head", "fixtures/format-2/gist.head"] {
+        sandbox.run(&format!("tag {SAMPLE} --head {head} --explain heat.png")).exits(1).notes("a linear classifier");
+    }
+    assert!(!sandbox.path("heat.png").exists());
+}
+
+#[test]
 fn scene15_sees_a_colour_photo_as_its_grey_twin() {
     let sandbox = Sandbox::new();
     let photo = image::open(fixture("../../web/page/samples/mountains.jpg")).unwrap().into_rgb8();

@@ -12,7 +12,7 @@ fn with_data(sandbox: Sandbox) -> Sandbox {
 
 #[test]
 fn each_preset_trains_scores_tags_and_exports_with_no_weights() {
-    let sandbox = with_data(Sandbox::without_weights());
+    let sandbox = with_data(Sandbox::new());
     for (preset, description) in [
         ("tiny", "16x16 thumbnail"),
         ("gist --classifier svm", "GIST"),
@@ -37,7 +37,7 @@ fn each_preset_trains_scores_tags_and_exports_with_no_weights() {
 
 #[test]
 fn test_pictures_leave_no_trace_in_the_head() {
-    let sandbox = with_data(Sandbox::without_weights());
+    let sandbox = with_data(Sandbox::new());
     let train = |data: &str| {
         sandbox.run(&format!("train {data} -o a.head --preset bow --words 10 --tf-idf")).exits(0);
         sandbox.read("a.head")
@@ -59,7 +59,7 @@ fn hdf_takes_each_classifier() {
 
 #[test]
 fn an_option_of_another_preset_is_a_mistake() {
-    let sandbox = with_data(Sandbox::without_weights());
+    let sandbox = with_data(Sandbox::new());
     for options in [
         "--words 9",
         "--preset bow --levels 2",

@@ -27,35 +27,53 @@ pub(crate) trait Stored: Serialize + DeserializeOwned {
     }
 
     /// A checksum shows that the bytes arrived whole, not that their writer made sense.
-    fn check(&self) -> Result<(), String>;
+    fn check(&self) -> Result<(), String> {
+        Ok(())
+    }
+
+    fn damaged(cause: impl ToString) -> FormatError {
+        FormatError::Damaged { noun: Self::NOUN, cause: cause.to_string() }
+    }
 }
 
-pub(crate) fn seal<T: Stored>(value: &T) -> Vec<u8> {
-    let body = postcard::to_stdvec(value).expect("plain data always serialises");
-    [&T::MAGIC[..], &T::VERSION.to_le_bytes(), &Sha256::digest(&body), &body].concat()
+pub(crate) fn encode(value: &impl Serialize) -> Vec<u8> {
+    postcard::to_stdvec(value).expect("plain data always serialises")
 }
 
 pub(crate) fn decode<T: DeserializeOwned>(noun: &'static str, body: &[u8]) -> Result<T, FormatError> {
     postcard::from_bytes(body).map_err(|error| FormatError::Damaged { noun, cause: error.to_string() })
 }
 
-pub(crate) fn open<T: Stored>(bytes: &[u8]) -> Result<T, FormatError> {
-    let damaged = |cause: &str| FormatError::Damaged { noun: T::NOUN, cause: cause.to_owned() };
+pub(crate) fn seal<T: Stored>(value: &T) -> Vec<u8> {
+    let body = encode(value);
+    [&T::MAGIC[..], &T::VERSION.to_le_bytes(), &Sha256::digest(&body), &body].concat()
+}
+
+/// A file of the right kind and a known version, whose checksum has not been compared.
+pub(crate) struct Envelope<'a> {
+    version: u32,
+    checksum: &'a [u8; 32],
+    pub body: &'a [u8],
+}
+
+pub(crate) fn unwrap<T: Stored>(bytes: &[u8]) -> Result<Envelope<'_>, FormatError> {
     let rest = bytes.strip_prefix(&T::MAGIC).ok_or(FormatError::WrongKind(T::NOUN))?;
-    let (version, rest) = rest.split_first_chunk().ok_or_else(|| damaged("it is cut short"))?;
-    let version = u32::from_le_bytes(*version);
-    match version {
-        0 => return Err(damaged("its format version is 0")),
-        found if found > T::VERSION => {
-            return Err(FormatError::Newer { noun: T::NOUN, found, known: T::VERSION });
-        }
-        _ => {}
-    }
-    let (checksum, body) = rest.split_first_chunk::<32>().ok_or_else(|| damaged("it is cut short"))?;
+    let (version, rest) = rest.split_first_chunk().ok_or_else(|| T::damaged("it is cut short"))?;
+    let version = match u32::from_le_bytes(*version) {
+        0 => return Err(T::damaged("its format version is 0")),
+        found if found > T::VERSION => return Err(FormatError::Newer { noun: T::NOUN, found, known: T::VERSION }),
+        known => known,
+    };
+    let (checksum, body) = rest.split_first_chunk().ok_or_else(|| T::damaged("it is cut short"))?;
+    Ok(Envelope { version, checksum, body })
+}
+
+pub(crate) fn open<T: Stored>(bytes: &[u8]) -> Result<T, FormatError> {
+    let Envelope { version, checksum, body } = unwrap::<T>(bytes)?;
     if Sha256::digest(body)[..] != checksum[..] {
-        return Err(damaged("it is cut short or altered, as its checksum does not match"));
+        return Err(T::damaged("it is cut short or altered, as its checksum does not match"));
     }
     let value = T::decode(version, body)?;
-    value.check().map_err(|cause| damaged(&cause))?;
+    value.check().map_err(T::damaged)?;
     Ok(value)
 }

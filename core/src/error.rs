@@ -1,5 +1,6 @@
-use crate::BackboneKind;
+use crate::backbone::BackboneId;
 
+/// With this crate's [`Error`].
 pub type Result<T> = std::result::Result<T, Error>;
 
 /// What can go wrong once pictures and files are decoded.
@@ -10,12 +11,14 @@ pub enum Error {
     Weights(String),
     #[error("unusable recipe: {0}")]
     Recipe(String),
-    #[error("the head was trained on the {kind} backbone {expected:.12}, but this one is {found:.12}")]
-    WrongBackbone { kind: BackboneKind, expected: String, found: String },
-    #[error("the head was trained on the same {0} weights, but imported with another input convention")]
-    WrongConvention(BackboneKind),
-    #[error("evidence is drawn only for a head with an HDF preset and a linear classifier")]
-    NoEvidence,
+    #[error("the backbone {0:.12} is needed, and is not loaded with its input convention")]
+    MissingBackbone(BackboneId),
+    #[error("the head reads {expected} finite numbers, and these {found} are not that")]
+    Features { expected: usize, found: usize },
+    #[error("the engine did not give one usable set of taps for each view")]
+    Taps,
+    #[error("a value went past the range of half precision")]
+    Overflow,
     #[error("the GPU engine failed: {0}")]
     Gpu(String),
     #[error("{0}")]

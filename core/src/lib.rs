@@ -1,60 +1,55 @@
 //! Scene tagging with Hybrid Deep Features (HDF): pixels in, tags out.
 //!
-//! ```text
-//! bytes -> Picture -> View -> Engine -> Extractor -> Head -> Tag
-//! ```
-//!
-//! Each stage is public, and [`Tagger`] runs them all:
-//!
 //! ```no_run
-//! use hdf_core::{Backbone, CpuEngine, Head, Picture, Tagger};
+//! use hdf_core::{Backbone, Head, Picture, Tagger};
 //!
 //! # fn main() -> Result<(), Box<dyn std::error::Error>> {
-//! let backbone = Backbone::from_bytes(&std::fs::read("object.backbone")?)?;
-//! let head = Head::from_bytes(&std::fs::read("places100.head")?)?;
-//! let mut tagger = Tagger::new(head, vec![Box::new(CpuEngine::new(&backbone))])?;
-//! let tags = tagger.tag(&Picture::decode(&std::fs::read("photo.jpg")?)?)?;
-//! println!("{}", tags[0].label);
+//! // `edge-cli export` writes these three files, and the `hdf-weights` crate has them built in.
+//! let object = Backbone::from_bytes(&std::fs::read("object.backbone")?)?;
+//! let scene = Backbone::from_bytes(&std::fs::read("scene.backbone")?)?;
+//! let head = Head::from_bytes(&std::fs::read("default.head")?)?;
+//!
+//! let tagger = Tagger::new([object, scene]);
+//! let prediction = tagger.tag(&head, &Picture::decode(&std::fs::read("photo.jpg")?)?).wait()?;
+//! println!("{}", prediction.tags()[0].label);
 //! # Ok(())
 //! # }
 //! ```
 //!
+//! Tagging needs only the names at the root. The modules are for training, caching and choosing a device:
+//!
+//! ```text
+//! bytes -> picture -> job -> engine -> features -> head -> prediction
+//! ```
+//!
 //! The crate touches no file, network, terminal or clock.
 
-mod backbone;
+pub mod backbone;
 mod container;
-mod engine;
+pub mod engine;
 mod error;
-mod evaluation;
 mod evidence;
 mod features;
-mod head;
-mod picture;
-mod recipe;
+pub mod head;
+pub mod job;
+mod network;
+pub mod picture;
+pub mod recipe;
 mod tagger;
-mod training;
-mod views;
+#[cfg(test)]
+mod testing;
+mod ticket;
+pub mod training;
+pub mod views;
 #[cfg(feature = "weight-free")]
 pub mod weight_free;
 
-pub use backbone::{
-    Backbone, BackboneId, BackboneKind, CaffeBlob, CaffeLayer, CaffeLayers, FloatLayer, InputConvention, LAYERS,
-    LayerShape,
-};
+pub use backbone::Backbone;
 pub use container::FormatError;
-pub use engine::cpu::CpuEngine;
-#[cfg(all(feature = "gpu", not(target_family = "wasm")))]
-pub use engine::gpu::{Adapters, Kernel, Setting};
-#[cfg(feature = "gpu")]
-pub use engine::gpu::{Gpu, GpuEngine};
-pub use engine::{Engine, Readout, Taps};
 pub use error::{Error, Result};
-pub use evaluation::Evaluation;
-pub use evidence::Evidence;
-pub use features::{Extractor, Readings, Sightings};
-pub use head::{Class, Deep, Head, Method, Tag, Training, Trial};
-pub use picture::{DecodeError, Format, MAX_FILE_BYTES, MAX_PIXELS, Picture};
-pub use recipe::{Aggregation, Encoding, Parts, Preset, Recipe, Stream, Tap};
+pub use head::Head;
+pub use head::prediction::{Prediction, Tag};
+pub use network::Network;
+pub use picture::Picture;
 pub use tagger::Tagger;
-pub use training::{Classifier, Examples, FIT_STEPS, Fit, Learner, Linear, Neighbours, SMALLEST_CLASS, fit};
-pub use views::{View, ViewGroup, Views};
+pub use ticket::Ticket;

@@ -6,7 +6,9 @@ use std::ops::RangeInclusive;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{BackboneKind, Error, Picture, Result, View, ViewGroup, Views};
+use crate::backbone::{Backbone, BackboneKind, block_shapes};
+use crate::views::{View, ViewGroup, Views};
+use crate::{Error, Picture, Result};
 
 /// A backbone's reading of the whole picture, or its mean reading of the parts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -21,6 +23,7 @@ impl Stream {
     /// OP, OW, SP, SW: the order in a feature vector.
     pub const ALL: [Self; 4] = [Self::ObjectParts, Self::ObjectWhole, Self::SceneParts, Self::SceneWhole];
 
+    /// Whose reading it is.
     pub fn backbone(self) -> BackboneKind {
         match self {
             Self::ObjectParts | Self::ObjectWhole => BackboneKind::Object,
@@ -28,6 +31,7 @@ impl Stream {
         }
     }
 
+    /// Whether it is of the whole picture.
     pub fn is_whole(self) -> bool {
         matches!(self, Self::ObjectWhole | Self::SceneWhole)
     }
@@ -49,7 +53,7 @@ pub enum Parts {
 }
 
 impl Parts {
-    pub fn groups(self) -> &'static [ViewGroup] {
+    pub(crate) fn groups(self) -> &'static [ViewGroup] {
         match self {
             Self::None => &[],
             Self::Quadrants => &[ViewGroup::Quadrants],
@@ -57,7 +61,7 @@ impl Parts {
         }
     }
 
-    pub fn count(self) -> usize {
+    pub(crate) fn count(self) -> usize {
         self.groups().iter().map(|group| group.count()).sum()
     }
 }
@@ -73,6 +77,7 @@ pub enum Tap {
 impl Tap {
     pub const ALL: [Self; 3] = [Self::Pool3, Self::Pool4, Self::Pool5];
 
+    /// The numbers that it gives.
     pub fn channels(self) -> usize {
         match self {
             Self::Pool3 => 256,
@@ -107,6 +112,7 @@ pub enum Preset {
     Paper,
 }
 
+/// Which views the backbones see, and how their taps become one vector.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Recipe {
     /// In the order of [`Stream::ALL`].
@@ -120,6 +126,8 @@ pub struct Recipe {
     pub aggregation: Aggregation,
     /// Whether colour is taken out of the views, for a head that learned from grey pictures.
     pub grey: bool,
+    /// Taps that the scene streams leave out, since the object streams have the same numbers.
+    pub shared_taps: Vec<Tap>,
 }
 
 impl Recipe {
@@ -128,6 +136,7 @@ impl Recipe {
     /// Five poolings leave nothing of a view under 32.
     pub const SIDES: RangeInclusive<usize> = 32..=512;
 
+    /// With the streams of these backbones.
     pub fn preset(preset: Preset, backbones: &[BackboneKind]) -> Self {
         let (parts, taps) = match preset {
             Preset::Fast => (Parts::None, Tap::ALL.to_vec()),
@@ -147,7 +156,31 @@ impl Recipe {
             encoding: Encoding::AboveMean,
             aggregation: Aggregation::Concat,
             grey: false,
+            shared_taps: Vec::new(),
         }
+    }
+
+    /// The same recipe, but counting once the taps that come from blocks which these backbones share.
+    pub fn counting_shared_taps_once(mut self, backbones: &[Backbone]) -> Self {
+        if let ([object, scene], true) = (backbones, self.can_share_taps()) {
+            let shared = block_shapes().take(object.shared_blocks(scene)).flatten().filter_map(|shape| shape.tap);
+            self.shared_taps = shared.filter(|tap| self.taps.contains(tap)).collect();
+        }
+        self
+    }
+
+    /// Each scene stream must stand beside the object stream of the same views.
+    fn can_share_taps(&self) -> bool {
+        let has = |stream| self.streams.contains(&stream);
+        self.aggregation == Aggregation::Concat
+            && (has(Stream::ObjectParts) || !has(Stream::SceneParts))
+            && (has(Stream::ObjectWhole) || !has(Stream::SceneWhole))
+    }
+
+    /// The runs of numbers before aggregation, in order.
+    pub(crate) fn segments(&self) -> impl Iterator<Item = (Stream, Tap)> + '_ {
+        let all = self.streams.iter().flat_map(|&stream| self.taps.iter().map(move |&tap| (stream, tap)));
+        all.filter(|(stream, tap)| stream.backbone() == BackboneKind::Object || !self.shared_taps.contains(tap))
     }
 
     /// The backbones that the streams need, object before scene.
@@ -163,7 +196,7 @@ impl Recipe {
     }
 
     /// Which backbone must see which views.
-    pub fn sightings(&self) -> impl Iterator<Item = (BackboneKind, ViewGroup)> + '_ {
+    pub(crate) fn sightings(&self) -> impl Iterator<Item = (BackboneKind, ViewGroup)> + '_ {
         let of_stream = |&stream: &Stream| self.groups_of(stream).iter().map(move |&group| (stream.backbone(), group));
         self.streams.iter().flat_map(of_stream)
     }
@@ -185,14 +218,14 @@ impl Recipe {
         View::cut_from(resize, groups, self.side)
     }
 
-    /// Trunk passes a picture, over all backbones.
-    pub fn passes(&self) -> usize {
-        self.sightings().map(|(_, group)| group.count()).sum()
+    /// The views of one picture.
+    pub fn views(&self) -> usize {
+        self.groups().into_iter().map(ViewGroup::count).sum()
     }
 
     /// Length of the features before encoding and aggregation.
     pub fn raw_len(&self) -> usize {
-        self.streams.len() * self.stream_len()
+        self.segments().map(|(_, tap)| tap.channels()).sum()
     }
 
     /// Length of the vector that a head reads.
@@ -207,6 +240,7 @@ impl Recipe {
         self.taps.iter().map(|tap| tap.channels()).sum()
     }
 
+    /// Refuses a recipe whose fields disagree or are out of range.
     pub fn check(&self) -> Result<()> {
         let has_part_stream = self.streams.iter().any(|stream| !stream.is_whole());
         let fault = if !Self::SIDES.contains(&self.side) {
@@ -217,6 +251,8 @@ impl Recipe {
             "it needs one or more distinct taps, shallowest first".to_owned()
         } else if has_part_stream == (self.parts == Parts::None) {
             "part streams and part views go together".to_owned()
+        } else if !self.shared_taps.iter().all(|tap| self.taps.contains(tap) && self.can_share_taps()) {
+            "a shared tap must be one of its taps, concatenated with an object stream of the same views".to_owned()
         } else {
             return Ok(());
         };
@@ -236,10 +272,15 @@ impl fmt::Display for Recipe {
             Encoding::AboveMean => "above-mean",
             Encoding::L2 => "l2",
         };
-        let taps: Vec<_> = self.taps.iter().map(|tap| format!("{tap:?}").to_lowercase()).collect();
+        let names =
+            |taps: &[Tap]| taps.iter().map(|tap| format!("{tap:?}")).collect::<Vec<_>>().join("+").to_lowercase();
         let aggregation = format!("{:?}", self.aggregation).to_lowercase();
         write!(f, "Streams {}, {} parts, side {}, ", streams.join("+"), self.parts.count(), self.side)?;
-        write!(f, "taps {}, encoding {encoding}, aggregation {aggregation}", taps.join("+"))?;
+        write!(f, "taps {}", names(&self.taps))?;
+        if !self.shared_taps.is_empty() {
+            write!(f, " ({} shared)", names(&self.shared_taps))?;
+        }
+        write!(f, ", encoding {encoding}, aggregation {aggregation}")?;
         f.write_str(if self.grey { ", grey" } else { "" })
     }
 }
@@ -255,20 +296,36 @@ mod tests {
         {
             let recipe = Recipe::preset(preset, &BackboneKind::ALL);
             recipe.check().unwrap();
-            assert_eq!((recipe.passes(), recipe.feature_len()), (2 * views, features));
+            assert_eq!((recipe.views(), recipe.feature_len()), (views, features));
             assert_eq!(Recipe::preset(preset, &[BackboneKind::Object]).feature_len(), features / 2);
         }
     }
 
     #[test]
+    fn only_taps_from_shared_blocks_are_counted_once() {
+        let [base, last_differs, third_differs, other_input] = crate::testing::family();
+        let length = |recipe: &Recipe, scene: &Backbone| {
+            let recipe = recipe.clone().counting_shared_taps_once(&[base.clone(), scene.clone()]);
+            recipe.check().map(|()| recipe.feature_len()).unwrap()
+        };
+        let fast = Recipe::preset(Preset::Fast, &BackboneKind::ALL);
+        assert_eq!([&last_differs, &third_differs, &other_input].map(|scene| length(&fast, scene)), [1792, 2560, 2560]);
+        assert_eq!(length(&Recipe::preset(Preset::Paper, &BackboneKind::ALL), &last_differs), 2048);
+        assert_eq!(length(&Recipe { aggregation: Aggregation::Max, ..fast }, &last_differs), 1280);
+    }
+
+    #[test]
     fn senseless_recipes_are_refused() {
-        let faults: [fn(&mut Recipe); 6] = [
+        let faults: [fn(&mut Recipe); 9] = [
             |recipe| recipe.side = 31,
             |recipe| recipe.side = 513,
             |recipe| recipe.streams.reverse(),
             |recipe| recipe.taps.clear(),
             |recipe| recipe.taps.push(Tap::Pool5),
             |recipe| recipe.parts = Parts::None,
+            |recipe| (recipe.shared_taps, recipe.taps) = (vec![Tap::Pool3], vec![Tap::Pool5]),
+            |recipe| (recipe.shared_taps, recipe.aggregation) = (vec![Tap::Pool3], Aggregation::Max),
+            |recipe| (recipe.shared_taps, recipe.streams) = (vec![Tap::Pool3], Stream::ALL[1..].to_vec()),
         ];
         for fault in faults {
             let mut recipe = Recipe::preset(Preset::Balanced, &BackboneKind::ALL);

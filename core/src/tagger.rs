@@ -1,66 +1,67 @@
+use crate::engine::{CpuEngine, Engine, Readout};
+use crate::head::{Evidence, Method};
+use crate::job::{Job, Readings};
 #[cfg(feature = "weight-free")]
 use crate::weight_free::Canvas;
-use crate::{Engine, Error, Evidence, Extractor, Head, Method, Picture, Readings, Readout, Result, Sightings, Tag};
+use crate::{Backbone, Head, Network, Picture, Prediction, Ticket};
 
-/// A head with its engines: a picture in, tags out.
+/// One engine, for any head whose backbones it holds: a picture in, a prediction out. Threads may share it.
 pub struct Tagger {
-    head: Head,
-    /// For a deep head.
-    extractor: Option<Extractor>,
+    engine: Box<dyn Engine>,
 }
 
 impl Tagger {
-    /// Takes one engine for each backbone that the head [needs](Method::needs), in that order.
-    pub fn new(head: Head, engines: Vec<Box<dyn Engine>>) -> Result<Self> {
-        let start = |deep: &crate::Deep| {
-            let extractor = Extractor::new(deep.recipe.clone(), engines)?;
-            deep.accept(&extractor.backbones()).map(|()| extractor)
-        };
-        Ok(Self { extractor: head.method.deep().map(start).transpose()?, head })
+    /// On the CPU. A weight-free head needs no backbones.
+    pub fn new(backbones: impl IntoIterator<Item = Backbone>) -> Self {
+        Self::with_engine(Box::new(CpuEngine::new(&Network::new(backbones))))
     }
 
-    pub fn head(&self) -> &Head {
-        &self.head
+    /// On any engine, such as a GPU's.
+    pub fn with_engine(engine: Box<dyn Engine>) -> Self {
+        Self { engine }
     }
 
-    /// Keeps the engines. It hands the new head back if that needs other backbones.
-    pub fn replace_head(&mut self, head: Head) -> Option<Head> {
-        if head.method.needs() != self.head.method.needs() {
-            return Some(head);
-        }
-        if let (Some(extractor), Some(deep)) = (&mut self.extractor, head.method.deep()) {
-            extractor.recipe = deep.recipe.clone();
-        }
-        self.head = head;
-        None
+    /// A score for each of the head's classes.
+    pub fn tag<'a>(&self, head: &'a Head, picture: &Picture) -> Ticket<'a, Prediction<'a>> {
+        let features = self.features(head.method(), picture);
+        Ticket::new(async move { head.predict(&features.await?) })
     }
 
-    /// The vector that the head reads.
-    pub fn features(&mut self, picture: &Picture) -> Result<Vec<f32>> {
-        Ok(match &self.head.method {
-            Method::Deep(deep) => {
-                self.extractor.as_mut().expect("a deep head has engines").read(picture)?.features(&deep.recipe)
-            }
-            #[cfg(feature = "weight-free")]
-            Method::WeightFree(encoder) => encoder.encode(&Canvas::of(picture)),
+    /// The same from the same passes, with its [evidence](Prediction::evidence) if the head [has any](Head::has_evidence).
+    pub fn explain<'a>(&self, head: &'a Head, picture: &Picture) -> Ticket<'a, Prediction<'a>> {
+        let Some((deep, linear)) = head.deep_and_linear() else { return self.tag(head, picture) };
+        let readings = self.submit(vec![Job::new(deep, picture)], Readout::Maps);
+        Ticket::new(async move {
+            let readings = &readings.await?[0];
+            let prediction = head.predict(&readings.features(deep.recipe())?)?;
+            let evidence = Evidence::new(deep.recipe(), linear.weights_of(prediction.class()), readings)?;
+            Ok(prediction.with_evidence(evidence))
         })
     }
 
-    /// Every label, likeliest first.
-    pub fn tag(&mut self, picture: &Picture) -> Result<Vec<Tag>> {
-        self.features(picture).map(|features| self.head.tags(&features))
+    /// The vector that a head with this method reads.
+    pub fn features<'a>(&self, method: &'a Method, picture: &Picture) -> Ticket<'a, Vec<f32>> {
+        match method {
+            Method::Deep(deep) => {
+                let readings = self.run(vec![Job::new(deep, picture)]);
+                Ticket::new(async move { readings.await?[0].features(deep.recipe()) })
+            }
+            #[cfg(feature = "weight-free")]
+            Method::WeightFree(encoder) => Ticket::new(std::future::ready(Ok(encoder.encode(&Canvas::of(picture))))),
+        }
     }
 
-    /// The tags, and where the evidence for the first one lies, from the same passes.
-    pub fn explain(&mut self, picture: &Picture) -> Result<(Vec<Tag>, Evidence)> {
-        let Extractor { recipe, engines } = self.extractor.as_mut().ok_or(Error::NoEvidence)?;
-        let views = recipe.cut(picture, &recipe.groups());
-        let mut maps = Sightings::new();
-        for (kind, group) in recipe.sightings() {
-            let engine = engines.get_mut(&kind).expect("each backbone has its engine");
-            maps.insert((kind, group), engine.run(&views[&group].iter().collect::<Vec<_>>(), Readout::Maps)?);
-        }
-        let evidence = Evidence::for_top_class(&self.head, &maps).ok_or(Error::NoEvidence)?;
-        Ok((self.head.tags(&Readings::mean_of(&maps).features(recipe)), evidence))
+    /// The readings of many pictures at one input side, from one request to the engine.
+    pub fn run(&self, jobs: Vec<Job>) -> Ticket<'static, Vec<Readings>> {
+        self.submit(jobs, Readout::Averages)
+    }
+
+    fn submit(&self, jobs: Vec<Job>, readout: Readout) -> Ticket<'static, Vec<Readings>> {
+        let request = Job::request(&jobs, readout);
+        let reply = (!request.views.is_empty()).then(|| self.engine.submit(request.clone()));
+        Ticket::new(async move {
+            let reply = if let Some(reply) = reply { reply.await? } else { Vec::new() };
+            Job::absorb(jobs, &request, reply)
+        })
     }
 }

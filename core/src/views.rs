@@ -53,6 +53,7 @@ pub struct View {
 }
 
 impl View {
+    /// These groups of a picture's views, in colour.
     pub fn cut(picture: &Picture, groups: &[ViewGroup], side: usize) -> Views {
         Self::cut_from(|width, height| picture.resized(width, height), groups, side)
     }
@@ -83,7 +84,7 @@ impl View {
     }
 
     /// Row by row, with `None` outside the slice.
-    pub fn pixels(&self) -> impl Iterator<Item = Option<[u8; 3]>> {
+    pub(crate) fn pixels(&self) -> impl Iterator<Item = Option<[u8; 3]>> {
         (0..self.side()).flat_map(|row| {
             let (inside, colours) = self.row(row);
             colours.iter().enumerate().map(move |(column, &colour)| inside.contains(&column).then_some(colour))

@@ -28,7 +28,7 @@ fn main() {
     let rate = (TURNS * 12 * 16) as f64 / (0..9).map(seconds).fold(f64::MAX, f64::min);
 
     let (mut side, mut total) = (224usize, 0.0);
-    for layer in hdf_core::LAYERS {
+    for layer in hdf_core::backbone::LAYERS {
         // The first layer's float products come eight to an instruction, and not sixteen.
         let products = if layer.inputs == 3 { 2 * 9 * side * side } else { 36 * side.div_ceil(4).pow(2) };
         let ms = 1e3 * (products * layer.inputs * layer.outputs) as f64 / rate;

@@ -3,11 +3,11 @@
 
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { host, root, scratch, trainHead, visit } from "./support.js";
+import { cli, host, root, scratch, trainHead, visit } from "./support.js";
 
 const cleanups = [];
 const run = { after: (cleanup) => cleanups.push(cleanup) };
-trainHead("pass.head", 224, "--streams", "object", "--preset", "fast");
+cli("export", "--head", trainHead("pass.head", 224, "--streams", "object", "--preset", "fast"), "-o", scratch("bundle"));
 writeFileSync(scratch("index.html"), "");
 const { url } = await host(run, {
   "/hdf/": join(root, "web/dist/engine/cpu"),
@@ -21,7 +21,7 @@ const medians = await page.evaluate(async () => {
   const hdf = await import("/hdf/hdf.js");
   await hdf.default({ module_or_path: await bytes("/hdf/hdf_bg.wasm") });
   const [tagger, head] = [hdf.Tagger.cpu(), hdf.Head.fromBytes(await bytes("/pass.head"))];
-  await tagger.addBackbone(await bytes("/home/object.backbone"));
+  await tagger.addBackbone(await bytes("/bundle/object.backbone"));
   const noise = Uint8ClampedArray.from({ length: 224 * 224 * 4 }, () => 256 * Math.random());
   const picture = hdf.Picture.fromImageData(new ImageData(noise, 224));
   const passes = { "hdf-web": () => tagger.features(head, picture) };

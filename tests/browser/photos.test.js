@@ -94,7 +94,7 @@ test("a bad file is named with its cause, as text, and the page goes on", async 
   assert.equal((await tag(page, sample("pagoda.jpg")))[0].label, "East Asian temple");
 });
 
-test("a head on both backbones takes the second from the visitor or from the site", async (t) => {
+test("a head with a scene backbone of its own takes that from the visitor or from the site", async (t) => {
   const without = await visit(t, (await serve(t)).url);
   writeFileSync(scratch("scene.backbone"), gunzipSync(readFileSync(fixture("format-1/object.backbone.gz"))));
   cli("weights", "import", "scene", scratch("scene.backbone"));

@@ -8,14 +8,16 @@ const { builds, backbones } = JSON.parse(readFileSync(scratch("site/site.json"))
 const publish = (t) => host(t, { "/some/where/": scratch("site") });
 
 for (const engine of ["cpu", "gpu"]) {
-  test(`a first visit on the ${engine} takes under 20 MB from a plain host, and no other engine`, async (t) => {
+  test(`a first visit on the ${engine} takes under 25 MB from a plain host, and no other engine`, async (t) => {
     const { url, sent } = await publish(t);
     const page = await visit(t, `${url}/some/where/?engine=${engine}`, { flags: SOFTWARE_GPU });
     await ready(page);
     await page.locator("body[data-kept]").waitFor();
     const megabytes = sent.reduce((sum, { bytes }) => sum + bytes, 0) / 1e6;
     t.diagnostic(`${megabytes.toFixed(1)} MB`);
-    assert.ok(megabytes < 20);
+    assert.ok(megabytes < 25);
+    const packed = sent.map(({ path }) => path).filter((path) => path.includes("/packed/"));
+    assert.equal(new Set(packed).size, packed.length);
     for (const [name, { script, wasm }] of Object.entries(builds)) {
       for (const file of [script, wasm.path])
         assert.equal(
@@ -44,9 +46,9 @@ test("a second visit works with the host gone", async (t) => {
 });
 
 test("a failed download is reported, and tried again", async (t) => {
-  const folders = { [`/${backbones[0].file.path}`]: scratch("site/icon.svg"), "/": scratch("site") };
+  const folders = { [`/${backbones[1].pieces.at(-1).path}`]: scratch("site/icon.svg"), "/": scratch("site") };
   const page = await visit(t, (await host(t, folders)).url);
   await says(page, "#message", "download failed");
-  delete folders[`/${backbones[0].file.path}`];
+  delete folders[`/${backbones[1].pieces.at(-1).path}`];
   assert.equal((await tag(page, sample("pagoda.jpg")))[0].label, "East Asian temple");
 });

@@ -22,9 +22,6 @@ const inHome = (home) => ({
   cwd: root,
   env: { ...process.env, EDGE_CLI_HOME: home, EDGE_CLI_SCENE_URL: "http://127.0.0.1:9" },
 });
-const fetched = join(target, "tmp/browser-home");
-execFileSync(program, ["weights", "fetch", "object"], { ...inHome(fetched), stdio: "pipe" });
-cpSync(join(fetched, "object.backbone"), scratch("home/object.backbone"));
 
 /** The JSON lines that a command prints. */
 export function cli(...words) {

@@ -2,7 +2,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import { gapToCli, ready, SOFTWARE_GPU, sample, says, serve, tag, trainHead, visit } from "./support.js";
 
-const head = trainHead("small.head", 32, "--streams", "object", "--preset", "fast");
+const head = trainHead("small.head", 32, "--preset", "fast");
 
 test("WebGPU agrees with the command line, and the CPU takes over when the device is lost", async (t) => {
   const server = await serve(t, "--head", head);

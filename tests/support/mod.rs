@@ -30,19 +30,13 @@ pub fn golden(file: &Path, name: &str) -> Vec<f32> {
     serde_json::from_value(all[name].clone()).unwrap()
 }
 
-/// A working folder with its own `home`, and the fixtures under `fixtures`.
+/// A working folder with its own empty `home`, and the fixtures under `fixtures`.
 pub struct Sandbox(TempDir);
 
 impl Sandbox {
-    pub fn without_weights() -> Self {
+    pub fn new() -> Self {
         let sandbox = Self(TempDir::new().unwrap());
         std::os::unix::fs::symlink(fixture(""), sandbox.path("fixtures")).unwrap();
-        sandbox
-    }
-
-    pub fn new() -> Self {
-        let sandbox = Self::without_weights();
-        sandbox.write("home/object.backbone", weights::backbone_bytes());
         sandbox
     }
 
@@ -74,7 +68,7 @@ impl Sandbox {
         if !arguments.contains("--device") {
             command.args(["--device", "cpu"]);
         }
-        command.env("EDGE_CLI_HOME", "home").env("HF_ENDPOINT", CLOSED_PORT).env("EDGE_CLI_SCENE_URL", CLOSED_PORT);
+        command.env("EDGE_CLI_HOME", "home").env("EDGE_CLI_SCENE_URL", CLOSED_PORT);
         for setting in ["EDGE_CLI_SOURCE", "EDGE_CLI_MQTT", "EDGE_CLI_MQTT_CA", "EDGE_CLI_GPU_KERNEL", "EDGE_CLI_PAGE"]
         {
             command.env_remove(setting);

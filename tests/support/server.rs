@@ -61,15 +61,14 @@ fn answer(mut stream: TcpStream, request: &str, file: &[u8], habits: Habits) -> 
         return write!(stream, "HTTP/1.1 {status} No\r\nContent-Length: 0\r\n\r\n");
     }
     let range = request.lines().find_map(|line| line.strip_prefix("range: bytes=")?.split_once('-'));
-    let (first, last) = match range.filter(|_| !habits.ignores_ranges) {
-        Some((first, last)) => {
-            let (first, last) = (first.parse().unwrap(), last.parse().unwrap_or(CLAIMED - 1));
-            write!(stream, "HTTP/1.1 206 Partial\r\nContent-Range: bytes {first}-{last}/{CLAIMED}\r\n")?;
-            (first, last)
+    let first = match range.filter(|_| !habits.ignores_ranges) {
+        Some((first, _)) => {
+            write!(stream, "HTTP/1.1 206 Partial\r\nContent-Range: bytes {first}-{}/{CLAIMED}\r\n", CLAIMED - 1)?;
+            first.parse().unwrap()
         }
-        None => write!(stream, "HTTP/1.1 200 OK\r\n").map(|()| (0, CLAIMED - 1))?,
+        None => write!(stream, "HTTP/1.1 200 OK\r\n").map(|()| 0)?,
     };
-    write!(stream, "Connection: close\r\nContent-Length: {}\r\n\r\n", last + 1 - first)?;
-    let end = habits.cuts.map_or(file.len(), |cuts| cuts.1).min(last + 1);
+    write!(stream, "Connection: close\r\nContent-Length: {}\r\n\r\n", CLAIMED - first)?;
+    let end = habits.cuts.map_or(file.len(), |cuts| cuts.1);
     stream.write_all(file.get(first..end).unwrap_or_default())
 }

@@ -1,69 +1,50 @@
-//! The real object weights, fetched once into the target folder, and files made from them.
+//! Files in other publishers' formats, made from the built-in object backbone.
 
-use std::fs;
-use std::io::{Cursor, Read};
-use std::path::Path;
+use std::io::Cursor;
 use std::sync::LazyLock;
 
-use hdf_core::{Backbone, FloatLayer, InputConvention, LAYERS};
-use hdf_weights::object;
+use hdf_core::Backbone;
+use hdf_core::backbone::{InputConvention, LAYERS};
 use prost::encoding::{bytes, float, int32, int64};
-use safetensors::tensor::{Dtype, Metadata, TensorView};
-use sha2::{Digest, Sha256};
-use ureq::tls::{RootCerts, TlsConfig};
+use safetensors::tensor::{Dtype, TensorView};
 
 const POSITIONS: [usize; 13] = [0, 2, 5, 7, 10, 12, 14, 17, 19, 21, 24, 26, 28];
 
-/// The needed start of the published file.
-pub fn published() -> &'static [u8] {
-    static BYTES: LazyLock<Vec<u8>> = LazyLock::new(|| {
-        let path = Path::new(env!("CARGO_TARGET_TMPDIR")).join("vgg16-start.safetensors");
-        let is_sound = |bytes: &Vec<u8>| hex::encode(Sha256::digest(bytes)) == object::SHA256;
-        fs::read(&path).ok().filter(is_sound).unwrap_or_else(|| {
-            let bytes = download();
-            assert!(is_sound(&bytes));
-            fs::write(path, &bytes).unwrap();
-            bytes
-        })
-    });
-    &BYTES
-}
-
-fn download() -> Vec<u8> {
-    let endpoint = std::env::var("HF_ENDPOINT").unwrap_or(object::ENDPOINT.to_owned());
-    let tls = TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build();
-    let agent: ureq::Agent = ureq::Agent::config_builder().tls_config(tls).build().into();
-    let request = agent.get(format!("{endpoint}/{}", object::PATH));
-    let response = request.header("Range", format!("bytes=0-{}", object::NEEDED_BYTES - 1)).call();
-    let mut bytes = Vec::new();
-    let body = response.expect("the tests download the object weights once").into_body();
-    body.into_reader().take(object::NEEDED_BYTES).read_to_end(&mut bytes).unwrap();
-    bytes
+#[derive(Clone)]
+pub struct FloatLayer {
+    pub weights: Vec<f32>,
+    pub bias: Vec<f32>,
 }
 
 pub fn backbone_bytes() -> &'static [u8] {
-    static BYTES: LazyLock<Vec<u8>> = LazyLock::new(|| {
-        Backbone::from_safetensors(Cursor::new(published()), InputConvention::TORCHVISION).unwrap().to_bytes()
-    });
+    static BYTES: LazyLock<Vec<u8>> = LazyLock::new(|| hdf_weights::pair()[0].to_bytes());
     &BYTES
 }
 
+/// Read as docs/formats.md describes them.
 pub fn float_layers() -> Vec<FloatLayer> {
-    let (length, rest) = published().split_first_chunk().unwrap();
-    let (header, data) = rest.split_at(u64::from_le_bytes(*length) as usize);
-    let index: Metadata = serde_json::from_slice(header).unwrap();
-    let tensor = |name: String| {
-        let (start, end) = index.info(&name).unwrap().data_offsets;
-        data[start..end].as_chunks().0.iter().map(|&value| f32::from_le_bytes(value)).collect()
+    let blocks = hdf_weights::pair()[0].to_pieces()[1..].concat();
+    let stored: [(&[u8], Vec<f32>, Vec<f32>); 13] = postcard::from_bytes(&blocks).unwrap();
+    let restore = |(steps, scales, bias): (&[u8], Vec<f32>, Vec<f32>)| {
+        let filters = steps.chunks(steps.len() / scales.len()).zip(scales);
+        let weights = filters.flat_map(|(steps, scale)| steps.iter().map(move |&step| f32::from(step as i8) * scale));
+        FloatLayer { weights: weights.collect(), bias }
     };
-    let layer = |at| FloatLayer {
-        weights: tensor(format!("features.{at}.weight")),
-        bias: tensor(format!("features.{at}.bias")),
-    };
-    POSITIONS.map(layer).into()
+    stored.map(restore).into()
 }
 
-/// The object weights rewritten for Caffe's input: a stand-in for the scene backbone.
+pub fn quantised(layers: &[FloatLayer], input: InputConvention) -> Backbone {
+    Backbone::from_safetensors(Cursor::new(safetensors_file(layers)), input).unwrap()
+}
+
+/// The object backbone with one layer's biases raised, so that it shares the blocks before that one.
+pub fn tuned(layer: usize) -> Backbone {
+    let mut layers = float_layers();
+    layers[layer].bias.iter_mut().for_each(|bias| *bias += 0.5);
+    quantised(&layers, InputConvention::TORCHVISION)
+}
+
+/// The object weights rewritten for Caffe's input: a stand-in for the Places365 backbone.
 pub fn caffe_style_layers() -> Vec<FloatLayer> {
     let mut layers = float_layers();
     for filter in layers[0].weights.as_chunks_mut::<9>().0.chunks_mut(3) {

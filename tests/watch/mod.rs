@@ -62,7 +62,7 @@ fn a_missing_decoder_is_named_with_its_package() {
 
 #[test]
 fn mistakes_are_refused_without_their_passwords() {
-    let sandbox = Sandbox::without_weights();
+    let sandbox = Sandbox::new();
     let cases = [
         ("rstp://me:hunter2@127.0.0.1:9/", 2, "starts with rtsp://"),
         ("rtsp://me:hunter2/x@127.0.0.1:9/", 2, "malformed"),

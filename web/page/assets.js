@@ -7,7 +7,7 @@
  * @typedef {object} Site What `edge-cli serve` writes to site.json.
  * @property {string[]} shell
  * @property {{ cpu: Build, gpu?: Build }} builds
- * @property {{ identity: string, file: Packed }[]} backbones
+ * @property {{ identity: string, pieces: Packed[] }[]} backbones Joined, the pieces are a `.backbone` file.
  * @property {{ name: string, file: Packed }[]} heads The default comes first.
  */
 
@@ -67,6 +67,23 @@ export async function load(file, onProgress = () => {}) {
 }
 
 /**
+ * Loads files that several wholes may share, each of them once.
+ * @param {Packed[][]} wholes
+ * @param {(received: number, total: number) => void} onProgress
+ */
+export async function loadPieces(wholes, onProgress) {
+  const files = [...new Map(wholes.flat().map((file) => [file.path, file])).values()];
+  const total = files.reduce((sum, file) => sum + file.bytes, 0);
+  /** @type {Map<string, Blob>} */ const loaded = new Map();
+  let done = 0;
+  for (const file of files) {
+    loaded.set(file.path, new Blob([await load(file, (received) => onProgress(done + received, total))]));
+    done += file.bytes;
+  }
+  return wholes.map((pieces) => new Blob(pieces.flatMap(({ path }) => loaded.get(path) ?? [])));
+}
+
+/**
  * Stores what a visit with this build needs, and drops the files of older sites.
  * @param {Site} site
  * @param {Build} build
@@ -79,8 +96,8 @@ export async function keepForOffline(site, build) {
   for (const head of site.heads) await load(head.file);
 
   const ofBuilds = Object.values(site.builds).flatMap(({ script, wasm }) => [script, wasm.path]);
-  const ofModels = [...site.backbones, ...site.heads].map(({ file }) => file.path);
-  const current = new Set([...shell, ...ofBuilds, ...ofModels].map(locate));
+  const ofModels = [...site.backbones.flatMap(({ pieces }) => pieces), ...site.heads.map(({ file }) => file)];
+  const current = new Set([...shell, ...ofBuilds, ...ofModels.map(({ path }) => path)].map(locate));
   for (const request of await cache.keys()) if (!current.has(request.url)) await cache.delete(request);
 
   await navigator.serviceWorker.register(locate("service-worker.js"));

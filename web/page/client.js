@@ -104,10 +104,15 @@ export class Client {
       this.#stop();
       if (error.fault === "decoder") throw new Error("it is damaged, or too large for this browser's memory");
       if (!this.#useGpu) throw new Error(`the engine stopped (${error.message}); the browser may be short of memory`);
-      this.#useGpu = false;
-      this.#listeners.leftGpu("the device failed or was lost");
+      this.#leaveGpu();
       return this.#attempt(name, argument);
     }
+  }
+
+  #leaveGpu() {
+    this.#useGpu = false;
+    this.#listeners.leftGpu("the device failed or was lost");
+    this.#listeners.started(false, this.#build);
   }
 
   async #start() {
@@ -139,7 +144,10 @@ export class Client {
       worker.onmessage = (/** @type {MessageEvent<Reply>} */ { data }) => {
         if ("progress" in data) this.#listeners.progress(data.progress);
         else if ("error" in data) reject(new Failure(data.error, data.fault));
-        else resolve(data.result);
+        else {
+          if (data.leftGpu && this.#useGpu) this.#leaveGpu();
+          resolve(data.result);
+        }
       };
       worker.postMessage({ name, argument });
     });

@@ -1,16 +1,16 @@
 // Everything that touches wasm. client.js sends one call at a time.
 
-import { load, locate } from "./assets.js";
+import { load, loadPieces, locate } from "./assets.js";
 
 /**
  * @import * as Hdf from "./engine/cpu/hdf.js"
- * @import { Build, Packed, Site } from "./assets.js"
+ * @import { Build, Site } from "./assets.js"
  * @typedef {Blob | ImageBitmap} Source A file, or a camera's frame.
  * @typedef {{ bytes: Uint8Array<ArrayBuffer>, backbones: File[] }} HeadFiles With any backbones that came with it.
  * @typedef {{ tags: Hdf.Tag[], ms: number, photo?: ImageData, heat?: ImageData, slices?: ImageData[] }} Look
  * @typedef {{ what: string, received: number, total: number }} Progress
  * @typedef {"input" | "decoder" | "engine"} Fault After the last two, this worker is of no further use.
- * @typedef {{ result: unknown } | { progress: Progress } | { error: string, fault: Fault }} Reply
+ * @typedef {{ result: unknown, leftGpu: boolean } | { progress: Progress } | { error: string, fault: Fault }} Reply
  */
 
 const PREVIEW_SIDE = 960;
@@ -29,12 +29,9 @@ const held = new Set();
 /** @param {Reply} message */
 const reply = (message) => postMessage(message);
 
-/**
- * @param {string} what
- * @param {Packed} file
- */
-const fetchPacked = (what, file) =>
-  load(file, (received) => reply({ progress: { what, received, total: file.bytes } }));
+/** @param {string} what */
+const progressOf = (what) => (/** @type {number} */ received, /** @type {number} */ total) =>
+  reply({ progress: { what, received, total } });
 
 /** @param {ImageBitmap} bitmap */
 function fromBitmap(bitmap) {
@@ -77,26 +74,32 @@ async function withPicture(source, work) {
   }
 }
 
+/** @param {Blob[]} files */
+async function addBackbones(files) {
+  for (const file of files) held.add(await tagger.addBackbone(new Uint8Array(await file.arrayBuffer())));
+}
+
+/** @param {Hdf.BackboneNeed} need */
+function offered({ kind, identity }) {
+  const found = site.backbones.filter((backbone) => backbone.identity === identity);
+  if (found.length > 0) return found.map(({ pieces }) => pieces);
+  throw new Error(
+    `the head needs a ${kind} backbone that this site lacks (${identity.slice(0, 12)}). ` +
+      `Open it together with the ${kind}.backbone that \`edge-cli export\` writes`,
+  );
+}
+
 /**
  * Opens a head, and loads whatever backbones it needs.
  * @param {HeadFiles} files
  */
 async function prepare({ bytes, backbones }) {
   const head = hdf.Head.fromBytes(bytes);
-  for (const file of tagger.canRun(head) ? [] : backbones) {
-    held.add(await tagger.addBackbone(new Uint8Array(await file.arrayBuffer())));
-  }
-  for (const { kind, identity } of head.backbones.filter((need) => !held.has(need.identity))) {
-    const offered = site.backbones.find((backbone) => backbone.identity === identity);
-    if (!offered) {
-      throw new Error(
-        `the head needs a ${kind} backbone that this site lacks (${identity.slice(0, 12)}). ` +
-          `Open it together with the ${kind}.backbone that \`edge-cli export\` writes`,
-      );
-    }
-    held.add(await tagger.addBackbone(await fetchPacked(`the ${kind} backbone`, offered.file)));
-  }
+  if (!tagger.canRun(head)) await addBackbones(backbones);
+  const lacking = head.backbones.filter(({ identity }) => !held.has(identity));
+  await addBackbones(await loadPieces(lacking.flatMap(offered), progressOf("the backbones")));
   if (!tagger.canRun(head)) throw new Error("the head's backbone was imported with another input convention");
+  await tagger.start();
   return head;
 }
 
@@ -112,7 +115,8 @@ const calls = {
   async start(options) {
     site = options.site;
     hdf = await import(locate(options.build.script));
-    await hdf.default({ module_or_path: await fetchPacked("the engine", options.build.wasm) });
+    const { wasm } = options.build;
+    await hdf.default({ module_or_path: await load(wasm, (bytes) => progressOf("the engine")(bytes, wasm.bytes)) });
     tagger = options.useGpu ? await hdf.Tagger.webgpu() : hdf.Tagger.cpu();
   },
 
@@ -168,7 +172,7 @@ function fail(error) {
 
 addEventListener("message", (/** @type {MessageEvent<{ name: keyof Calls, argument: never }>} */ { data }) => {
   suspect = "engine";
-  calls[data.name](data.argument).then((result) => reply({ result }), fail);
+  calls[data.name](data.argument).then((result) => reply({ result, leftGpu: tagger.gpuFailure !== undefined }), fail);
 });
 // A panic while Rust is awaiting leaves its promise unsettled.
 addEventListener("unhandledrejection", (event) => reply({ error: String(event.reason), fault: "engine" }));

@@ -1,6 +1,7 @@
 use std::collections::BTreeSet;
 
-use hdf_core::{Class, Deep, Learner};
+use hdf_core::head::{Class, Deep};
+use hdf_core::training::Learner;
 use js_sys::Float32Array;
 use serde::Serialize;
 use wasm_bindgen::prelude::*;
@@ -14,7 +15,7 @@ pub struct Head(pub(crate) hdf_core::Head);
 
 impl Head {
     pub(crate) fn deep(&self) -> &Deep {
-        self.0.method.deep().expect("this build opens no other heads")
+        self.0.method().deep().expect("this build opens no other heads")
     }
 }
 
@@ -38,19 +39,19 @@ impl Head {
 
     #[wasm_bindgen(getter)]
     pub fn labels(&self) -> Vec<String> {
-        self.0.classes.iter().map(|class| class.label.clone()).collect()
+        self.0.classes().iter().map(|class| class.label.clone()).collect()
     }
 
     /// The trainer's own words, such as a credit for the data.
     #[wasm_bindgen(getter)]
     pub fn note(&self) -> String {
-        self.0.note.clone()
+        self.0.note().to_owned()
     }
 
     /// The mean recall of the classes in cross-validation, from 0 to 1.
     #[wasm_bindgen(getter)]
     pub fn accuracy(&self) -> f32 {
-        self.0.training.chosen.accuracy
+        self.0.training().chosen.accuracy
     }
 
     /// What a tagger must hold to run this head.
@@ -66,7 +67,7 @@ impl Head {
 
     /// The views that the network sees.
     pub fn slices(&self, picture: &Picture) -> Vec<ImageData> {
-        let Deep { recipe, backbones } = self.deep();
+        let (recipe, backbones) = (self.deep().recipe(), self.deep().backbones());
         let views = recipe.cut(&picture.0, &recipe.groups());
         views.values().flatten().map(|view| view.filled(backbones[0].input.fill()).into()).collect()
     }
@@ -74,20 +75,13 @@ impl Head {
     /// A new head with this one's recipe. Each example is a label, and what `Tagger.features` gave
     /// under this head.
     pub fn retrain(&self, labels: Vec<String>, features: Vec<Float32Array>) -> Result<Head, JsError> {
-        let method = self.0.method.clone();
-        if labels.len() != features.len() || features.iter().any(|row| row.length() as usize != method.feature_len()) {
+        if labels.len() != features.len() {
             return Err(JsError::new("each label needs one row of this head's features"));
         }
         let keys: Vec<&String> = labels.iter().collect::<BTreeSet<_>>().into_iter().collect();
         let class_of = |label| keys.partition_point(|key| *key < label);
         let examples = features.iter().map(Float32Array::to_vec).zip(labels.iter().map(class_of)).collect();
-        let fit = hdf_core::fit(&examples, Learner::Logistic, 0, || {})?;
-        Ok(Self(hdf_core::Head {
-            method,
-            classes: keys.into_iter().map(|key| Class { key: key.clone(), label: key.clone() }).collect(),
-            classifier: fit.classifier,
-            training: fit.training,
-            note: String::new(),
-        }))
+        let classes = keys.iter().map(|&key| Class { key: key.clone(), label: key.clone() }).collect();
+        Ok(Self(hdf_core::Head::train(self.0.method().clone(), classes, &examples, Learner::Logistic, 0, || {})?.0))
     }
 }

@@ -1,4 +1,4 @@
-use hdf_core::DecodeError;
+use hdf_core::picture::DecodeError;
 use image::RgbImage;
 use image::buffer::ConvertBuffer;
 use js_sys::Uint8ClampedArray;

@@ -1,22 +1,32 @@
-//! Where the backbones come from, and the heads built into `edge-cli`. Each has a card beside it.
+//! The backbones and heads built into `edge-cli`. Each has a card beside it.
+//!
+//! ```
+//! use hdf_core::{Head, Picture, Tagger};
+//!
+//! # fn main() -> Result<(), Box<dyn std::error::Error>> {
+//! let (tagger, head) = (Tagger::new(hdf_weights::pair()), Head::from_bytes(hdf_weights::HEADS[0].1)?);
+//! let picture = Picture::from_rgb(1, 1, vec![90, 140, 220]).ok_or("no pixels")?;
+//! assert_eq!(tagger.tag(&head, &picture).wait()?.tags().len(), 100);
+//! # Ok(())
+//! # }
+//! ```
 
-/// The ImageNet VGG16, pinned to a revision.
-pub mod object {
-    /// `HF_ENDPOINT` replaces this.
-    pub const ENDPOINT: &str = "https://huggingface.co";
-    pub const PATH: &str = "timm/vgg16.tv_in1k/resolve/b8d8aa2dd860af9233c8c67385a8097fd6c35d3f/model.safetensors";
-    /// The start of the file, which holds all the convolutions.
-    pub const NEEDED_BYTES: u64 = 58_861_562;
-    /// Of those bytes.
-    pub const SHA256: &str = "d7d175e1efcf3c245e9f8f2dd2643071784a0867e18e7ace320ddc2836fae3ff";
+use hdf_core::Backbone;
+use hdf_core::backbone::BackboneKind;
+
+/// A built-in backbone. Its weights are read where they lie in the program, so this costs next to nothing.
+pub fn backbone(kind: BackboneKind) -> Backbone {
+    let (header, last_block) = match kind {
+        BackboneKind::Object => (hdf_weights_object::HEADER, hdf_weights_object::LAST_BLOCK),
+        BackboneKind::Scene => (hdf_weights_scene::HEADER, hdf_weights_scene::LAST_BLOCK),
+    };
+    let blocks = [&hdf_weights_shared::BLOCKS[..], &[last_block]].concat();
+    Backbone::from_static_pieces(header, &blocks).expect("the tests compare the pieces with their checksums")
 }
 
-/// The Places365 VGG16. Its publisher gives no checksum.
-pub mod scene {
-    /// `EDGE_CLI_SCENE_URL` replaces this.
-    pub const URL: &str = "http://places2.csail.mit.edu/models_places365/vgg16_places365.caffemodel";
-    /// The size of the convolutions' floats, which come first in the file.
-    pub const ABOUT_NEEDED_BYTES: u64 = 58_858_752;
+/// The object backbone and the scene backbone.
+pub fn pair() -> [Backbone; 2] {
+    BackboneKind::ALL.map(backbone)
 }
 
 /// Names and file contents. The first is the default.
@@ -25,3 +35,32 @@ pub static HEADS: [(&str, &[u8]); 3] = [
     ("places100-fast", include_bytes!("../places100-fast.head")),
     ("scene15", include_bytes!("../scene15.head")),
 ];
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    /// Heads depend on these, so they stay built in for good.
+    #[test]
+    fn the_backbones_are_the_released_files_to_the_byte() {
+        let released = [
+            (hdf_weights_object::HEADER, "40acdda7c6b05249f81637b2571671ce938507c5f986db17af374cf62a2f42a6"),
+            (hdf_weights_scene::HEADER, "ee29504690998a1cbedc9ff0ac26318d36bcf61be4ed215180bbc46e25c6d817"),
+        ];
+        for (backbone, (header, identity)) in pair().into_iter().zip(released) {
+            let pieces = backbone.to_pieces();
+            assert_eq!(backbone.id().to_string(), identity);
+            // A header holds the checksum of all the rest.
+            assert!(pieces[0] == header && pieces[1..5] == hdf_weights_shared::BLOCKS);
+            assert!(pieces.concat() == backbone.to_bytes());
+        }
+    }
+
+    #[test]
+    fn every_head_is_on_the_pair() {
+        for (name, bytes) in HEADS {
+            let head = hdf_core::Head::from_bytes(bytes).unwrap();
+            assert_eq!(head.method().deep().unwrap().backbones(), pair().map(|backbone| backbone.id()), "{name}");
+        }
+    }
+}

@@ -4,8 +4,9 @@ use std::io::{self, Read};
 
 use prost::Message;
 
-use super::read_error;
-use crate::{Backbone, Error, FloatLayer, InputConvention, LAYERS, LayerShape, Result};
+use super::layer::FloatLayer;
+use super::{Backbone, InputConvention, LAYERS, LayerShape, read_error};
+use crate::{Error, Result};
 
 /// `NetParameter`'s two fields of layers.
 const V1_LAYERS: u64 = 2;
@@ -14,7 +15,7 @@ const CURRENT_LAYERS: u64 = 100;
 const LARGEST_FIELD: u64 = 64 << 20;
 
 impl Backbone {
-    /// Stops reading after conv5_3, which leaves nine tenths of a VGG16 file untouched.
+    /// Quantises a `.caffemodel`. It stops reading after conv5_3, which leaves nine tenths of a VGG16 file untouched.
     pub fn from_caffemodel(source: impl Read, input: InputConvention) -> Result<Self> {
         let mut file = CaffeLayers::new(source);
         let layers = LAYERS.iter().map(|shape| {
@@ -42,20 +43,20 @@ fn convolution(shape: &LayerShape, layer: CaffeLayer) -> Result<FloatLayer> {
 }
 
 #[derive(Debug)]
-pub struct CaffeLayer {
-    pub name: String,
-    pub blobs: Vec<CaffeBlob>,
+struct CaffeLayer {
+    name: String,
+    blobs: Vec<CaffeBlob>,
 }
 
 /// A tensor whose values are finite and as many as its shape says.
 #[derive(Debug)]
-pub struct CaffeBlob {
-    pub shape: Vec<usize>,
-    pub values: Vec<f32>,
+struct CaffeBlob {
+    shape: Vec<usize>,
+    values: Vec<f32>,
 }
 
 /// The layers of a `.caffemodel` that have weights, read only as far as they are asked for.
-pub struct CaffeLayers<R>(R);
+struct CaffeLayers<R>(R);
 
 impl<R: Read> Iterator for CaffeLayers<R> {
     type Item = Result<CaffeLayer>;
@@ -66,7 +67,7 @@ impl<R: Read> Iterator for CaffeLayers<R> {
 }
 
 impl<R: Read> CaffeLayers<R> {
-    pub fn new(source: R) -> Self {
+    fn new(source: R) -> Self {
         Self(source)
     }
 
@@ -177,5 +178,38 @@ impl Blob {
         }
         super::check_finite(layer, &values).map_err(Error::Weights)?;
         Ok(CaffeBlob { shape, values })
+    }
+}
+
+#[cfg(test)]
+mod reference_data {
+    use std::fs::File;
+
+    use super::*;
+
+    #[test]
+    #[ignore = "needs REFERENCE_DATA"]
+    fn real_caffemodels_parse_in_both_layouts() {
+        let folder = std::env::var("REFERENCE_DATA").unwrap();
+        // The sums of absolute values come from an independent reading with NumPy.
+        let cases = [
+            ("cifar10_full_iter_60000", 4, [32, 3, 5, 5], 162.077, "ip1", vec![1, 1, 1, 10], 3.988),
+            ("mtcnn_det1", 8, [10, 3, 3, 3], 145.624, "conv4-2", vec![4], 0.138),
+        ];
+        for (name, count, first_shape, first_sum, last_name, last_shape, last_sum) in cases {
+            let open = || File::open(format!("{folder}/data/caffe/{name}.caffemodel")).unwrap();
+            let layers = CaffeLayers::new(open()).collect::<Result<Vec<_>>>().unwrap();
+            assert_eq!((layers.len(), &layers[0].name[..], &layers[count - 1].name[..]), (count, "conv1", last_name));
+            let ends = [
+                (&layers[0].blobs[0], &first_shape[..], first_sum),
+                (&layers[count - 1].blobs[1], &last_shape, last_sum),
+            ];
+            for (blob, shape, sum) in ends {
+                assert_eq!(blob.shape, shape);
+                assert!((blob.values.iter().map(|value| value.abs()).sum::<f32>() - sum).abs() < 0.002);
+            }
+            let refusal = Backbone::from_caffemodel(open(), InputConvention::PLACES_CAFFE).err().unwrap();
+            assert!(refusal.to_string().contains("\"conv1\" where conv1_1 should be"));
+        }
     }
 }

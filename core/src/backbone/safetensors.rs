@@ -5,15 +5,16 @@ use std::io::{Read, Seek, SeekFrom};
 use half::{bf16, f16};
 use safetensors::tensor::{Dtype, Metadata};
 
-use super::read_error;
-use crate::{Backbone, Error, FloatLayer, InputConvention, LAYERS, Result};
+use super::layer::FloatLayer;
+use super::{Backbone, InputConvention, LAYERS, read_error};
+use crate::{Error, Result};
 
 /// Where each convolution stands in torchvision's `features` sequence.
 const POSITIONS: [usize; 13] = [0, 2, 5, 7, 10, 12, 14, 17, 19, 21, 24, 26, 28];
 const LONGEST_HEADER: u64 = 1 << 24;
 
 impl Backbone {
-    /// Reads only the convolutions, so the file may end before the dense layers.
+    /// Quantises a safetensors file. It reads only the convolutions, so the file may end before the dense layers.
     pub fn from_safetensors(source: impl Read + Seek, input: InputConvention) -> Result<Self> {
         let mut file = TensorFile::open(source)?;
         let caffe_names = file.index.info("conv1_1.weight").is_some();

@@ -4,13 +4,21 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
+use crate::backbone::{BackboneId, BackboneKind};
+use crate::recipe::Recipe;
 #[cfg(feature = "weight-free")]
 use crate::weight_free::Encoder;
-use crate::{BackboneId, BackboneKind, Error, Recipe, Result};
+use crate::{Error, Result};
 
+/// No method gives a feature near this, and past it a classifier's sums could overflow.
+const LARGEST_FEATURE: f32 = 1e6;
+
+/// How a picture becomes the vector that a head reads.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub enum Method {
+    /// HDF.
     Deep(Deep),
+    /// Hand-made descriptors, with no backbone.
     #[cfg(feature = "weight-free")]
     WeightFree(Encoder),
 }
@@ -18,31 +26,43 @@ pub enum Method {
 /// HDF's recipe, and the backbones that a head was trained on.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Deep {
-    pub recipe: Recipe,
-    /// One for each of [`Recipe::backbones`].
-    pub backbones: Vec<BackboneId>,
+    pub(super) recipe: Recipe,
+    pub(super) backbones: Vec<BackboneId>,
 }
 
 impl Deep {
+    /// Takes one identity for each of [`Recipe::backbones`], in that order.
+    pub fn new(recipe: Recipe, backbones: Vec<BackboneId>) -> Result<Self> {
+        let deep = Self { recipe, backbones };
+        deep.check().map(|()| deep)
+    }
+
+    /// The views, taps and encoding.
+    pub fn recipe(&self) -> &Recipe {
+        &self.recipe
+    }
+
+    /// Object before scene.
+    pub fn backbones(&self) -> &[BackboneId] {
+        &self.backbones
+    }
+
+    /// The same, each with its part in the recipe.
     pub fn needs(&self) -> impl Iterator<Item = (BackboneKind, BackboneId)> + Clone {
         self.recipe.backbones().into_iter().zip(self.backbones.iter().copied())
     }
 
-    /// Refuses any backbone that the head was not trained on.
-    pub fn accept(&self, backbones: &[BackboneId]) -> Result<()> {
-        for ((kind, expected), &found) in self.needs().zip(backbones) {
-            if expected.sha256 != found.sha256 {
-                return Err(Error::WrongBackbone { kind, expected: expected.to_string(), found: found.to_string() });
-            }
-            if expected.input != found.input {
-                return Err(Error::WrongConvention(kind));
-            }
-        }
-        Ok(())
+    fn check(&self) -> Result<()> {
+        self.recipe.check()?;
+        let (needed, given) = (self.recipe.backbones().len(), self.backbones.len());
+        (needed == given)
+            .then_some(())
+            .ok_or_else(|| Error::Recipe(format!("it needs {needed} backbones, not {given}")))
     }
 }
 
 impl Method {
+    /// Unless it is weight-free.
     pub fn deep(&self) -> Option<&Deep> {
         match self {
             Self::Deep(deep) => Some(deep),
@@ -56,6 +76,7 @@ impl Method {
         self.deep().into_iter().flat_map(Deep::needs).collect()
     }
 
+    /// The length of the vector.
     pub fn feature_len(&self) -> usize {
         match self {
             Self::Deep(deep) => deep.recipe.feature_len(),
@@ -64,16 +85,21 @@ impl Method {
         }
     }
 
+    pub(super) fn accept(&self, features: &[f32]) -> Result<()> {
+        let (expected, found) = (self.feature_len(), features.len());
+        let fits = expected == found && features.iter().all(|value| value.abs() < LARGEST_FEATURE);
+        fits.then_some(()).ok_or(Error::Features { expected, found })
+    }
+
     pub(super) fn check(&self) -> std::result::Result<(), String> {
-        let is_consistent = match self {
-            Self::Deep(Deep { recipe, backbones }) => {
-                recipe.check().map_err(|error| error.to_string())?;
-                backbones.len() == recipe.backbones().len()
-            }
+        match self {
+            Self::Deep(deep) => deep.check().map_err(|error| error.to_string()),
             #[cfg(feature = "weight-free")]
-            Self::WeightFree(encoder) => encoder.is_consistent(),
-        };
-        is_consistent.then_some(()).ok_or_else(|| "the parts of its method disagree in size".to_owned())
+            Self::WeightFree(encoder) => encoder
+                .is_consistent()
+                .then_some(())
+                .ok_or_else(|| "the parts of its method disagree in size".to_owned()),
+        }
     }
 }
 

@@ -1,21 +1,19 @@
 //! A trained classifier with everything needed to use it.
 
-mod format_1;
 mod method;
+mod old_formats;
+pub(crate) mod prediction;
 
 use serde::{Deserialize, Serialize};
 
 pub use self::method::{Deep, Method};
+use self::prediction::Prediction;
 use crate::container::{self, FormatError, Stored};
-use crate::{Classifier, Learner};
+pub use crate::evidence::Evidence;
+use crate::training::{self, Classifier, Examples, Learner, Linear, Training};
+use crate::{Error, Result};
 
-/// A label and its probability.
-#[derive(Clone, Debug, PartialEq, Serialize)]
-pub struct Tag {
-    pub label: String,
-    pub score: f32,
-}
-
+/// One of the answers that a head can give.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct Class {
     /// The class's folder name or list entry in the data.
@@ -24,80 +22,170 @@ pub struct Class {
     pub label: String,
 }
 
-/// One value of C, or of k for nearest neighbours, and the mean recall of the classes that it gave on held-out pictures.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Trial {
-    pub c: f32,
-    pub accuracy: f32,
-}
+/// Method, labels, weights and how it was trained. Its parts always agree in size.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Head(Contents);
 
-/// How a classifier was trained.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Training {
-    pub learner: Learner,
-    /// How many pictures each class had.
-    pub pictures: Vec<u32>,
-    pub seed: u64,
-    pub trials: Vec<Trial>,
-    pub chosen: Trial,
-    /// The factor that calibrated the scores. The classifier already includes it.
-    pub sharpening: f32,
-}
-
-/// Method, labels, weights and how it was trained.
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Head {
-    pub method: Method,
-    pub classes: Vec<Class>,
-    pub classifier: Classifier,
-    pub training: Training,
-    /// The trainer's own words, such as a credit for the data.
-    pub note: String,
+struct Contents<M = Method> {
+    method: M,
+    classes: Vec<Class>,
+    classifier: Classifier,
+    training: Training,
+    note: String,
 }
 
 impl Head {
-    pub fn from_bytes(bytes: &[u8]) -> Result<Self, FormatError> {
-        container::open(bytes)
+    /// Opens a `.head` file of any release so far.
+    pub fn from_bytes(bytes: &[u8]) -> std::result::Result<Self, FormatError> {
+        container::open(bytes).map(Self)
     }
 
+    /// As a `.head` file.
     pub fn to_bytes(&self) -> Vec<u8> {
-        container::seal(self)
+        container::seal(&self.0)
+    }
+
+    /// Learns from the method's features of some pictures. With the head come each example's scores from the fold
+    /// that held it out. The same examples and seed give the same bits. `step_done` is called
+    /// [`FIT_STEPS`](training::FIT_STEPS) times.
+    pub fn train(
+        method: Method,
+        classes: Vec<Class>,
+        examples: &Examples,
+        learner: Learner,
+        seed: u64,
+        step_done: impl FnMut(),
+    ) -> Result<(Self, Vec<Vec<f32>>)> {
+        examples.features.iter().try_for_each(|features| method.accept(features))?;
+        if examples.classes.iter().max().map(|&last| last.saturating_add(1)) != Some(classes.len()) {
+            return Err(Error::Training("each class needs examples, and each example one of the classes".to_owned()));
+        }
+        let training::Fit { classifier, training, held_out } = training::fit(examples, learner, seed, step_done)?;
+        let contents = Contents { method, classes, classifier, training, note: String::new() };
+        contents.check().map_err(Error::Training)?;
+        Ok((Self(contents), held_out))
+    }
+
+    /// With the trainer's own words, such as a credit for the data.
+    pub fn with_note(self, note: String) -> Self {
+        Self(Contents { note, ..self.0 })
+    }
+
+    /// Those words, or nothing.
+    pub fn note(&self) -> &str {
+        &self.0.note
+    }
+
+    /// How its features are made.
+    pub fn method(&self) -> &Method {
+        &self.0.method
+    }
+
+    /// Two or more.
+    pub fn classes(&self) -> &[Class] {
+        &self.0.classes
+    }
+
+    /// How it was trained.
+    pub fn training(&self) -> &Training {
+        &self.0.training
     }
 
     /// The class with this key, or else with this label.
     pub fn class_named(&self, name: &str) -> Option<usize> {
-        let by_key = self.classes.iter().position(|class| class.key == name);
-        by_key.or_else(|| self.classes.iter().position(|class| class.label == name))
+        let by_key = self.classes().iter().position(|class| class.key == name);
+        by_key.or_else(|| self.classes().iter().position(|class| class.label == name))
     }
 
-    /// Every label, likeliest first.
-    pub fn tags(&self, features: &[f32]) -> Vec<Tag> {
-        let scores = self.classes.iter().zip(self.classifier.scores(features));
-        let mut tags: Vec<_> = scores.map(|(class, score)| Tag { label: class.label.clone(), score }).collect();
-        tags.sort_by(|a, b| b.score.total_cmp(&a.score));
-        tags
+    /// Refuses a vector that its method could not have made.
+    pub fn predict(&self, features: &[f32]) -> Result<Prediction<'_>> {
+        self.method().accept(features)?;
+        Ok(Prediction::new(self.classes(), self.0.classifier.scores(features)))
+    }
+
+    /// Only a head with an HDF recipe and a linear classifier can show where its evidence lies.
+    pub fn has_evidence(&self) -> bool {
+        self.deep_and_linear().is_some()
+    }
+
+    pub(crate) fn deep_and_linear(&self) -> Option<(&Deep, &Linear)> {
+        let Classifier::Linear(linear) = &self.0.classifier else { return None };
+        Some((self.method().deep()?, linear))
     }
 }
 
-impl Stored for Head {
+impl Stored for Contents {
     const NOUN: &'static str = "head";
     const MAGIC: [u8; 8] = *b"HDFHEAD\0";
-    const VERSION: u32 = 2;
+    const VERSION: u32 = 3;
 
-    fn decode(version: u32, body: &[u8]) -> Result<Self, FormatError> {
+    fn decode(version: u32, body: &[u8]) -> std::result::Result<Self, FormatError> {
         match (version, body) {
-            (1, _) => container::decode::<format_1::OldHead>(Self::NOUN, body).map(Self::from),
+            (1, _) => container::decode::<old_formats::Head1>(Self::NOUN, body).map(Self::from),
             // A body starts with the position of its method's variant.
             (_, [1, ..]) if !cfg!(feature = "weight-free") => Err(FormatError::WeightFree),
+            (2, [0, ..]) => container::decode::<old_formats::DeepHead2>(Self::NOUN, body).map(Self::from),
             _ => container::decode(Self::NOUN, body),
         }
     }
 
-    fn check(&self) -> Result<(), String> {
+    fn check(&self) -> std::result::Result<(), String> {
         self.method.check()?;
         if self.classes.len() < 2 || self.training.pictures.len() != self.classes.len() {
             return Err("it does not describe two or more classes".to_owned());
         }
         self.classifier.check(self.classes.len(), self.method.feature_len())
+    }
+}
+
+#[cfg(test)]
+pub(crate) mod tests {
+    use super::*;
+    use crate::backbone::BackboneKind;
+    use crate::recipe::{Preset, Recipe};
+    use crate::testing::fake_pair;
+    use crate::{Picture, Tagger};
+
+    fn classes(names: &[&str]) -> Vec<Class> {
+        names.iter().map(|&name| Class { key: name.into(), label: name.into() }).collect()
+    }
+
+    /// Of two classes, with these weights for the first and none for the second.
+    pub fn with_weights(deep: Deep, weights: &[f32]) -> Head {
+        let chosen = training::Trial { c: 1.0, accuracy: 1.0 };
+        let (learner, pictures, trials) = (Learner::Logistic, vec![2, 2], vec![chosen]);
+        let weights = [weights, &vec![0.0; weights.len()]].concat();
+        Head(Contents {
+            method: Method::Deep(deep),
+            classes: classes(&["first", "second"]),
+            classifier: Classifier::Linear(Linear { weights, bias: vec![0.0; 2] }),
+            training: Training { learner, pictures, seed: 0, trials, chosen, sharpening: 1.0 },
+            note: String::new(),
+        })
+    }
+
+    #[test]
+    fn a_head_is_neither_built_nor_fed_in_another_shape() {
+        let deep = fake_pair(Recipe::preset(Preset::Fast, &BackboneKind::ALL));
+        assert!(Deep::new(deep.recipe().clone(), deep.backbones()[..1].to_vec()).is_err());
+        let train = |names: &[&str], len: usize, learner| {
+            let examples = (0..6).map(|at| (vec![at as f32 / 99.0; len], at / 3)).collect();
+            Head::train(Method::Deep(deep.clone()), classes(names), &examples, learner, 0, || {})
+        };
+        for learner in [Learner::Logistic, Learner::Knn] {
+            assert!(matches!(train(&["a", "b"], 1280, learner), Err(Error::Features { expected: 2560, found: 1280 })));
+            assert!(train(&["a"], 2560, learner).is_err() && train(&["a", "b", "c"], 2560, learner).is_err());
+            let (head, _) = train(&["a", "b"], 2560, learner).unwrap();
+            assert_eq!(head.predict(&[0.05; 2560]).unwrap().tags()[0].label, "b");
+            for wrong in [&[][..], &[0.05; 1280], &[0.05; 5120], &[f32::NAN; 2560], &[f32::MAX; 2560]] {
+                assert!(matches!(head.predict(wrong), Err(Error::Features { .. })));
+            }
+
+            let picture = Picture::from_rgb(1, 1, vec![9; 3]).unwrap();
+            assert!(matches!(Tagger::new([]).tag(&head, &picture).wait(), Err(Error::MissingBackbone(_))));
+            let explained = Tagger::with_engine(Box::new(crate::testing::FakeEngine)).explain(&head, &picture).wait();
+            assert_eq!([explained.unwrap().evidence().is_some(), head.has_evidence()], [learner != Learner::Knn; 2]);
+        }
     }
 }

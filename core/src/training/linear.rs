@@ -21,6 +21,11 @@ pub struct Linear {
 }
 
 impl Linear {
+    pub fn weights_of(&self, class: usize) -> &[f32] {
+        let len = self.weights.len() / self.bias.len();
+        &self.weights[class * len..][..len]
+    }
+
     pub fn scores(&self, features: &[f32]) -> Vec<f32> {
         let rows = self.weights.chunks_exact(features.len()).zip(&self.bias);
         let mut scores: Vec<f32> =

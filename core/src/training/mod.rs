@@ -2,6 +2,7 @@
 
 mod calibration;
 mod classifier;
+mod evaluation;
 mod lbfgs;
 mod linear;
 mod neighbours;
@@ -12,17 +13,19 @@ use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
 use self::calibration::{calibrate, sharpen};
-pub use self::classifier::Classifier;
-pub use self::linear::Linear;
+pub(crate) use self::classifier::Classifier;
+pub use self::evaluation::Evaluation;
+pub(crate) use self::linear::Linear;
 use self::linear::{Loss, Regression, log_loss, squared_hinge};
-pub use self::neighbours::Neighbours;
-use crate::{Error, Evaluation, Result, Training, Trial};
+use self::neighbours::Neighbours;
+use crate::{Error, Result};
 
 /// With fewer pictures, holding one out would leave its class nothing to learn from.
 pub const SMALLEST_CLASS: usize = 2;
 
 const TRIALS: usize = 13;
 const FOLDS: usize = 5;
+/// How often [`Head::train`](crate::Head::train) reports progress.
 pub const FIT_STEPS: usize = FOLDS * TRIALS + 1;
 /// The objective's curvature is at least 1, so these bound the weights' relative error.
 const SEARCH_TOLERANCE: f32 = 3e-2;
@@ -78,15 +81,34 @@ impl FromIterator<(Vec<f32>, usize)> for Examples {
     }
 }
 
-pub struct Fit {
+/// One value of C, or of k for nearest neighbours, and the mean recall of the classes that it gave on held-out pictures.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Trial {
+    pub c: f32,
+    pub accuracy: f32,
+}
+
+/// How a classifier was trained.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Training {
+    pub learner: Learner,
+    /// How many pictures each class had.
+    pub pictures: Vec<u32>,
+    pub seed: u64,
+    pub trials: Vec<Trial>,
+    pub chosen: Trial,
+    /// The factor that calibrated the scores. The classifier already includes it.
+    pub sharpening: f32,
+}
+
+pub(crate) struct Fit {
     pub classifier: Classifier,
     pub training: Training,
     /// Each example's calibrated scores, from the fold that did not train on it.
     pub held_out: Vec<Vec<f32>>,
 }
 
-/// The same examples and seed give the same bits. `step_done` is called [`FIT_STEPS`] times.
-pub fn fit(examples: &Examples, learner: Learner, seed: u64, mut step_done: impl FnMut()) -> Result<Fit> {
+pub(crate) fn fit(examples: &Examples, learner: Learner, seed: u64, mut step_done: impl FnMut()) -> Result<Fit> {
     let sizes = class_sizes(examples)?;
     let folds = deal_folds(&examples.classes, seed);
     let everyone: Vec<usize> = (0..folds.len()).collect();

@@ -29,7 +29,8 @@ pub use self::superpixel::{Cue, FusionOptions};
 pub use self::words::WordOptions;
 use self::words::Words;
 use crate::features::scale_to_unit_length;
-use crate::{Error, Result, SMALLEST_CLASS};
+use crate::training::SMALLEST_CLASS;
+use crate::{Error, Result};
 
 const TINY_SIDE: usize = 16;
 /// At length 1 these features vary far less than HDF's, and the best C would lie past the range searched.

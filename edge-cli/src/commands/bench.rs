@@ -3,13 +3,18 @@ use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use clap::Args;
-use hdf_core::{Backbone, CpuEngine, Extractor, LAYERS, Picture, Readout, Recipe, View, ViewGroup};
+use hdf_core::backbone::LAYERS;
+use hdf_core::engine::{CpuEngine, Readout, Request};
+use hdf_core::head::Method;
+use hdf_core::recipe::Recipe;
+use hdf_core::views::{View, ViewGroup, Views};
+use hdf_core::{Network, Picture, Tagger};
 use serde_json::json;
 
-use crate::device::Device;
-use crate::home::Home;
-use crate::options::{Global, RecipeOptions, Usage};
-use crate::terminal::{count, print, print_json, table};
+use super::options::{Global, RecipeOptions, on_backbones};
+use crate::io::Usage;
+use crate::io::terminal::{count, print, print_json, table};
+use crate::runtime::{Device, median_ms};
 
 /// A slow device gets fewer runs.
 const TIME_A_FIGURE: Duration = Duration::from_secs(20);
@@ -28,24 +33,28 @@ pub struct Bench {
 
 impl Bench {
     pub fn run(self, global: &Global) -> Result<()> {
-        let device = Device::open(global.device)?;
+        let runtime = global.runtime()?;
+        let device = Device::open(runtime.device)?;
         if self.layers && !matches!(device, Device::Cpu) {
             bail!(Usage("--layers needs --device cpu"));
         }
-        let (kinds, backbones) = Home::locate()?.chosen_backbones(global)?;
-        let recipe = self.recipe.recipe(&kinds);
-        let picture = noise();
-        let views = View::cut(&picture, &[ViewGroup::Whole], Recipe::DEFAULT_SIDE);
-        let view = &views[&ViewGroup::Whole][0];
-        let layers = if self.layers { self.time_layers(&backbones[0], view)? } else { Vec::new() };
+        let (backbones, recipe, picture) =
+            (global.backbones(&runtime.home)?, self.recipe.recipe(global.kinds()), noise());
+        let on_first_backbone = |views: Views| {
+            let views = views.into_values().flatten().collect();
+            Request { views, backbones: vec![backbones[0].id()], readout: Readout::Averages }
+        };
+        let pass = on_first_backbone(View::cut(&picture, &[ViewGroup::Whole], Recipe::DEFAULT_SIDE));
+        let batch = on_first_backbone(recipe.cut(&picture, &recipe.groups()));
+        let (method, network) = (Method::Deep(on_backbones(recipe.clone(), &backbones)?), Network::new(backbones));
+        let layers = if self.layers { self.time_layers(&CpuEngine::new(&network), &pass)? } else { Vec::new() };
 
-        let mut engines = device.engines(backbones)?;
-        let pass_ms = self.time(|| engines[0].run(&[view], Readout::Averages))?;
-        let all_views = recipe.cut(&picture, &recipe.groups());
-        let batch: Vec<_> = all_views.values().flatten().collect();
-        let batch_ms = self.time(|| engines[0].run(&batch, Readout::Averages))?;
-        let mut extractor = Extractor::new(recipe.clone(), engines)?;
-        let image_ms = self.time(|| Ok(extractor.read(&picture)?.features(&recipe)))?;
+        // With no fallback, which would pass the CPU's time off as the GPU's.
+        let engine = device.engine(&network, &runtime.home)?;
+        let pass_ms = self.time(|| engine.submit(pass.clone()).wait())?;
+        let batch_ms = self.time(|| engine.submit(batch.clone()).wait())?;
+        let tagger = Tagger::with_engine(engine);
+        let image_ms = self.time(|| tagger.features(&method, &picture).wait())?;
 
         if global.json {
             let mut result = json!({ "device": device.name(), "detail": device.detail(), "pass_ms": pass_ms, "batch_ms": batch_ms, "image_ms": image_ms });
@@ -54,8 +63,9 @@ impl Bench {
             }
             return print_json(&result);
         }
-        let picture = format!("One picture ({} at {1}x{1})", count(recipe.passes(), "pass"), recipe.side);
-        let batch = format!("One batch of {}", count(batch.len(), "view"));
+        let (views, backbones) = (count(recipe.views(), "view"), count(global.kinds().len(), "backbone"));
+        let picture = format!("One picture ({views} at {0}x{0}, {backbones})", recipe.side);
+        let batch = format!("One batch of {views}");
         let totals = [("One pass at 224x224", pass_ms), (&batch, batch_ms), (&picture, image_ms)];
         let rows = layers.into_iter().chain(totals).map(|(name, ms)| [name.to_owned(), format!("{ms:.2} ms")]);
         print(format_args!("{}: {}\n{}", device.name(), device.detail(), table(1, rows).join("\n")))
@@ -73,12 +83,11 @@ impl Bench {
         Ok(median_ms(times))
     }
 
-    fn time_layers(&self, backbone: &Backbone, view: &View) -> Result<Vec<(&'static str, f64)>> {
-        let mut engine = CpuEngine::new(backbone);
+    fn time_layers(&self, engine: &CpuEngine, pass: &Request) -> Result<Vec<(&'static str, f64)>> {
         let mut times = Vec::new();
         self.time(|| {
             let mut last = Instant::now();
-            engine.run_traced(&[view], Readout::Averages, &mut |layer| {
+            engine.run_traced(pass, &mut |layer| {
                 times.push((layer.name, last.elapsed()));
                 last = Instant::now();
             })
@@ -89,11 +98,6 @@ impl Bench {
         let of_layer = |name| timed.iter().filter(|(other, _)| *other == name).map(|&(_, time)| time).collect();
         Ok(layers.iter().map(|layer| (layer.name, median_ms(of_layer(layer.name)))).collect())
     }
-}
-
-pub fn median_ms(mut times: Vec<Duration>) -> f64 {
-    times.sort();
-    times[times.len() / 2].as_micros() as f64 / 1000.0
 }
 
 /// No kernel's time depends on the pixels, so noise serves as well as a photo.

@@ -2,9 +2,9 @@ use anyhow::Result;
 use clap::{Args, ValueEnum};
 use serde_json::json;
 
-use crate::home::Home;
-use crate::options::Global;
-use crate::terminal::{plain, print, print_json, text_of};
+use super::options::Global;
+use crate::io::terminal::{plain, print, print_json, text_of};
+use crate::store::Home;
 
 #[derive(Args)]
 pub struct Cache {
@@ -22,7 +22,7 @@ enum Action {
 
 impl Cache {
     pub fn run(self, global: &Global) -> Result<()> {
-        let cache = Home::locate()?.cache();
+        let cache = Home::locate()?.feature_cache();
         let ((entries, bytes), path) = (cache.size(), text_of(cache.folder()));
         let cleared = self.action == Action::Clear;
         if cleared {

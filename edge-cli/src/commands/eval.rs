@@ -4,14 +4,13 @@ use anyhow::{Result, ensure};
 use clap::Args;
 
 use super::Outcome;
-use crate::assessment::{Assessment, report_unknown_classes};
-use crate::dataset::{self, DatasetOptions, Split};
-use crate::files::Output;
-use crate::home::Home;
-use crate::options::Global;
-use crate::pipeline::Pipeline;
-use crate::terminal::print_json;
-use crate::{batch, report};
+use super::data::DatasetOptions;
+use super::options::Global;
+use crate::dataset::{self, Split, report_unknown_classes};
+use crate::io::files::Output;
+use crate::io::terminal::print_json;
+use crate::report::{self, Assessment};
+use crate::runtime::Pictures;
 
 #[derive(Args)]
 pub struct Eval {
@@ -27,8 +26,8 @@ pub struct Eval {
 
 impl Eval {
     pub fn run(self, global: &Global) -> Result<Outcome> {
-        let home = Home::locate()?;
-        let (head, mut samples) = (home.head(self.head.as_deref())?, self.data.open()?);
+        let runtime = global.runtime()?;
+        let (head, mut samples) = (global.head(self.head.as_deref(), &runtime.home)?, self.data.open()?);
         let output = |path: &Path| Output::new(path)?.sparing(self.data.files(&samples).chain(self.head.as_deref()));
         let report_file = self.report.as_deref().map(output).transpose()?;
         let split = dataset::held_out_split(&samples);
@@ -41,16 +40,11 @@ impl Eval {
         let mut assessment = Assessment::new(&head, split.map_or("as given", Split::name));
         let record = |index: usize, features| {
             if let Some(features) = dataset::readable::<Vec<f32>>(&inputs[index], features) {
-                assessment.record(&samples[index], &head.classifier.scores(&features));
+                assessment.record(&samples[index].input, &samples[index].class, head.predict(&features)?.scores());
             }
             Ok(())
         };
-        let skipped = batch::features(
-            &head.method,
-            &inputs,
-            |deep| Pipeline::new(&deep.recipe, home.backbones_for(&head, global)?, &home, global),
-            record,
-        )?;
+        let skipped = runtime.features(head.method(), &inputs, Pictures::Recurring, record)?;
         dataset::note_skipped(skipped);
         ensure!(skipped < samples.len(), "no picture could be read");
 

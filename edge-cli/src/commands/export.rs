@@ -4,10 +4,10 @@ use anyhow::{Result, ensure};
 use clap::Args;
 use serde_json::json;
 
-use crate::files::{self, Output};
-use crate::home::Home;
-use crate::options::Global;
-use crate::terminal::{note, print_json, text_of};
+use super::options::Global;
+use crate::io::files::{self, Output};
+use crate::io::terminal::{note, print_json, text_of};
+use crate::store::Home;
 
 #[derive(Args)]
 pub struct Export {
@@ -22,11 +22,11 @@ pub struct Export {
 impl Export {
     pub fn run(self, global: &Global) -> Result<()> {
         let (home, target) = (Home::locate()?, Home::at(&self.output));
-        let head = home.head(self.head.as_deref())?;
-        let backbones: Vec<_> =
-            head.method.needs().into_iter().map(|(kind, _)| kind).zip(home.backbones_for(&head, global)?).collect();
+        let head = global.head(self.head.as_deref(), &home)?;
+        let needed = head.method().deep().map(|deep| home.backbones().needed_by(deep)).transpose()?.unwrap_or_default();
+        let backbones: Vec<_> = head.method().needs().into_iter().map(|(kind, _)| kind).zip(needed).collect();
         for (kind, backbone) in &backbones {
-            let holds_another = target.installed(*kind)?.is_some_and(|other| other.id() != backbone.id());
+            let holds_another = target.backbones().installed(*kind)?.is_some_and(|other| other.id() != backbone.id());
             ensure!(
                 !holds_another,
                 "{} holds a different {kind} backbone; export to an empty folder",
@@ -36,8 +36,8 @@ impl Export {
         files::create_folder(&self.output)?;
         let mut written = Vec::new();
         for (kind, backbone) in &backbones {
-            target.install(*kind, backbone)?;
-            written.push(text_of(target.backbone_path(*kind)));
+            target.backbones().install(*kind, backbone)?;
+            written.push(text_of(target.backbones().default_path(*kind)));
         }
         Output::new(&target.default_head_path())?.write(&head.to_bytes())?;
         let head_path = text_of(target.default_head_path());

@@ -7,13 +7,12 @@ use npyz::{WriteOptions, WriterBuilder};
 use serde_json::json;
 
 use super::Outcome;
+use super::options::{Global, RecipeOptions, on_backbones};
 use crate::dataset::readable;
-use crate::files::Output;
-use crate::home::Home;
-use crate::inputs;
-use crate::options::{Global, RecipeOptions, Usage};
-use crate::pipeline::Pipeline;
-use crate::terminal::{count, note, plain, print_json, text_of};
+use crate::io::files::Output;
+use crate::io::terminal::{count, note, plain, print_json, text_of};
+use crate::io::{Usage, inputs};
+use crate::runtime::Pictures;
 
 #[derive(Args)]
 pub struct Features {
@@ -39,17 +38,17 @@ impl Features {
         let inputs = inputs::expand(&self.paths)?;
         let output = |path| Output::new(path)?.sparing(inputs.iter().map(|input| input.path.as_path()));
         let (matrix, list) = (output(&self.output)?, output(&list_path)?);
-        let home = Home::locate()?;
-        let (kinds, backbones) = home.chosen_backbones(global)?;
-        let recipe = self.recipe.recipe(&kinds);
+        let runtime = global.runtime()?;
+        // Shared taps stay in, so that a row's columns do not depend on which scene backbone it is.
+        let deep = on_backbones(self.recipe.recipe(global.kinds()), &global.backbones(&runtime.home)?)?;
+        let recipe = deep.recipe();
 
         // The header needs the number of rows, so they wait on disk and not in memory.
         let mut spool = BufWriter::new(tempfile::tempfile_in(matrix.folder())?);
         let mut names = String::new();
-        let pipeline = Pipeline::new(&recipe, backbones, &home, global)?;
-        let failed = pipeline.run(&inputs, |index, result| {
+        let failed = runtime.read(&deep, &inputs, Pictures::Recurring, |index, result| {
             if let Some(found) = readable(&inputs[index], result) {
-                let row = if self.raw { found.readings.raw(&recipe) } else { found.readings.features(&recipe) };
+                let row = if self.raw { found.readings.raw(recipe)? } else { found.readings.features(recipe)? };
                 row.iter().try_for_each(|value| spool.write_all(&value.to_le_bytes()))?;
                 names += &(plain(&inputs[index].name()) + "\n");
             }

@@ -2,14 +2,15 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use clap::Args;
-use hdf_core::{Backbone, BackboneId, FormatError, Head};
+use hdf_core::backbone::BackboneId;
+use hdf_core::{Backbone, FormatError, Head};
 use serde_json::{Value, json};
 
-use crate::device::Device;
-use crate::files;
-use crate::home::{Home, built_in_head};
-use crate::options::Global;
-use crate::terminal::{percent, print, print_json, table, text_of};
+use super::options::Global;
+use crate::io::files;
+use crate::io::terminal::{percent, print, print_json, table, text_of};
+use crate::runtime::Device;
+use crate::store::built_in_head;
 
 #[derive(Args)]
 pub struct Info {
@@ -33,24 +34,25 @@ fn row(name: impl ToString, value: impl ToString) -> [String; 2] {
 
 fn machine(global: &Global) -> Result<Facts> {
     #[cfg(feature = "gpu")]
-    let adapters = hdf_core::Gpu::adapters()?;
+    let adapters = hdf_core::engine::Gpu::adapters()?;
     #[cfg(not(feature = "gpu"))]
     let adapters: Vec<String> = Vec::new();
     let features = [("gpu", cfg!(feature = "gpu")), ("cuda", cfg!(feature = "cuda")), ("heif", cfg!(feature = "heif"))];
     let features: Vec<_> = features.into_iter().filter_map(|(name, built)| built.then_some(name)).collect();
-    let (version, home) = (env!("CARGO_PKG_VERSION"), text_of(Home::locate()?.folder()));
-    let (cpu, (device, reason)) = (Device::Cpu.detail(), Device::choose(global.device)?);
-    let ((kernels, kernel), device) = (device.kernels(), device.name());
+    let (version, runtime) = (env!("CARGO_PKG_VERSION"), global.runtime()?);
+    let [home, cache] = [runtime.home.data_folder(), runtime.home.cache_folder()].map(text_of);
+    let (cpu, (device, reason)) = (Device::Cpu.detail(), Device::choose(runtime.device)?);
+    let ((kernels, kernel), device) = (device.kernels(&runtime.home), device.name());
 
-    let mut rows =
-        vec![row("Version", version), row("Features", features.join(", ")), row("Home", &home), row("CPU", &cpu)];
+    let mut rows = vec![row("Version", version), row("Features", features.join(", ")), row("Home", &home)];
+    rows.extend([row("Cache", &cache), row("CPU", &cpu)]);
     rows.extend(adapters.iter().map(|adapter| row("Adapter", adapter)));
     rows.extend([row("Device in use", device), row("Because", &reason)]);
     let mark =
         |name: &String| if Some(name) == kernel.as_ref() { format!("{name} (fastest here)") } else { name.clone() };
     rows.extend(kernels.iter().map(|name| row("GPU kernel", mark(name))));
     Ok((
-        json!({ "version": version, "features": features, "home": home, "cpu": cpu, "adapters": adapters, "device": device, "reason": reason, "kernels": kernels, "kernel": kernel }),
+        json!({ "version": version, "features": features, "home": home, "cache": cache, "cpu": cpu, "adapters": adapters, "device": device, "reason": reason, "kernels": kernels, "kernel": kernel }),
         rows,
     ))
 }
@@ -75,21 +77,22 @@ fn of_backbone(id: BackboneId) -> Facts {
 }
 
 fn of_head(head: &Head) -> Facts {
-    let training = &head.training;
-    let backbones = head.method.needs().into_iter();
-    let classes = head.classes.iter().zip(&training.pictures);
+    let training = head.training();
+    let backbones = head.method().needs().into_iter();
+    let classes = head.classes().iter().zip(&training.pictures);
     let json = json!({
         "kind": "head",
-        "method": head.method.to_string(),
-        "recipe": head.method.deep().map(|deep| &deep.recipe),
-        "features": head.method.feature_len(),
+        "method": head.method().to_string(),
+        "recipe": head.method().deep().map(|deep| deep.recipe()),
+        "features": head.method().feature_len(),
         "backbones": backbones.clone().map(|(kind, id)| json!({ "kind": kind.to_string(), "identity": id.to_string() })).collect::<Vec<_>>(),
-        "classes": head.classes,
+        "classes": head.classes(),
         "training": training,
-        "note": head.note,
+        "note": head.note(),
     });
 
-    let mut rows = vec![row("Kind", "head"), row("Recipe", &head.method), row("Features", head.method.feature_len())];
+    let mut rows =
+        vec![row("Kind", "head"), row("Recipe", head.method()), row("Features", head.method().feature_len())];
     rows.extend(backbones.map(|(kind, id)| row("Backbone", format_args!("{kind} {id}"))));
     let pictures: u64 = training.pictures.iter().copied().map(u64::from).sum();
     let accuracy = percent(training.chosen.accuracy.into());
@@ -103,8 +106,8 @@ fn of_head(head: &Head) -> Facts {
         ),
     ));
     rows.push(row("Classifier", format!("{:?}", training.learner).to_lowercase()));
-    rows.extend((!head.note.is_empty()).then(|| row("Note", &head.note)));
-    rows.push(row("Classes", head.classes.len()));
+    rows.extend((!head.note().is_empty()).then(|| row("Note", head.note())));
+    rows.push(row("Classes", head.classes().len()));
     rows.extend(classes.map(|(class, pictures)| {
         let key = if class.key == class.label { String::new() } else { format!("{}, ", class.key) };
         row("", format_args!("{} ({key}{pictures} pictures)", class.label))

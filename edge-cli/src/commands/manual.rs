@@ -6,8 +6,9 @@ use anyhow::{Context, Result};
 use clap::{Args, CommandFactory};
 use clap_complete::Shell;
 
-use crate::terminal::{print, text_of};
-use crate::{Cli, files};
+use super::Cli;
+use crate::io::files;
+use crate::io::terminal::{print, text_of};
 
 #[derive(Args)]
 pub struct Completions {

@@ -1,10 +1,15 @@
-pub mod bench;
+//! The command line's words. Only this folder knows the parser.
+
+mod bench;
 mod cache;
+mod data;
 mod eval;
 mod export;
 mod features;
 mod info;
 mod manual;
+mod options;
+mod plan;
 mod protocol;
 mod serve;
 mod slices;
@@ -13,13 +18,28 @@ mod train;
 mod watch;
 mod weights;
 
-use anyhow::Result;
-use clap::Subcommand;
+use std::process::ExitCode;
 
-use crate::options::Global;
+use anyhow::Result;
+use clap::{Parser, Subcommand};
+
+use self::options::Global;
+use crate::io::Usage;
+use crate::io::secrets::Secrets;
+use crate::io::terminal::{self, PipeClosed, text_of};
+
+/// Says what kind of place a photo shows, and learns your own scenes, on this device.
+#[derive(Parser)]
+#[command(version)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+    #[command(flatten)]
+    global: Global,
+}
 
 #[derive(Subcommand)]
-pub enum Command {
+enum Command {
     /// Say what kind of place each picture shows
     Tag(tag::Tag),
     /// Write each picture's feature vector to a NumPy file
@@ -36,7 +56,7 @@ pub enum Command {
     Serve(serve::Serve),
     /// Draw the views that the network sees
     Slices(slices::Slices),
-    /// Fetch, import or list the backbones
+    /// List the backbones, or add others
     #[command(subcommand)]
     Weights(weights::Weights),
     /// Show or clear the feature cache
@@ -53,7 +73,7 @@ pub enum Command {
     Man(manual::Man),
 }
 
-pub enum Outcome {
+enum Outcome {
     Complete,
     /// Some inputs failed and were reported; the rest were processed.
     Partial,
@@ -66,7 +86,7 @@ impl Outcome {
 }
 
 impl Command {
-    pub fn run(self, global: &Global) -> Result<Outcome> {
+    fn run(self, global: &Global) -> Result<Outcome> {
         if let Some(threads) = global.threads {
             rayon::ThreadPoolBuilder::new().num_threads(threads.get().into()).build_global()?;
         }
@@ -89,4 +109,28 @@ impl Command {
             Self::Man(command) => command.run().map(complete),
         }
     }
+}
+
+pub fn run() -> ExitCode {
+    let Cli { command, global } = Cli::try_parse().unwrap_or_else(|error| refuse(&error));
+    match command.run(&global) {
+        Ok(Outcome::Complete) => ExitCode::SUCCESS,
+        Ok(Outcome::Partial) => ExitCode::FAILURE,
+        Err(error) if error.is::<PipeClosed>() => ExitCode::SUCCESS,
+        Err(error) => {
+            terminal::error(format_args!("{error:#}"));
+            if error.is::<Usage>() { ExitCode::from(2) } else { ExitCode::FAILURE }
+        }
+    }
+}
+
+/// The parser quotes what it rejects, which may be an address with its password.
+fn refuse(error: &clap::Error) -> ! {
+    let hide = |text: String, argument| Secrets::in_text(&text_of(argument)).hide(&text);
+    let hidden = std::env::args_os().fold(error.to_string(), hide);
+    if !error.use_stderr() || hidden == error.to_string() {
+        error.exit();
+    }
+    hidden.lines().for_each(terminal::note);
+    std::process::exit(error.exit_code())
 }

@@ -2,14 +2,16 @@ use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use clap::Args;
-use hdf_core::{BackboneKind, InputConvention, Recipe, View};
+use hdf_core::recipe::Recipe;
+use hdf_core::views::View;
 use image::{GenericImage, RgbImage};
 use serde_json::json;
 
-use crate::files::Output;
-use crate::inputs::Input;
-use crate::options::{Global, PresetName, Streams, within};
-use crate::terminal::{count, note, print_json, text_of};
+use super::options::{Global, PresetName, within};
+use crate::io::files::Output;
+use crate::io::inputs::Input;
+use crate::io::terminal::{count, note, print_json, text_of};
+use crate::store::Home;
 
 #[derive(Args)]
 pub struct Slices {
@@ -31,10 +33,9 @@ impl Slices {
         let output = Output::new(&self.output)?.sparing([self.photo.as_path()])?;
         let input = Input::file(self.photo);
         let picture = input.picture().with_context(|| input.name())?;
-        let groups = Recipe::preset(self.preset.into(), &[BackboneKind::Object]).groups();
+        let groups = Recipe::preset(self.preset.into(), global.kinds()).groups();
         let views: Vec<View> = View::cut(&picture, &groups, self.side).into_values().flatten().collect();
-        let convention =
-            if global.streams == Streams::Scene { InputConvention::PLACES_CAFFE } else { InputConvention::TORCHVISION };
+        let convention = global.backbone(global.kinds()[0], &Home::locate()?)?.id().input;
 
         let columns: Vec<&[View]> = [&views[..1]].into_iter().chain(views[1..].chunks(4)).collect();
         let (side, rows) = (self.side, views.len().min(4));

@@ -1,21 +1,19 @@
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use clap::Args;
 use console::style;
-use hdf_core::{Head, Tagger};
+use hdf_core::Head;
 use serde::Serialize;
 
 use super::Outcome;
-use crate::batch;
-use crate::device::Device;
-use crate::files::Output;
-use crate::home::Home;
-use crate::inputs::{self, Input};
-use crate::options::{Global, Usage, probability};
-use crate::pipeline::Pipeline;
-use crate::terminal::{self, count, note, percent, plain, print, print_json, table};
+use super::options::{Global, probability};
+use crate::io::Usage;
+use crate::io::files::Output;
+use crate::io::inputs::{self, Input};
+use crate::io::terminal::{self, count, note, percent, plain, print, print_json, table};
+use crate::runtime::{Pictures, Runtime};
 
 const BAR_WIDTH: f32 = 30.0;
 
@@ -47,36 +45,38 @@ enum Line {
 
 impl Tag {
     pub fn run(self, global: &Global) -> Result<Outcome> {
-        let home = Home::locate()?;
-        let (head, inputs) = (home.head(self.head.as_deref())?, inputs::expand(&self.paths)?);
+        let runtime = global.runtime()?;
+        let (head, inputs) = (global.head(self.head.as_deref(), &runtime.home)?, inputs::expand(&self.paths)?);
         if let Some(overlay) = &self.explain {
-            return self.explain(overlay, &inputs, head, &home, global);
+            return self.explain(overlay, &inputs, &head, &runtime, global);
         }
-        let backbones = || home.backbones_for(&head, global);
-        let failed = batch::features(
-            &head.method,
-            &inputs,
-            |deep| Ok(Pipeline::lazy(&deep.recipe, backbones, global.device)),
-            |index, features| self.show(&inputs[index], features.map(|features| head.tags(&features)), global),
-        )?;
+        let failed = runtime.features(head.method(), &inputs, Pictures::Passing, |index, features| {
+            self.show(&inputs[index], features.and_then(|features| Ok(head.predict(&features)?.tags())), global)
+        })?;
         if failed > 0 && (global.json || inputs.len() > 1) {
             note(format_args!("{failed} of {} failed", count(inputs.len(), "input")));
         }
         Ok(Outcome::unless(failed > 0))
     }
 
-    fn explain(&self, overlay: &Path, inputs: &[Input], head: Head, home: &Home, global: &Global) -> Result<Outcome> {
+    fn explain(
+        &self,
+        overlay: &Path,
+        inputs: &[Input],
+        head: &Head,
+        runtime: &Runtime,
+        global: &Global,
+    ) -> Result<Outcome> {
         let [input] = inputs else { bail!(Usage("--explain takes one picture at a time")) };
+        ensure!(head.has_evidence(), "evidence is drawn only for a head with an HDF preset and a linear classifier");
         let overlay = Output::new(overlay)?.sparing([input.path.as_path()].into_iter().chain(self.head.as_deref()))?;
         let picture = match input.picture() {
             Ok(picture) => picture,
             Err(error) => return self.show(input, Err(error), global).map(|()| Outcome::Partial),
         };
-        let device = head.method.deep().map_or(global.device, |deep| global.device.for_job(&deep.recipe, 1));
-        let engines = Device::open(device)?.engines(home.backbones_for(&head, global)?)?;
-        let (tags, evidence) = Tagger::new(head, engines)?.explain(&picture)?;
-        overlay.write_image(&evidence.overlay(&picture))?;
-        self.show(input, Ok(tags), global).map(|()| Outcome::Complete)
+        let prediction = runtime.tagger(head.method(), Some(1))?.explain(head, &picture).wait()?;
+        overlay.write_image(&prediction.evidence().expect("the head has evidence").overlay(&picture))?;
+        self.show(input, Ok(prediction.tags()), global).map(|()| Outcome::Complete)
     }
 
     fn show(&self, input: &Input, tags: Result<Vec<hdf_core::Tag>>, global: &Global) -> Result<()> {

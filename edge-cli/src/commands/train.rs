@@ -3,17 +3,19 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 use clap::Args;
-use hdf_core::{Class, SMALLEST_CLASS};
+use hdf_core::head::Class;
+use hdf_core::training::SMALLEST_CLASS;
 use serde_json::json;
 
 use super::Outcome;
-use crate::assessment::{Assessment, report_unknown_classes};
-use crate::dataset::{self, Corpus, DatasetOptions, Member, Sample, Split};
-use crate::files::Output;
-use crate::options::{Global, Usage};
-use crate::plan::{AnyPreset, PlanOptions};
-use crate::report;
-use crate::terminal::{count, plain, print, print_json, text_of};
+use super::data::DatasetOptions;
+use super::options::Global;
+use super::plan::{AnyPreset, PlanOptions};
+use crate::dataset::{self, Corpus, Member, Sample, Split, report_unknown_classes};
+use crate::io::Usage;
+use crate::io::files::Output;
+use crate::io::terminal::{count, plain, print, print_json, text_of};
+use crate::report::{self, Assessment};
 
 #[derive(Args)]
 pub struct Train {
@@ -57,7 +59,8 @@ impl Train {
         let classes = self.name_classes(&keys)?;
         let unknown = report_unknown_classes(held_out, |class| keys.contains(&class));
 
-        let corpus = Corpus::read(&samples, &plan.features, &self.plan.recipe, global)?;
+        let runtime = global.runtime()?;
+        let corpus = Corpus::read(&samples, self.plan.basis(&plan, global, &runtime.home)?, &runtime)?;
         let members = |split| -> Vec<Member> {
             let chosen = corpus.samples.iter().enumerate().filter(|(_, sample)| Some(sample.split) == split);
             chosen.filter_map(|(at, sample)| Some((at, keys.binary_search(&sample.class.as_str()).ok()?))).collect()
@@ -68,20 +71,20 @@ impl Train {
             trained.iter().map(|&(at, _)| corpus.samples[at]),
             " that can be read and are not duplicates",
         )?;
-        let (mut head, cross_validated) = corpus.train(&corpus.basis, plan.learner, &trained, classes, self.seed)?;
-        head.note = self.note.unwrap_or_default();
+        let (head, cross_validated) = corpus.train(&corpus.basis, plan.learner, &trained, classes, self.seed)?;
+        let head = head.with_note(self.note.unwrap_or_default());
 
         let split = dataset::held_out_split(&samples);
         let mut assessment = Assessment::new(&head, split.map_or("cross-validation", Split::name));
-        corpus.describe(&head.method, &members(split), |(at, _), features| {
-            assessment.record(corpus.samples[at], &head.classifier.scores(&features));
+        corpus.describe(head.method(), &members(split), |(at, _), features| {
+            assessment.record(&corpus.samples[at].input, &corpus.samples[at].class, head.predict(&features)?.scores());
+            Ok(())
         })?;
         if assessment.verdicts.is_empty() {
             assessment.basis = "cross-validation";
-            trained
-                .iter()
-                .zip(&cross_validated)
-                .for_each(|(&(at, _), scores)| assessment.record(corpus.samples[at], scores));
+            for (&(at, _), scores) in trained.iter().zip(&cross_validated) {
+                assessment.record(&corpus.samples[at].input, &corpus.samples[at].class, scores);
+            }
         }
         // The head goes last, so that a failure leaves the previous one in place.
         if let Some(report_file) = report_file {
@@ -89,7 +92,7 @@ impl Train {
         }
         head_file.write(&head.to_bytes())?;
 
-        let (path, setting, value) = (text_of(&self.output), plan.learner.setting(), head.training.chosen.c);
+        let (path, setting, value) = (text_of(&self.output), plan.learner.setting(), head.training().chosen.c);
         if global.json {
             let mut summary = assessment.to_json();
             summary["training"] =

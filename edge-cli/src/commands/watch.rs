@@ -1,31 +1,23 @@
 use std::ffi::OsString;
-use std::path::{Path, PathBuf};
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, UNIX_EPOCH};
+use std::path::PathBuf;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use clap::{Args, value_parser};
-use hdf_core::Head;
-use indicatif::ProgressBar;
-use signal_hook::consts::TERM_SIGNALS;
 
-use crate::device::Device;
-use crate::home::{Home, built_in_head};
-use crate::options::{Global, probability};
-use crate::terminal::{self, note, percent, plain, print, print_json, text_of};
-use crate::watch::broker::{Broker, BrokerOptions};
-use crate::watch::feed::{Feed, Frame, News};
-use crate::watch::observer::{HeadFile, Observer, Placement};
+use super::options::{Global, probability};
+use crate::io::terminal::{note, text_of};
+use crate::runtime::{Device, Runtime};
+use crate::store::built_in_head;
+use crate::watch::broker::{Broker, BrokerOptions, camera_name};
+use crate::watch::feed::Feed;
+use crate::watch::observer::{HeadFile, Observer};
 use crate::watch::region::Region;
+use crate::watch::session::{Outlets, Session, stop_on_signal};
 use crate::watch::source::Source;
-use crate::watch::statistics::Statistics;
-use crate::watch::tracker::{Event, Tracker, best};
+use crate::watch::tracker::Tracker;
 use crate::watch::unsure::Unsure;
 
 const DEFAULT_HEAD: &str = "places100-fast";
-const STATUS_PERIOD: Duration = Duration::from_secs(1);
-const LOG_PERIOD: Duration = Duration::from_secs(600);
 
 #[derive(Args)]
 pub struct Watch {
@@ -54,7 +46,21 @@ pub struct Watch {
     #[arg(long, value_name = "N", default_value_t = 500, requires = "save_unsure")]
     save_limit: usize,
     #[command(flatten)]
-    broker: BrokerOptions,
+    broker: Mqtt,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "MQTT")]
+struct Mqtt {
+    /// Publish to mqtt://[USER:PASSWORD@]HOST[:PORT][/PREFIX], or mqtts:// for TLS
+    #[arg(long, value_name = "URL", env = "EDGE_CLI_MQTT", hide_env_values = true)]
+    mqtt: Option<String>,
+    /// Trust the certificates in this PEM file, in place of the system's
+    #[arg(long, value_name = "FILE", env = "EDGE_CLI_MQTT_CA", requires = "mqtt")]
+    mqtt_ca: Option<PathBuf>,
+    /// This camera's name in topics and in Home Assistant [default: from the host and the source]
+    #[arg(long, value_parser = camera_name)]
+    name: Option<String>,
 }
 
 fn rate(text: &str) -> Result<f64, &'static str> {
@@ -63,128 +69,26 @@ fn rate(text: &str) -> Result<f64, &'static str> {
 
 impl Watch {
     pub fn run(self, global: &Global) -> Result<()> {
-        let (source, home) = (Source::parse(&self.source)?, Home::locate()?);
-        let settings = self.broker.settings(&source.secrets.hide(&text_of(&self.source)))?;
+        let (source, runtime) = (Source::parse(&self.source)?, global.runtime()?);
+        let Mqtt { mqtt, mqtt_ca, name } = self.broker;
+        let settings = BrokerOptions { mqtt, mqtt_ca, name }.settings(&source.secrets.hide(&text_of(&self.source)))?;
         let unsure = self.save_unsure.as_deref().map(|folder| Unsure::new(folder, self.save_limit)).transpose()?;
-        let observer = self.observer(&home, global)?;
+        let observer = observer(self.head, &runtime, global)?;
         let stop = stop_on_signal()?;
-        let mut session = Session {
-            tracker: Tracker::new(&observer.head().classes, self.threshold, self.hold.into()),
-            observer,
-            unsure,
-            broker: settings.map(Broker::connect).transpose()?,
-            is_live: source.file_rate().is_none(),
-            json: global.json,
-            status: terminal::status_line(),
-            statistics: [(); 3].map(|()| Statistics::new()),
-        };
-        let result = session.follow(Feed::start(&source, self.region, self.fps)?, &stop);
-        note(format_args!("In all: {}", session.statistics[2]));
-        result
-    }
-
-    fn observer<'a>(&self, home: &'a Home, global: &Global) -> Result<Observer<'a>> {
-        let path = self.head.clone().unwrap_or_else(|| home.default_head_path());
-        let file = built_in_head(&path).is_none().then(|| HeadFile::new(path.clone()));
-        let head =
-            home.head(Some(if self.head.is_some() || path.exists() { &path } else { Path::new(DEFAULT_HEAD) }))?;
-        // Any download happens here. Later, one would leave the camera unwatched.
-        drop(home.backbones_for(&head, global)?);
-        let device = Device::open(global.device)?;
-        if head.method.deep().is_some() {
-            note(format_args!("Tagging on the {}: {}", device.name(), device.detail()));
-        }
-        let engines = move |head: &Head, placement| {
-            let device = if placement == Placement::Cpu { &Device::Cpu } else { &device };
-            device.engines(home.matching_backbones(head, true)?)
-        };
-        Observer::new(head, file, Box::new(engines))
+        let tracker = Tracker::new(observer.head().classes(), self.threshold, self.hold.into());
+        let outlets = Outlets { unsure, broker: settings.map(Broker::connect).transpose()?, json: global.json };
+        let session = Session::new(observer, tracker, outlets, source.file_rate().is_none());
+        session.run(Feed::start(&source, self.region, self.fps)?, &stop)
     }
 }
 
-/// A second signal ends the program at once.
-fn stop_on_signal() -> Result<Arc<AtomicBool>> {
-    let stop = Arc::new(AtomicBool::new(false));
-    for &signal in TERM_SIGNALS {
-        signal_hook::flag::register_conditional_shutdown(signal, 1, Arc::clone(&stop))?;
-        signal_hook::flag::register(signal, Arc::clone(&stop))?;
+fn observer<'a>(choice: Option<PathBuf>, runtime: &'a Runtime, global: &Global) -> Result<Observer<'a>> {
+    let path = choice.clone().unwrap_or_else(|| runtime.home.default_head_path());
+    let file = built_in_head(&path).is_none().then(|| HeadFile::new(path));
+    let head = global.agreeing(runtime.home.head_or(choice.as_deref(), DEFAULT_HEAD)?, &runtime.home)?;
+    let device = Device::open(runtime.device)?;
+    if head.method().deep().is_some() {
+        note(format_args!("Tagging on the {}: {}", device.name(), device.detail()));
     }
-    Ok(stop)
-}
-
-struct Session<'a> {
-    observer: Observer<'a>,
-    tracker: Tracker,
-    unsure: Option<Unsure>,
-    broker: Option<Broker>,
-    is_live: bool,
-    json: bool,
-    status: ProgressBar,
-    /// For the status line, the log, and the whole run.
-    statistics: [Statistics; 3],
-}
-
-impl Session<'_> {
-    fn follow(&mut self, mut feed: Feed, stop: &AtomicBool) -> Result<()> {
-        while !stop.load(Ordering::Relaxed) {
-            if self.observer.take_up_new_head() {
-                self.tracker.restart(&self.observer.head().classes);
-            }
-            match feed.next()? {
-                News::Frame(frame) => self.look_at(&frame)?,
-                News::Nothing => {}
-                News::Lost => {
-                    self.tracker.restart(&self.observer.head().classes);
-                    self.broker.iter().for_each(|broker| broker.set_has_picture(false));
-                }
-                News::End => {
-                    let last = self.tracker.finish();
-                    self.announce(last)?;
-                    ensure!(self.broker.iter().all(Broker::is_connected), "the events did not reach the broker");
-                    break;
-                }
-            }
-            self.show_statistics();
-        }
-        Ok(())
-    }
-
-    fn look_at(&mut self, frame: &Frame) -> Result<()> {
-        let (scores, was_tagged) = self.observer.observe(frame)?;
-        let (latency, (guess, score)) = (was_tagged.then(|| frame.arrived.elapsed()), best(&scores));
-        self.statistics.iter_mut().for_each(|statistics| statistics.record(latency, frame.dropped));
-        self.broker.iter().for_each(|broker| broker.set_has_picture(true));
-        let event = self.tracker.update(scores, frame.time, frame.number);
-        self.announce(event)?;
-        if let Some(unsure) = self.unsure.as_mut().filter(|_| score < self.tracker.threshold()) {
-            unsure.offer(frame, &self.observer.head().classes[guess].key);
-        }
-        Ok(())
-    }
-
-    fn announce(&self, event: Option<Event>) -> Result<()> {
-        let Some(event) = event else { return Ok(()) };
-        self.broker.iter().for_each(|broker| broker.publish(&event));
-        if self.json {
-            return print_json(&event);
-        }
-        let time = if self.is_live {
-            humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_secs_f64(event.time)).to_string()
-        } else {
-            format!("{:02}:{:06.3}", (event.time / 60.0).floor(), event.time % 60.0)
-        };
-        print(format_args!("{time}  {}  {}", plain(&event.label), percent(event.score.into())))
-    }
-
-    fn show_statistics(&mut self) {
-        let [for_status, for_log, _] = &mut self.statistics;
-        if let Some(recent) = for_status.take_after(STATUS_PERIOD) {
-            let scene =
-                self.tracker.candidate().map(|seen| format!("{} {}", plain(&seen.label), percent(seen.score.into())));
-            self.status.set_message(format!("{} | {recent}", scene.as_deref().unwrap_or("no picture")));
-        }
-        if let Some(recent) = for_log.take_after(LOG_PERIOD).filter(|_| self.status.is_hidden()) {
-            note(format_args!("In the last {}: {recent}", humantime::format_duration(LOG_PERIOD)));
-        }
-    }
+    Observer::new(head, file, Box::new(|method| runtime.tagger(method, None)))
 }

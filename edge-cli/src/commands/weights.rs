@@ -1,29 +1,29 @@
 use std::path::PathBuf;
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, ensure};
 use clap::{Args, Subcommand, ValueEnum};
-use hdf_core::{Backbone, BackboneKind, InputConvention};
-use serde_json::{Value, json};
+use hdf_core::backbone::{BackboneKind, InputConvention};
+use serde_json::json;
 
 use super::Outcome;
-use crate::home::Home;
-use crate::options::{Global, Streams, Usage};
-use crate::sources;
-use crate::terminal::{self, note, print, print_json, table, text_of};
+use super::options::Global;
+use crate::io::Usage;
+use crate::io::terminal::{self, note, print, print_json, table, text_of};
+use crate::store::{Home, Listing, built_in_heads, is_damage, sources};
 
 #[derive(Subcommand)]
 pub enum Weights {
-    /// Download the backbones that are missing
+    /// `fetch scene` downloads the Places365 backbone, and makes it the default; the others are built in
     Fetch {
-        /// Only this one [default: as --streams says]
+        /// Only this one [default: the built-in ones, as --streams says]
         kind: Option<KindName>,
-        /// Download again, replacing what is installed
+        /// Replace an installed default, which is kept for its heads
         #[arg(long)]
         force: bool,
     },
     /// Show the backbones and the built-in heads
     List,
-    /// Install a backbone from a safetensors, .caffemodel or .backbone file
+    /// Install a backbone from a safetensors, .caffemodel or .backbone file, as the default for new heads
     Import(Import),
 }
 
@@ -75,27 +75,46 @@ impl Weights {
     pub fn run(self, global: &Global) -> Result<Outcome> {
         let home = Home::locate()?;
         let kinds = match self {
-            Self::List => return show(&home, &BackboneKind::ALL, true, global),
-            Self::Fetch { kind, force } => fetch(&home, kind.map(Into::into), force, global)?,
+            Self::List => return show(&home.backbones().list(), &built_in_heads(), global),
+            Self::Fetch { kind: Some(KindName::Scene), force } => {
+                fetch_places365(&home, force, global).map(|()| vec![BackboneKind::Scene])?
+            }
+            Self::Fetch { kind, force } => {
+                let kinds = kind.map_or(global.kinds().to_vec(), |kind| vec![kind.into()]);
+                if force {
+                    let _lock = home.lock()?;
+                    kinds.iter().try_for_each(|&kind| home.backbones().restore(kind))?;
+                }
+                kinds
+            }
             Self::Import(import) => vec![import.run(&home)?],
         };
-        show(&home, &kinds, false, global)
+        let mut listings = home.backbones().list();
+        listings.retain(|listing| listing.is_default && listing.kind.is_some_and(|kind| kinds.contains(&kind)));
+        show(&listings, &[], global)
     }
 }
 
-fn fetch(home: &Home, only: Option<BackboneKind>, force: bool, global: &Global) -> Result<Vec<BackboneKind>> {
-    if force && global.offline {
-        bail!(Usage("--force downloads, which --offline forbids"));
+fn fetch_places365(home: &Home, force: bool, global: &Global) -> Result<()> {
+    const SCENE: BackboneKind = BackboneKind::Scene;
+    ensure!(!(force && global.offline), Usage("--force downloads, which --offline forbids"));
+    let has_its_own = || match home.backbones().installed(SCENE) {
+        Err(error) if is_damage(&error) => Ok(false),
+        found => found.map(|found| found.is_some_and(|found| found.id() != hdf_weights::backbone(SCENE).id())),
+    };
+    if !force && has_its_own()? {
+        return Ok(());
     }
-    let kinds = only.map_or(global.streams.backbones().to_vec(), |kind| vec![kind]);
-    let scene_is_optional = only.is_none() && global.streams == Streams::Auto;
-    for &kind in &kinds {
-        match if force { home.fetch(kind) } else { home.backbone(kind, global.offline) } {
-            Err(error) if kind == BackboneKind::Scene && scene_is_optional => note(format_args!("{error:#}")),
-            result => drop(result?),
-        }
+    ensure!(!global.offline, "--offline forbids the download; use `edge-cli weights import scene FILE`");
+    // Of two runs at once, one downloads and the other finds the result.
+    let _lock = home.lock()?;
+    if force || !has_its_own()? {
+        let backbone = sources::download_places365().context("cannot fetch the scene backbone")?;
+        home.backbones().install(SCENE, &backbone)?;
+        note(format_args!("Stored the scene backbone {} in {}", backbone.id(), text_of(home.data_folder())));
+        note("It has no published checksum. New heads use it, unless you pass --scene-backbone built-in");
     }
-    Ok(kinds)
+    Ok(())
 }
 
 impl Import {
@@ -114,40 +133,42 @@ impl Import {
         let kind = self.kind.into();
         let backbone = sources::import(kind, &self.file, stated)
             .with_context(|| format!("cannot import {}", text_of(&self.file)))?;
-        home.install(kind, &backbone)?;
+        let _lock = home.lock()?;
+        home.backbones().install(kind, &backbone)?;
         Ok(kind)
     }
 }
 
-fn show(home: &Home, kinds: &[BackboneKind], with_heads: bool, global: &Global) -> Result<Outcome> {
-    let mut failed = false;
-    let (mut rows, mut backbones) = (Vec::new(), Vec::<Value>::new());
-    for &kind in kinds {
-        let (path, found) = (home.backbone_path(kind), home.installed(kind));
-        let (state, id) = match &found {
-            Ok(Some(backbone)) => ("installed", Some(Backbone::id(backbone).to_string())),
-            Ok(None) => ("missing", None),
-            Err(error) => {
-                terminal::error(format_args!("{error:#}"));
-                failed = true;
-                ("unreadable", None)
-            }
-        };
-        let bytes = path.metadata().ok().map(|file| file.len());
-        let size = bytes.map_or(String::new(), |bytes| format!("{:.1} MB", bytes as f64 / 1e6));
-        backbones.push(
-            json!({ "kind": kind.to_string(), "state": state, "identity": id, "bytes": bytes, "path": text_of(&path) }),
-        );
-        rows.push([format!("{kind} backbone"), state.to_owned(), size, id.unwrap_or_default()]);
+fn show(listings: &[Listing], heads: &[&str], global: &Global) -> Result<Outcome> {
+    let (mut rows, mut backbones) = (Vec::new(), Vec::new());
+    for Listing { name, kind, is_default, path, backbone } in listings {
+        let backbone = backbone.as_ref().inspect_err(|error| terminal::error(format_args!("{error:#}"))).ok();
+        let (kind, identity) = (kind.map(|kind| kind.to_string()), backbone.map(|found| found.id().to_string()));
+        let state = if backbone.is_some() { "installed" } else { "unreadable" };
+        let bytes = backbone.map(|backbone| backbone.to_bytes().len());
+        backbones.push(json!({
+            "kind": kind,
+            "state": state,
+            "identity": identity,
+            "bytes": bytes,
+            "path": path.as_ref().map(text_of),
+            "name": name,
+            "default": is_default,
+        }));
+        rows.push([
+            kind.map_or("backbone".to_owned(), |kind| format!("{kind} backbone")),
+            name.clone(),
+            if *is_default { "default" } else { "" }.to_owned(),
+            identity.unwrap_or(state.to_owned()),
+        ]);
     }
-    let heads = hdf_weights::HEADS.iter().filter(|_| with_heads);
     if global.json {
-        print_json(&json!({ "backbones": backbones, "heads": heads.map(|(name, _)| name).collect::<Vec<_>>() }))?;
+        print_json(&json!({ "backbones": backbones, "heads": heads }))?;
     } else {
         rows.extend(
-            heads.map(|(name, _)| [format!("{name} head"), "built in".to_owned(), String::new(), String::new()]),
+            heads.iter().map(|name| [format!("{name} head"), "built-in".to_owned(), String::new(), String::new()]),
         );
         print(table(4, rows).join("\n"))?;
     }
-    Ok(Outcome::unless(failed))
+    Ok(Outcome::unless(listings.iter().any(|listing| listing.backbone.is_err())))
 }

@@ -1,20 +1,19 @@
 //! A data set that has been read once, and from which heads can be learned and scored.
 
 use anyhow::{Context, Result, ensure};
+use hdf_core::Head;
+use hdf_core::head::{Class, Deep, Method};
+use hdf_core::job::Readings;
+use hdf_core::training::{Examples, FIT_STEPS, Learner};
 use hdf_core::weight_free::{Design, Encoder};
-use hdf_core::{Backbone, Class, Deep, Examples, Head, Learner, Method, Readings};
 use sha2::{Digest, Sha256};
 
 use super::Sample;
 use super::twins::{self, Marks};
-use crate::batch;
-use crate::files::LARGEST_FILE;
-use crate::home::Home;
-use crate::inputs::Input;
-use crate::options::{Global, RecipeChanges};
-use crate::pipeline::Pipeline;
-use crate::plan::Features;
-use crate::terminal::{self, count, note};
+use crate::io::files::LARGEST_FILE;
+use crate::io::inputs::Input;
+use crate::io::terminal::{self, count, note};
+use crate::runtime::{Pictures, Runtime, parallel};
 
 /// The side of the thumbnail by which twins are known when there are no readings.
 const LIKENESS: usize = 64;
@@ -39,36 +38,26 @@ pub struct Corpus<'a> {
 }
 
 impl<'a> Corpus<'a> {
-    pub fn read(samples: &'a [Sample], features: &Features, changes: &RecipeChanges, global: &Global) -> Result<Self> {
+    pub fn read(samples: &'a [Sample], basis: Basis, runtime: &Runtime) -> Result<Self> {
         let inputs: Vec<_> = samples.iter().map(|sample| sample.input.clone()).collect();
         let mut found = Vec::new();
         let mut receive = |index: usize, result: Result<(Marks, Readings)>| {
             found.extend(readable(&inputs[index], result).map(|(marks, readings)| (&samples[index], marks, readings)));
             Ok(())
         };
-        let (skipped, basis) = match features {
-            Features::Deep(preset) => {
-                let home = Home::locate()?;
-                let (kinds, backbones) = home.chosen_backbones(global)?;
-                let deep = Deep {
-                    recipe: changes.recipe(*preset, &kinds),
-                    backbones: backbones.iter().map(Backbone::id).collect(),
+        let skipped = match &basis {
+            Basis::Deep(deep) => runtime.read(deep, &inputs, Pictures::Recurring, |index, result| {
+                let seen = |readings: &Readings| {
+                    readings.means().values().next().map(|taps| Sha256::digest(taps.to_bytes()).into())
                 };
-                let skipped =
-                    Pipeline::new(&deep.recipe, backbones, &home, global)?.run(&inputs, |index, result| {
-                        let seen = |readings: &Readings| {
-                            readings.0.values().next().map(|taps| Sha256::digest(taps.to_bytes()).into())
-                        };
-                        receive(index, result.map(|found| ([found.hash, seen(&found.readings)], found.readings)))
-                    })?;
-                (skipped, Basis::Deep(deep))
-            }
-            Features::WeightFree(design) => {
+                receive(index, result.map(|found| ([found.hash, seen(&found.readings)], found.readings)))
+            })?,
+            Basis::WeightFree(_) => {
                 let mark = |input: &Input| {
                     let seen = Sha256::digest(input.picture()?.resized(LIKENESS, LIKENESS).as_raw());
                     Ok(([None, Some(seen.into())], Readings::default()))
                 };
-                (batch::in_parallel(&inputs, mark, receive)?, Basis::WeightFree(design.clone()))
+                parallel::run(&inputs, mark, receive)?
             }
         };
         note_skipped(skipped);
@@ -88,7 +77,7 @@ impl<'a> Corpus<'a> {
         seed: u64,
     ) -> Result<(Head, Vec<Vec<f32>>)> {
         let length = match basis {
-            Basis::Deep(deep) => deep.recipe.feature_len(),
+            Basis::Deep(deep) => deep.recipe().feature_len(),
             Basis::WeightFree(design) => design.feature_len(),
         };
         let rows = if learner == Learner::Knn { members.len() } else { classes.len() };
@@ -108,20 +97,20 @@ impl<'a> Corpus<'a> {
         self.describe(&method, members, |(_, class), features| {
             examples.features.push(features);
             examples.classes.push(class);
+            Ok(())
         })?;
-        let bar = terminal::progress("Fitting", hdf_core::FIT_STEPS);
-        let fit = hdf_core::fit(&examples, learner, seed, || bar.inc(1))?;
-        Ok((
-            Head { method, classes, classifier: fit.classifier, training: fit.training, note: String::new() },
-            fit.held_out,
-        ))
+        let bar = terminal::progress("Fitting", FIT_STEPS);
+        Ok(Head::train(method, classes, &examples, learner, seed, || bar.inc(1))?)
     }
 
     fn learn_encoder(&self, design: &Design, members: &[Member], seed: u64) -> Result<Encoder> {
         let classes: Vec<_> = members.iter().map(|&(_, class)| class).collect();
         let sample: Vec<_> = design.sample(&classes, seed).into_iter().map(|at| members[at]).collect();
         let mut examples = Vec::new();
-        self.reread(&sample, batch::canvas, |(_, class), canvas| examples.push((canvas, class)))?;
+        self.reread(&sample, parallel::canvas, |(_, class), canvas| {
+            examples.push((canvas, class));
+            Ok(())
+        })?;
         let status = terminal::status_line();
         status.set_message(format!("Learning from {}", count(examples.len(), "picture")));
         Ok(Encoder::learn(design, &examples, seed)?)
@@ -132,15 +121,14 @@ impl<'a> Corpus<'a> {
         &self,
         method: &Method,
         members: &[Member],
-        mut receive: impl FnMut(Member, Vec<f32>),
+        mut receive: impl FnMut(Member, Vec<f32>) -> Result<()>,
     ) -> Result<()> {
         match method {
             Method::Deep(deep) => {
-                members.iter().for_each(|&member| receive(member, self.readings[member.0].features(&deep.recipe)));
-                Ok(())
+                members.iter().try_for_each(|&member| receive(member, self.readings[member.0].features(deep.recipe())?))
             }
             Method::WeightFree(encoder) => {
-                self.reread(members, |input| Ok(encoder.encode(&batch::canvas(input)?)), receive)
+                self.reread(members, |input| Ok(encoder.encode(&parallel::canvas(input)?)), receive)
             }
         }
     }
@@ -149,14 +137,13 @@ impl<'a> Corpus<'a> {
         &self,
         members: &[Member],
         work: impl Fn(&Input) -> Result<T> + Sync,
-        mut receive: impl FnMut(Member, T),
+        mut receive: impl FnMut(Member, T) -> Result<()>,
     ) -> Result<()> {
         let inputs: Vec<_> = members.iter().map(|&(at, _)| self.samples[at].input.clone()).collect();
         let pass_on = |index: usize, result: Result<T>| {
-            receive(members[index], result.with_context(|| format!("{} can no longer be read", inputs[index].name()))?);
-            Ok(())
+            receive(members[index], result.with_context(|| format!("{} can no longer be read", inputs[index].name()))?)
         };
-        batch::in_parallel(&inputs, work, pass_on).map(drop)
+        parallel::run(&inputs, work, pass_on).map(drop)
     }
 }
 

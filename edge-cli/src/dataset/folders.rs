@@ -5,8 +5,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::{Sample, Split, class_name};
-use crate::inputs::{is_hidden, is_picture, pictures_under};
-use crate::terminal::{count, note, text_of};
+use crate::io::inputs::{is_hidden, is_picture, pictures_under};
+use crate::io::terminal::{count, note, text_of};
 
 pub fn read(folder: &Path) -> Result<Vec<Sample>> {
     let children = Children::of(folder)?;

@@ -7,9 +7,9 @@ use anyhow::{Context, Result, bail, ensure};
 
 use super::sheet::{self, Row};
 use super::{Sample, Split, class_name};
-use crate::files::folder_of;
-use crate::inputs::{Input, has_picture_ending};
-use crate::terminal::{note, text_of};
+use crate::io::files::folder_of;
+use crate::io::inputs::{Input, has_picture_ending};
+use crate::io::terminal::{note, text_of};
 
 /// MIT-67 publishes these beside its `Images` folder.
 pub const MIT67_LISTS: [(&str, Split); 2] = [("TrainImages.txt", Split::Train), ("TestImages.txt", Split::Test)];

@@ -7,17 +7,16 @@ mod sheet;
 mod twins;
 
 use std::collections::{BTreeMap, BTreeSet};
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use anyhow::{Result, bail, ensure};
-use clap::Args;
 use unicode_normalization::UnicodeNormalization;
 
 pub use self::corpus::{Basis, Corpus, Member, note_skipped, readable};
 pub use self::folders::unwrap_single_folders;
 pub use self::list::{MIT67_LISTS, read_names};
-use crate::inputs::Input;
-use crate::terminal::{count, note, table, text_of};
+use crate::io::inputs::Input;
+use crate::io::terminal::{self, count, note, table, text_of};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Split {
@@ -49,28 +48,9 @@ fn class_name(spelling: &str) -> String {
     spelling.nfc().collect()
 }
 
-#[derive(Args)]
-pub struct DatasetOptions {
-    /// One folder a class, or train/ with val/ or test/. With --list, where the listed paths start
-    #[arg(required_unless_present = "list")]
-    dir: Option<PathBuf>,
-    /// A CSV of path and label, or a list of paths whose folders are the labels
-    #[arg(long, value_name = "FILE")]
-    list: Option<PathBuf>,
-}
-
-impl DatasetOptions {
-    pub fn open(&self) -> Result<Vec<Sample>> {
-        match (&self.list, &self.dir) {
-            (Some(list), dir) => list::read(list, dir.as_deref(), Split::Train),
-            (None, dir) => open_folder(dir.as_deref().unwrap_or(Path::new("."))),
-        }
-    }
-
-    /// Every file that the data is read from.
-    pub fn files<'a>(&'a self, samples: &'a [Sample]) -> impl Iterator<Item = &'a Path> {
-        samples.iter().map(|sample| sample.input.path.as_path()).chain(self.list.as_deref())
-    }
+/// `folder` is where the listed paths start.
+pub fn open_list(list: &Path, folder: Option<&Path>) -> Result<Vec<Sample>> {
+    list::read(list, folder, Split::Train)
 }
 
 pub fn open_folder(folder: &Path) -> Result<Vec<Sample>> {
@@ -116,4 +96,19 @@ pub fn announce(samples: &[Sample]) {
         [format!("  {class}"), first, second, third]
     };
     table(1, classes.keys().map(row)).into_iter().for_each(note);
+}
+
+/// Names the classes that `is_known` rejects, and says whether there were any.
+pub fn report_unknown_classes<'a>(
+    samples: impl IntoIterator<Item = &'a Sample>,
+    is_known: impl Fn(&str) -> bool,
+) -> bool {
+    let unknown: Vec<_> = class_sizes(samples).into_iter().filter(|(class, _)| !is_known(class)).collect();
+    for (class, size) in &unknown {
+        terminal::error(format_args!(
+            "the head has no class {class:?}, so {} cannot be scored",
+            count(*size, "picture")
+        ));
+    }
+    !unknown.is_empty()
 }

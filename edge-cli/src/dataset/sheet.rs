@@ -4,8 +4,8 @@ use std::path::Path;
 
 use anyhow::{Result, ensure};
 
-use crate::files;
-use crate::terminal::text_of;
+use crate::io::files;
+use crate::io::terminal::text_of;
 
 const DELIMITERS: [u8; 5] = *b",;\t| ";
 /// How many rows decide the delimiter and the columns.

@@ -3,8 +3,8 @@
 use std::collections::HashMap;
 
 use super::{Sample, Split};
-use crate::inputs::ContentHash;
-use crate::terminal::{count, note};
+use crate::io::inputs::ContentHash;
+use crate::io::terminal::{count, note};
 
 /// Hashes of a picture's bytes and of what was seen in it. Twins share one or the other, since the
 /// same pixels can come in another wrapping.

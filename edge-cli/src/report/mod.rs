@@ -1,5 +1,7 @@
 //! The HTML report: one page that needs no other file and runs no script.
 
+mod assessment;
+
 use anyhow::Result;
 use base64::prelude::{BASE64_STANDARD, Engine as _};
 use image::codecs::jpeg::JpegEncoder;
@@ -8,9 +10,10 @@ use minijinja::value::Serde;
 use rayon::prelude::*;
 use serde_json::{Value, json};
 
-use crate::assessment::{Assessment, Verdict};
-use crate::inputs::Input;
-use crate::terminal::{percent, text_of};
+pub use self::assessment::Assessment;
+use self::assessment::Verdict;
+use crate::io::inputs::Input;
+use crate::io::terminal::{percent, text_of};
 
 const MISTAKES_SHOWN: usize = 24;
 const THUMBNAIL_SIDE: usize = 240;
@@ -18,15 +21,15 @@ const THRESHOLDS: [f32; 9] = [0.0, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9];
 
 pub fn render(assessment: &Assessment) -> Result<String> {
     let (head, tally) = (assessment.head, &assessment.tally);
-    let mut weakest_first: Vec<usize> = (0..head.classes.len()).collect();
+    let mut weakest_first: Vec<usize> = (0..head.classes().len()).collect();
     let recall = |class: &usize| tally.recall(*class).unwrap_or(f64::INFINITY);
     weakest_first.sort_by(|a, b| recall(a).total_cmp(&recall(b)));
     let page = json!({
         "headline": assessment.headline(),
-        "recipe": head.method.to_string(),
-        "setting": head.training.learner.setting(),
-        "note": head.note,
-        "labels": head.classes.iter().map(|class| &class.label).collect::<Vec<_>>(),
+        "recipe": head.method().to_string(),
+        "setting": head.training().learner.setting(),
+        "note": head.note(),
+        "labels": head.classes().iter().map(|class| &class.label).collect::<Vec<_>>(),
         "cells": heat_map(assessment),
         "classes": weakest_first.into_iter().map(|class| assessment.class_row(class)).collect::<Vec<_>>(),
         "confusions": assessment.worst_confusions(),
@@ -53,13 +56,13 @@ fn heat_map(assessment: &Assessment) -> Vec<Value> {
 
 /// Points of the chart of accuracy against C or k, each coordinate from 0 to 1.
 fn trials(assessment: &Assessment) -> Vec<Value> {
-    let training = &assessment.head.training;
+    let training = assessment.head.training();
     let accuracies = training.trials.iter().map(|trial| trial.accuracy);
     let (low, high) = (accuracies.clone().fold(1.0, f32::min), accuracies.fold(0.0, f32::max));
     // At least five points tall, so that noise does not look like a trend.
     let span = (high - low).max(0.05);
     let [first, last] = [training.trials.first(), training.trials.last()].map(|end| end.map_or(1.0, |trial| trial.c));
-    let point = |trial: &hdf_core::Trial| {
+    let point = |trial: &hdf_core::training::Trial| {
         json!({
             "x": (trial.c / first).ln() / (last / first).ln(),
             "y": 0.5 + (trial.accuracy - (low + high) / 2.0) / span,

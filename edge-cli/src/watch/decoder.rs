@@ -13,7 +13,7 @@ use image::{DynamicImage, ImageDecoder, RgbImage};
 
 use super::mailbox::{Delivery, Mailbox};
 use super::source::Source;
-use crate::terminal::text_of;
+use crate::io::terminal::text_of;
 
 /// A little over 8K.
 const MOST_PIXELS: u64 = 40_000_000;

@@ -10,7 +10,7 @@ use super::decoder::{Decoded, Decoder};
 use super::mailbox::Delivery;
 use super::region::Region;
 use super::source::Source;
-use crate::terminal::note;
+use crate::io::terminal::note;
 
 /// The longest that [`Feed::next`] waits, so that signals and new heads are noticed.
 const PATIENCE: Duration = Duration::from_millis(100);

@@ -1,33 +1,31 @@
-//! The tagger of a long run: it skips still frames, takes up a replaced head, and outlives its GPU.
+//! The tagger of a long run: it skips still frames, and takes up a replaced head.
 
 use std::fs;
 use std::path::PathBuf;
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, Result};
-use hdf_core::{Engine, Error, Head, Tagger};
+use hdf_core::backbone::BackboneId;
+use hdf_core::head::Method;
+use hdf_core::{Head, Tagger};
 
 use super::feed::Frame;
 use super::stillness::Likeness;
-use crate::files;
-use crate::terminal::{note, text_of};
+use crate::io::files;
+use crate::io::terminal::{note, text_of};
 
 const HEAD_CHECK: Duration = Duration::from_secs(1);
 /// Even a still picture is tagged this often, for changes too fine for the thumbnail.
 const REFRESH_SECONDS: f64 = 10.0;
 
-#[derive(Clone, Copy, PartialEq)]
-pub enum Placement {
-    AsChosen,
-    Cpu,
-}
-
-type StartEngines<'a> = Box<dyn Fn(&Head, Placement) -> Result<Vec<Box<dyn Engine>>> + 'a>;
+type StartTagger<'a> = Box<dyn Fn(&Method) -> Result<Tagger> + 'a>;
 
 pub struct Observer<'a> {
+    head: Head,
     tagger: Tagger,
-    start_engines: StartEngines<'a>,
-    placement: Placement,
+    /// The tagger's.
+    backbones: Vec<BackboneId>,
+    start_tagger: StartTagger<'a>,
     head_file: Option<HeadFile>,
     last: Option<Observation>,
 }
@@ -71,17 +69,13 @@ impl HeadFile {
 }
 
 impl<'a> Observer<'a> {
-    pub fn new(head: Head, head_file: Option<HeadFile>, start_engines: StartEngines<'a>) -> Result<Self> {
-        let start = |placement| anyhow::Ok((Tagger::new(head.clone(), start_engines(&head, placement)?)?, placement));
-        let (tagger, placement) = start(Placement::AsChosen).or_else(|error| {
-            blame_gpu(error)?;
-            start(Placement::Cpu)
-        })?;
-        Ok(Self { tagger, start_engines, placement, head_file, last: None })
+    pub fn new(head: Head, head_file: Option<HeadFile>, start_tagger: StartTagger<'a>) -> Result<Self> {
+        let (tagger, backbones) = (start_tagger(head.method())?, backbones_of(&head));
+        Ok(Self { head, tagger, backbones, start_tagger, head_file, last: None })
     }
 
     pub fn head(&self) -> &Head {
-        self.tagger.head()
+        &self.head
     }
 
     /// A score for each class, and whether the frame had to be tagged to get them.
@@ -92,13 +86,7 @@ impl<'a> Observer<'a> {
         if let Some(last) = self.last.as_ref().filter(still_holds) {
             return Ok((last.scores.clone(), false));
         }
-        let features = self.tagger.features(&frame.picture).or_else(|error| {
-            blame_gpu(error.into())?;
-            self.tagger = Tagger::new(self.head().clone(), (self.start_engines)(self.head(), Placement::Cpu)?)?;
-            self.placement = Placement::Cpu;
-            anyhow::Ok(self.tagger.features(&frame.picture)?)
-        })?;
-        let scores = self.head().classifier.scores(&features);
+        let scores = self.tagger.tag(&self.head, &frame.picture).wait()?.scores().to_vec();
         self.last = Some(Observation { likeness, elapsed: frame.elapsed, scores: scores.clone() });
         Ok((scores, true))
     }
@@ -120,66 +108,30 @@ impl<'a> Observer<'a> {
     }
 
     fn switch_to(&mut self, head: Head) -> Result<()> {
-        // Starting the same engines again would double the memory for a moment.
-        if let Some(head) = self.tagger.replace_head(head) {
-            let engines = (self.start_engines)(&head, self.placement)?;
-            self.tagger = Tagger::new(head, engines)?;
+        // Starting the same engine again would double the memory for a moment.
+        let needed = backbones_of(&head);
+        if !needed.iter().all(|id| self.backbones.contains(id)) {
+            (self.tagger, self.backbones) = ((self.start_tagger)(head.method())?, needed);
         }
+        self.head = head;
         Ok(())
     }
 }
 
-/// Passes on any error that moving to the CPU would not cure.
-fn blame_gpu(error: anyhow::Error) -> Result<()> {
-    if !matches!(error.downcast_ref(), Some(Error::Gpu(_))) {
-        return Err(error);
-    }
-    note(format_args!("Using the CPU from now on, since {error}"));
-    Ok(())
+fn backbones_of(head: &Head) -> Vec<BackboneId> {
+    head.method().deep().map_or(Vec::new(), |deep| deep.backbones().to_vec())
 }
 
 #[cfg(test)]
 mod tests {
-    use std::cell::Cell;
-    use std::rc::Rc;
-
-    use hdf_core::{BackboneId, Picture, Readout, Tap, Taps, View};
+    use hdf_core::Picture;
 
     use super::*;
 
-    /// As a GPU it fails on its second call.
-    struct FakeEngine {
-        id: BackboneId,
-        placement: Placement,
-        calls: Rc<Cell<[usize; 2]>>,
-    }
-
-    impl Engine for FakeEngine {
-        fn backbone(&self) -> BackboneId {
-            self.id
-        }
-
-        fn run(&mut self, views: &[&View], _: Readout) -> hdf_core::Result<Vec<Taps>> {
-            let mut calls = self.calls.get();
-            calls[self.placement as usize] += 1;
-            self.calls.set(calls);
-            if self.placement == Placement::AsChosen && calls[0] > 1 {
-                return Err(Error::Gpu("the device was lost".to_owned()));
-            }
-            let mut taps = Taps::default();
-            Tap::ALL.into_iter().for_each(|tap| taps[tap] = vec![1.0; tap.channels()]);
-            Ok(vec![taps; views.len()])
-        }
-    }
-
     #[test]
-    fn still_frames_are_skipped_and_a_lost_gpu_costs_no_frame() {
-        let calls = Rc::new(Cell::new([0; 2]));
-        let engines = |head: &Head, placement| -> Result<Vec<Box<dyn Engine>>> {
-            Ok(vec![Box::new(FakeEngine { id: head.method.needs()[0].1, placement, calls: calls.clone() })])
-        };
+    fn still_frames_are_skipped_until_they_are_due_again() {
         let head = Head::from_bytes(hdf_weights::HEADS[1].1).unwrap();
-        let mut observer = Observer::new(head, None, Box::new(engines)).unwrap();
+        let mut observer = Observer::new(head, None, Box::new(|_| Ok(Tagger::new(hdf_weights::pair())))).unwrap();
         let tagged = [(0, 0.0), (2, 1.0), (100, 2.0), (100, 3.0), (100, 12.0), (200, 13.0)].map(|(grey, elapsed)| {
             let picture = Picture::from_rgb(2, 2, vec![grey; 12]).unwrap();
             let frame = Frame { picture, number: 0, time: elapsed, elapsed, arrived: Instant::now(), dropped: 0 };
@@ -188,6 +140,5 @@ mod tests {
             tagged
         });
         assert_eq!(tagged, [true, false, true, false, true, true]);
-        assert_eq!(calls.get(), [2, 3]);
     }
 }

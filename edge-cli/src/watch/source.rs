@@ -8,9 +8,9 @@ use anyhow::{Context, Result, bail, ensure};
 use url::Url;
 
 use super::decoder::cannot_start;
-use crate::options::Usage;
-use crate::secrets::Secrets;
-use crate::terminal::text_of;
+use crate::io::Usage;
+use crate::io::secrets::Secrets;
+use crate::io::terminal::text_of;
 
 /// Brings the shorter side down to 720, past which pixels only cost time in the pipe.
 const SHRINK: &str = "scale=w='iw*min(1,720/min(iw,ih))':h='ih*min(1,720/min(iw,ih))':flags=area";

@@ -2,7 +2,7 @@
 
 use std::collections::VecDeque;
 
-use hdf_core::Class;
+use hdf_core::head::Class;
 use serde::Serialize;
 
 const UNKNOWN: &str = "unknown";

@@ -10,8 +10,8 @@ use walkdir::WalkDir;
 
 use super::feed::Frame;
 use super::stillness::Likeness;
-use crate::files::{self, Output};
-use crate::terminal::{note, text_of};
+use crate::io::files::{self, Output};
+use crate::io::terminal::{note, text_of};
 
 /// Frames closer together than this teach nothing more.
 const GAP_SECONDS: f64 = 1.0;

@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 use std::ops::{Deref, DerefMut};
-use std::sync::Mutex;
+use std::sync::{Mutex, MutexGuard};
 
 use bytemuck::Pod;
 
@@ -29,14 +29,6 @@ impl<T: Pod> Buffer<T> {
         }
         Self { bytes, start, len, item: PhantomData }
     }
-
-    /// The first `len` items, with no promise about their values.
-    pub fn take(&mut self, len: usize) -> &mut [T] {
-        if self.len < len {
-            *self = Self::zeroed(len);
-        }
-        &mut self[..len]
-    }
 }
 
 impl<T: Pod> Deref for Buffer<T> {
@@ -60,14 +52,56 @@ pub struct Pool<T>(Mutex<Vec<(Option<usize>, Buffer<T>)>>);
 impl<T: Pod + Default> Pool<T> {
     /// A thread gets its own buffer back if it can, since that one is in its core's cache.
     pub fn lend<R>(&self, len: usize, work: impl FnOnce(&mut [T]) -> R) -> R {
-        let lock = || self.0.lock().expect("nothing panics while holding the pool");
-        let (thread, mut spare) = (rayon::current_thread_index(), lock());
-        let at = spare.iter().rposition(|&(last, _)| last == thread).or((!spare.is_empty()).then_some(0));
-        let mut buffer = at.map(|at| spare.remove(at).1).unwrap_or_default();
+        let thread = rayon::current_thread_index();
+        work(&mut self.lend_best(len, |last, _| usize::from(last == thread)))
+    }
+
+    /// For maps, which shrink from block to block: the first and largest then finds the room that it made.
+    pub fn lend_largest(&self, len: usize) -> Loan<'_, T> {
+        self.lend_best(len, |_, buffer| buffer.len)
+    }
+
+    fn lend_best(&self, len: usize, merit: impl Fn(Option<usize>, &Buffer<T>) -> usize) -> Loan<'_, T> {
+        let mut spare = self.lock();
+        let best = (0..spare.len()).max_by_key(|&at| merit(spare[at].0, &spare[at].1));
+        let buffer = best.map(|at| spare.remove(at).1);
         drop(spare);
-        let result = work(buffer.take(len));
-        lock().push((thread, buffer));
-        result
+        Loan {
+            pool: self,
+            buffer: buffer.filter(|buffer| buffer.len >= len).unwrap_or_else(|| Buffer::zeroed(len)),
+            len,
+        }
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Vec<(Option<usize>, Buffer<T>)>> {
+        self.0.lock().expect("nothing panics while holding the pool")
+    }
+}
+
+/// Items with no promise about their values, which go back to their pool when dropped.
+pub struct Loan<'a, T: Pod + Default> {
+    pool: &'a Pool<T>,
+    buffer: Buffer<T>,
+    len: usize,
+}
+
+impl<T: Pod + Default> Deref for Loan<'_, T> {
+    type Target = [T];
+
+    fn deref(&self) -> &[T] {
+        &self.buffer[..self.len]
+    }
+}
+
+impl<T: Pod + Default> DerefMut for Loan<'_, T> {
+    fn deref_mut(&mut self) -> &mut [T] {
+        &mut self.buffer[..self.len]
+    }
+}
+
+impl<T: Pod + Default> Drop for Loan<'_, T> {
+    fn drop(&mut self) {
+        self.pool.lock().push((rayon::current_thread_index(), std::mem::take(&mut self.buffer)));
     }
 }
 

@@ -3,9 +3,10 @@
 
 use std::ops::Range;
 
-use crate::View;
+use crate::views::View;
 
 /// Which pixels of a square map still hold the fill.
+#[derive(Clone)]
 pub struct Fill {
     /// For each row, the columns that the slice has reached.
     reached: Vec<Range<usize>>,

@@ -5,8 +5,9 @@ use std::ops::Range;
 
 use super::Panel;
 use super::simd::{PANEL, Simd};
-use crate::backbone::Layer;
-use crate::{InputConvention, View};
+use crate::backbone::InputConvention;
+use crate::backbone::layer::Layer;
+use crate::views::View;
 
 /// Pixels computed together; their twelve sums and two weights fill AVX2's registers.
 const RUN: usize = 6;

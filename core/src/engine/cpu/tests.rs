@@ -2,20 +2,17 @@
 
 use fastrand::Rng;
 
+use super::fill::Fill;
+use super::first_layer::FirstLayer;
+use super::simd::with_simd;
+use super::winograd::{Grid, Input, Weights, Workspace};
 use super::*;
-use crate::backbone::Layer;
-use crate::{FloatLayer, InputConvention, Picture, Tap, ViewGroup};
-
-fn noise(rng: &mut Rng, len: usize, size: f32) -> Vec<f32> {
-    (0..len).map(|_| (rng.f32() * 2.0 - 1.0) * size).collect()
-}
-
-fn random_layer(rng: &mut Rng, inputs: usize, outputs: usize) -> FloatLayer {
-    FloatLayer {
-        weights: noise(rng, outputs * inputs * 9, (6.0 / 9.0 / inputs as f32).sqrt()),
-        bias: noise(rng, outputs, 0.1),
-    }
-}
+use crate::backbone::layer::{FloatLayer, Layer};
+use crate::backbone::{InputConvention, LAYERS};
+use crate::engine::Taps;
+use crate::recipe::Tap;
+use crate::testing::{family, noise, random_backbone, random_layer, random_views};
+use crate::views::View;
 
 /// Convolution, bias, ReLU and pooling of one `[row][column][channel]` map.
 fn reference(layer: &Layer, grid: Grid, map: &[f32]) -> Vec<f32> {
@@ -127,23 +124,19 @@ fn first_layer_matches_the_reference_at_many_sizes() {
     }
 }
 
-fn random_backbone(rng: &mut Rng) -> Backbone {
-    let layers = LAYERS.iter().map(|shape| Ok(random_layer(rng, shape.inputs, shape.outputs)));
-    Backbone::quantise(layers, InputConvention::PLACES_CAFFE).unwrap()
-}
-
-/// All 21, from noise.
-fn random_views(rng: &mut Rng, side: usize) -> Vec<View> {
-    let picture = Picture::from_rgb(64, 64, (0..64 * 64 * 3).map(|_| rng.u8(..)).collect()).unwrap();
-    View::cut(&picture, &ViewGroup::ALL, side).into_values().flatten().collect()
+/// The first backbone's taps of each view.
+fn run(engine: &CpuEngine, views: &[View], readout: Readout) -> Result<Vec<Taps>> {
+    let request = Request { views: views.to_vec(), backbones: engine.network.backbones()[..1].to_vec(), readout };
+    Ok(engine.submit(request).wait()?.concat())
 }
 
 #[test]
 fn the_trunk_matches_the_reference_at_an_odd_side() {
     let mut rng = Rng::with_seed(4);
-    let (backbone, view) = (random_backbone(&mut rng), random_views(&mut rng, 39).remove(13));
+    let backbone = random_backbone(|at| at as u64, InputConvention::PLACES_CAFFE);
+    let (network, views) = (Network::new([backbone.clone()]), [random_views(&mut rng, 39).remove(13)]);
     let mut expected = Taps::default();
-    let (mut side, mut map) = (39, backbone.id().input.normalise(&view).flatten().collect::<Vec<_>>());
+    let (mut side, mut map) = (39, backbone.id().input.normalise(&views[0]).flatten().collect::<Vec<_>>());
     for (shape, layer) in LAYERS.iter().zip(backbone.layers()) {
         let grid = Grid { side, pooled: shape.pooled };
         (side, map) = (grid.output_side(), reference(layer, grid, &map));
@@ -152,7 +145,7 @@ fn the_trunk_matches_the_reference_at_an_odd_side() {
         }
     }
     for set in InstructionSet::available() {
-        let taps = CpuEngine::with_instructions(&backbone, set).run(&[&view], Readout::Maps).unwrap();
+        let taps = run(&CpuEngine::with_instructions(&network, set), &views, Readout::Maps).unwrap();
         for tap in Tap::ALL {
             assert_close(&taps[0][tap], &expected[tap], 5e-3, &format!("{set:?}, {tap:?}"));
         }
@@ -207,8 +200,8 @@ fn conv1_1_in_patches_gives_what_its_whole_maps_do() {
     let weights = Weights::new(simd, &Layer::quantise(&random_layer(&mut rng, 16, 16)));
     for side in [32, 57, 58, 115] {
         let (views, grid) = (random_views(&mut rng, side), Grid { side, pooled: true });
-        let views: Vec<_> = views.iter().step_by(4).collect();
-        let fills: Vec<_> = views.iter().map(|view| Fill::after_first_layer(view)).collect();
+        let views: Vec<_> = views.into_iter().step_by(4).collect();
+        let fills: Vec<_> = views.iter().map(Fill::after_first_layer).collect();
         let mut maps = vec![Panel::default(); views.len() * side * side];
         for (view, map) in views.iter().zip(maps.chunks_mut(side * side)) {
             first.run(simd, view, &[0..side, 0..side], map);
@@ -225,15 +218,39 @@ fn conv1_1_in_patches_gives_what_its_whole_maps_do() {
 #[test]
 fn results_do_not_depend_on_the_batch_or_the_threads() {
     let mut rng = Rng::with_seed(5);
-    let mut engine = CpuEngine::new(&random_backbone(&mut rng));
+    let engine = CpuEngine::new(&Network::new(family().into_iter().take(1)));
+    let averages = |views: &[View]| run(&engine, views, Readout::Averages);
     let views: Vec<_> = random_views(&mut rng, 130).into_iter().cycle().take(27).collect();
-    let views: Vec<_> = views.iter().collect();
-    let together = engine.run(&views, Readout::Averages).unwrap();
-    for (threads, at) in [(1, 0), (3, 13), (7, 26)] {
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
-        assert_eq!(pool.install(|| engine.run(&views[at..=at], Readout::Averages)).unwrap(), together[at..=at]);
+    let together = averages(&views).unwrap();
+    std::thread::scope(|at_once| {
+        for (threads, at) in [(1, 0), (3, 13), (7, 26)] {
+            let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
+            let (view, expected) = (&views[at..=at], &together[at..=at]);
+            at_once.spawn(move || assert_eq!(pool.install(|| averages(view)).unwrap(), expected));
+        }
+    });
+    assert_eq!(averages(&[]).unwrap(), []);
+    assert!(averages(&[views[0].clone(), random_views(&mut rng, 64).remove(0)]).is_err());
+    assert!(averages(&random_views(&mut rng, 31)[..1]).is_err());
+}
+
+#[test]
+fn a_network_gives_what_its_trunks_give_apart_and_runs_shared_layers_once() {
+    let (family, views) = (family(), random_views(&mut Rng::with_seed(8), 70)[3..8].to_vec());
+    let engine = CpuEngine::new(&Network::new(family.clone()));
+    let apart = family.clone().map(|backbone| CpuEngine::new(&Network::new([backbone])));
+    for (wanted, layers, readout) in [
+        (&[1, 0][..], 12 + 3, Readout::Maps),
+        (&[2], 12, Readout::Maps),
+        (&[3, 2, 0, 1], 12 + 9 + 12 + 3, Readout::Averages),
+    ] {
+        let backbones = wanted.iter().map(|&at| family[at].id()).collect();
+        let mut calls = 0;
+        let together = engine.run_traced(&Request { views: views.clone(), backbones, readout }, &mut |_| calls += 1);
+        let (together, apart) = (together.unwrap(), wanted.iter().map(|&at| run(&apart[at], &views, readout).unwrap()));
+        assert_eq!(calls, layers);
+        for (at, apart) in apart.enumerate() {
+            assert!(together.iter().map(|view| &view[at]).eq(&apart), "{wanted:?}, {at}");
+        }
     }
-    assert_eq!(engine.run(&[], Readout::Averages).unwrap(), []);
-    assert!(engine.run(&[views[0], &random_views(&mut rng, 64)[0]], Readout::Averages).is_err());
-    assert!(engine.run(&[&random_views(&mut rng, 31)[0]], Readout::Averages).is_err());
 }

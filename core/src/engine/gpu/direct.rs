@@ -8,63 +8,69 @@ use burn::tensor::module::max_pool2d;
 use burn::tensor::ops::MaxPoolOptions;
 use burn::tensor::{Device, Tensor, TensorData};
 
-use super::{Gpu, failure, guarded};
-use crate::engine::{common_side, even_batches};
-use crate::{Backbone, BackboneId, Engine, LAYERS, Readout, Result, Tap, Taps, View};
+use super::{Gpu, failure, guarded, real};
+use crate::backbone::LAYERS;
+use crate::engine::{Engine, Readout, Reply, Request, common_side, even_batches};
+use crate::network::{Node, Route};
+use crate::views::View;
+use crate::{Network, Result, Ticket};
 
 pub struct DirectEngine {
-    id: BackboneId,
     gpu: Gpu,
-    trunk: Trunk,
+    network: Network,
+    /// One for each of the network's nodes.
+    blocks: Vec<Block>,
 }
 
 impl DirectEngine {
-    pub fn new(backbone: &Backbone, gpu: &Gpu) -> Result<Self> {
-        let trunk = guarded(|| Ok(Trunk::new(backbone, &gpu.device)))?;
-        Ok(Self { id: backbone.id(), gpu: gpu.clone(), trunk })
+    pub fn new(network: &Network, gpu: &Gpu) -> Result<Self> {
+        let blocks = guarded(|| Ok(network.nodes().iter().map(|node| Block::new(node, &gpu.device)).collect()))?;
+        Ok(Self { gpu: gpu.clone(), network: network.clone(), blocks })
     }
 
-    fn run_batch(&self, views: &[&View], readout: Readout) -> Result<Vec<Taps>> {
-        let side = views[0].side();
-        let pixels: Vec<f32> = views.iter().flat_map(|view| self.id.input.normalise(view).flatten()).collect();
-        let pixels = Tensor::<4>::from_data(TensorData::new(pixels, [views.len(), side, side, 3]), &self.gpu.device);
-        let joined =
-            self.trunk.forward(pixels.permute([0, 3, 1, 2]), readout).try_into_vec_as::<f32>().map_err(failure)?;
-        let split = |mut row: &[f32]| {
-            let mut taps = Taps::default();
-            for (tap, poolings) in Tap::ALL.into_iter().zip(3..) {
-                let positions = if readout == Readout::Maps { (side >> poolings).pow(2) } else { 1 };
-                let (values, rest) = row.split_at(positions * tap.channels());
-                (taps[tap], row) = (values.to_vec(), rest);
-            }
-            taps
+    fn run(&self, request: &Request) -> Result<Reply> {
+        // The first block's maps are the largest buffers.
+        let view_bytes = common_side(&request.views)?.pow(2) * LAYERS[0].outputs * size_of::<f32>();
+        let route = self.network.route(&request.backbones)?;
+        let batches = even_batches(&request.views, self.gpu.largest_buffer / view_bytes);
+        real(batches.map(|views| self.run_batch(&route, views, request.readout)).collect::<Result<Vec<_>>>()?.concat())
+    }
+
+    fn run_batch(&self, route: &Route, views: &[View], readout: Readout) -> Result<Reply> {
+        let pixels = |node: usize| {
+            let (input, side) = (&self.network.nodes()[node].input, views[0].side());
+            let pixels: Vec<f32> = views.iter().flat_map(|view| input.normalise(view).flatten()).collect();
+            let pixels = TensorData::new(pixels, [views.len(), side, side, 3]);
+            Tensor::<4>::from_data(pixels, &self.gpu.device).permute([0, 3, 1, 2])
         };
-        Ok(joined.chunks(joined.len() / views.len()).map(split).collect())
+        let outputs = route.follow(
+            |node, input| Ok(self.blocks[node].forward(input.cloned().unwrap_or_else(|| pixels(node)))),
+            |maps: &Tensor<4>| {
+                let [views, channels, height, width] = maps.dims();
+                let pixels = maps.clone().reshape([views, channels, height * width]);
+                if readout == Readout::Averages { pixels.mean_dim(2) } else { pixels.swap_dims(1, 2) }
+            },
+        )?;
+        let read = |output: Tensor<3>| output.try_into_vec_as::<f32>().map_err(failure);
+        Ok(route.deal(&outputs.into_iter().map(read).collect::<Result<Vec<_>>>()?, views.len()))
     }
 }
 
 impl Engine for DirectEngine {
-    fn backbone(&self) -> BackboneId {
-        self.id
-    }
-
-    fn run(&mut self, views: &[&View], readout: Readout) -> Result<Vec<Taps>> {
-        // The first stage's maps are the largest buffers.
-        let view_bytes = common_side(views)?.pow(2) * LAYERS[0].outputs * size_of::<f32>();
-        let batches = even_batches(views, self.gpu.largest_buffer / view_bytes);
-        Ok(batches.map(|batch| guarded(|| self.run_batch(batch, readout))).collect::<Result<Vec<_>>>()?.concat())
+    fn submit(&self, request: Request) -> Ticket<'static, Reply> {
+        Ticket::new(std::future::ready(guarded(|| self.run(&request))))
     }
 }
 
 #[derive(Module, Debug)]
-struct Trunk {
+struct Block {
     convolutions: Vec<Conv2d>,
 }
 
-impl Trunk {
+impl Block {
     /// Burn has no quantised convolution, so the device holds the int8 weights as floats.
-    fn new(backbone: &Backbone, device: &Device) -> Self {
-        let convolutions = backbone.layers().iter().map(|layer| {
+    fn new(node: &Node, device: &Device) -> Self {
+        let convolutions = node.layers.iter().map(|layer| {
             let weights = TensorData::new(layer.float_weights(), [layer.outputs(), layer.inputs(), 3, 3]);
             let bias = TensorData::new(layer.bias.clone(), [layer.outputs()]);
             Conv2d {
@@ -80,26 +86,11 @@ impl Trunk {
         Self { convolutions: convolutions.collect() }
     }
 
-    /// From `[view, 3, side, side]` to each view's taps, joined shallowest first, so that one
-    /// read brings everything back.
-    fn forward(&self, mut maps: Tensor<4>, readout: Readout) -> Tensor<2> {
-        let mut taps = Vec::new();
-        for (shape, convolution) in LAYERS.iter().zip(&self.convolutions) {
-            maps = convolution.forward(maps);
-            if shape.pooled {
-                // Before the ReLU: the same result from a quarter of the values.
-                maps = max_pool2d(maps, MaxPoolOptions::new([2, 2]));
-            }
-            maps = relu(maps);
-            if shape.tap.is_some() {
-                let [views, channels, height, width] = maps.dims();
-                let pixels = maps.clone().reshape([views, channels, height * width]);
-                taps.push(match readout {
-                    Readout::Averages => pixels.mean_dim(2).reshape([views, channels]),
-                    Readout::Maps => pixels.swap_dims(1, 2).reshape([views, height * width * channels]),
-                });
-            }
-        }
-        Tensor::cat(taps, 1)
+    /// On `[view, channel, row, column]`.
+    fn forward(&self, maps: Tensor<4>) -> Tensor<4> {
+        let (last, inner) = self.convolutions.split_last().expect("a block has layers");
+        let maps = inner.iter().fold(maps, |maps, convolution| relu(convolution.forward(maps)));
+        // Pooling before the ReLU gives the same result from a quarter of the values.
+        relu(max_pool2d(last.forward(maps), MaxPoolOptions::new([2, 2])))
     }
 }

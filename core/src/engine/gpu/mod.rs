@@ -1,7 +1,5 @@
 //! The `gpu` engine, on Burn's devices and its CubeCL compiler. Burn is used nowhere else.
 
-#[cfg(not(target_family = "wasm"))]
-mod blocking;
 mod device;
 #[cfg(not(target_family = "wasm"))]
 mod direct;
@@ -10,6 +8,7 @@ mod half_precision;
 mod kernels;
 #[cfg(not(target_family = "wasm"))]
 mod native;
+mod started;
 mod trunk;
 
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -22,36 +21,32 @@ use self::kernels::winograd::Winograd;
 #[cfg(not(target_family = "wasm"))]
 pub use self::native::{Adapters, Kernel};
 use self::trunk::Trunk;
-use super::{Readout, Taps};
-use crate::{Backbone, BackboneId, Error, Result, View};
+use super::{Engine, Reply};
+use crate::recipe::Tap;
+use crate::{Error, Network, Result};
 
-const NO_OVERFLOW: &str = "a float32 trunk has no overflow flag";
+impl Gpu {
+    /// On the float32 Winograd kernels, which every adapter can run. Outside a browser, `Gpu::engine` offers the others.
+    pub fn portable_engine(&self, network: &Network) -> Result<Box<dyn Engine>> {
+        self.winograd_engine(network, if self.has_shared_memory { Staging::SharedMemory } else { Staging::Unstaged })
+    }
 
-/// Runs a backbone on the Winograd kernels, which every adapter can. Outside a browser,
-/// `Gpu::engine` offers the others.
-pub struct GpuEngine {
-    trunk: Trunk<Winograd>,
+    fn winograd_engine(&self, network: &Network, staging: Staging) -> Result<Box<dyn Engine>> {
+        Ok(Box::new(Trunk::new(
+            self,
+            network,
+            |_| 1.0,
+            None,
+            |client, layer, _| Winograd::new(client, layer, staging),
+        )?))
+    }
 }
 
-impl GpuEngine {
-    pub fn new(backbone: &Backbone, gpu: &Gpu) -> Result<Self> {
-        Self::with_staging(backbone, gpu, if gpu.has_shared_memory { Staging::SharedMemory } else { Staging::Unstaged })
-    }
-
-    fn with_staging(backbone: &Backbone, gpu: &Gpu, staging: Staging) -> Result<Self> {
-        let trunk =
-            guarded(|| Trunk::new(gpu, backbone, 1.0, None, |client, layer| Winograd::new(client, layer, staging)))?;
-        Ok(Self { trunk })
-    }
-
-    pub fn backbone(&self) -> BackboneId {
-        self.trunk.id
-    }
-
-    /// [`Engine::run`](crate::Engine::run) for a browser, which cannot block on the device.
-    pub async fn run_async(&self, views: &[&View], readout: Readout) -> Result<Vec<Taps>> {
-        Ok(self.trunk.start(views, readout)?.await?.expect(NO_OVERFLOW))
-    }
+/// A device that could not allocate a buffer may skip the work, and say so only in its log.
+fn real(reply: Reply) -> Result<Reply> {
+    let sums = || reply.iter().flatten().map(|taps| Tap::ALL.map(|tap| taps[tap].iter().sum::<f32>()));
+    let is_real = sums().all(|sums| sums[0].is_normal() && sums.into_iter().all(f32::is_finite));
+    is_real.then_some(reply).ok_or_else(|| failure("it gave no values"))
 }
 
 fn failure(error: impl std::fmt::Display) -> Error {
@@ -61,4 +56,23 @@ fn failure(error: impl std::fmt::Display) -> Error {
 /// Burn reports a lost device or a failed allocation by panicking.
 fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| Err(Error::Gpu(crate::error::panic_message(&*panic))))
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::engine::Taps;
+
+    #[test]
+    fn a_buffer_that_was_never_written_is_a_failure() {
+        let reply = |values: [f32; 3]| {
+            let mut taps = Taps::default();
+            Tap::ALL.into_iter().zip(values).for_each(|(tap, value)| taps[tap] = vec![value; tap.channels()]);
+            vec![vec![taps]]
+        };
+        assert!(real(reply([1.0, 1.0, 0.0])).is_ok());
+        for values in [[0.0; 3], [1.0, 1.0, f32::NAN]] {
+            assert!(matches!(real(reply(values)), Err(Error::Gpu(_))));
+        }
+    }
 }

@@ -1,4 +1,4 @@
-//! Outside a browser: a choice of devices and kernels, and calls that block.
+//! Outside a browser: a choice of devices and kernels.
 
 use std::fmt;
 use std::sync::LazyLock;
@@ -6,14 +6,14 @@ use std::sync::LazyLock;
 use burn::tensor::wgpu::wgpu::{self, DeviceType};
 use burn::tensor::{Device, DeviceKind};
 
-use super::blocking::Blocking;
 use super::device::describe;
 use super::direct::DirectEngine;
 use super::kernels::fused::{Fused, Setting, Settings};
 use super::kernels::gemm::{self, Gemm, Loading, Tiles};
 use super::kernels::products::Staging;
-use super::{Gpu, GpuEngine, failure, guarded, half_precision};
-use crate::{Backbone, BackboneId, Engine, Readout, Result, Taps, View};
+use super::{Gpu, failure, guarded, half_precision};
+use crate::engine::Engine;
+use crate::{Network, Result};
 
 /// Which adapters [`Gpu::open`] may take.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -78,17 +78,18 @@ impl Gpu {
         })
     }
 
-    pub fn engine(&self, backbone: &Backbone, kernel: Kernel) -> Result<Box<dyn Engine>> {
-        Ok(match kernel.0 {
-            Kind::Winograd(staging) => Box::new(Blocking::new(GpuEngine::with_staging(backbone, self, staging)?.trunk)),
-            Kind::Fused(settings) => half_precision::engine(backbone, self, |client, layer, gain, overflow| {
+    /// Uploads the network's weights in the form that the kernel reads.
+    pub fn engine(&self, network: &Network, kernel: Kernel) -> Result<Box<dyn Engine>> {
+        match kernel.0 {
+            Kind::Winograd(staging) => self.winograd_engine(network, staging),
+            Kind::Fused(settings) => half_precision::engine(network, self, |client, layer, gain, overflow| {
                 Fused::new(client, layer, gain, overflow, settings)
-            })?,
-            Kind::Gemm(tiles, loading) => half_precision::engine(backbone, self, |client, layer, gain, overflow| {
+            }),
+            Kind::Gemm(tiles, loading) => half_precision::engine(network, self, |client, layer, gain, overflow| {
                 Gemm::new(client, layer, gain, overflow, tiles, loading)
-            })?,
-            Kind::Direct => Box::new(DirectEngine::new(backbone, self)?),
-        })
+            }),
+            Kind::Direct => Ok(Box::new(DirectEngine::new(network, self)?)),
+        }
     }
 
     /// A line about each adapter on this machine.
@@ -133,16 +134,6 @@ impl Gpu {
             is_software: true,
             has_shared_memory: true,
         }
-    }
-}
-
-impl Engine for GpuEngine {
-    fn backbone(&self) -> BackboneId {
-        self.trunk.id
-    }
-
-    fn run(&mut self, views: &[&View], readout: Readout) -> Result<Vec<Taps>> {
-        guarded(|| pollster::block_on(self.run_async(views, readout)))
     }
 }
 

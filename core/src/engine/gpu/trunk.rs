@@ -1,87 +1,111 @@
-//! The thirteen layers on our own kernels. Nothing here waits for the device until the taps are read.
+//! A network on our own kernels. Nothing here waits for the device until the taps are read.
 
 use cubecl::prelude::Client;
 
 use super::kernels::first_layer::FirstLayer;
-use super::kernels::{Buffer, Convolution, readout};
-use super::{Gpu, failure};
-use crate::backbone::Layer;
-use crate::engine::{common_side, even_batches};
-use crate::{Backbone, BackboneId, LAYERS, Readout, Result, Tap, Taps, View};
+use super::kernels::{Buffer, Convolution, Maps, readout};
+use super::started::started;
+use super::{Gpu, failure, guarded, real};
+use crate::backbone::InputConvention;
+use crate::backbone::layer::Layer;
+use crate::engine::{Engine, Readout, Reply, Request, common_side, even_batches};
+use crate::network::{Node, Route};
+use crate::views::View;
+use crate::{Error, Network, Result, Ticket};
 
-/// With layers of type `L` after the first.
+/// With layers of type `L` after conv1_1.
 pub struct Trunk<L> {
-    pub id: BackboneId,
     client: Client,
     largest_buffer: usize,
-    first: FirstLayer,
-    rest: Vec<L>,
-    /// What the maps on the device are multiplied by.
-    gain: f32,
+    network: Network,
+    /// One for each of the network's nodes.
+    blocks: Vec<Block<L>>,
     /// One word, which a layer sets if a value went past its type's range.
     overflow: Option<Buffer>,
 }
 
+struct Block<L> {
+    /// In a first block.
+    first: Option<FirstLayer>,
+    layers: Vec<L>,
+    /// What its maps on the device are multiplied by.
+    gain: f32,
+}
+
 impl<L: Convolution> Trunk<L> {
+    /// `layer` gets the gain that its maps carry.
     pub fn new(
         gpu: &Gpu,
-        backbone: &Backbone,
-        gain: f32,
+        network: &Network,
+        gain_for: fn(InputConvention) -> f32,
         overflow: Option<Buffer>,
-        layer: impl Fn(&Client, &Layer) -> L,
+        layer: impl Fn(&Client, &Layer, f32) -> L,
     ) -> Result<Self> {
-        let (first, rest) = backbone.layers().split_first().expect("a backbone has thirteen layers");
         let client = gpu.client()?;
-        let (first, rest) = (
-            FirstLayer::new(&client, first, backbone.id().input, gain),
-            rest.iter().map(|weights| layer(&client, weights)).collect(),
-        );
-        Ok(Self { id: backbone.id(), client, largest_buffer: gpu.largest_buffer, first, rest, gain, overflow })
+        let block = |node: &Node| {
+            let gain = gain_for(node.input);
+            let first = node.parent.is_none().then(|| FirstLayer::new(&client, &node.layers[0], node.input, gain));
+            let layers =
+                node.layers[first.iter().len()..].iter().map(|weights| layer(&client, weights, gain)).collect();
+            Block { first, layers, gain }
+        };
+        let blocks = guarded(|| Ok(network.nodes().iter().map(block).collect()))?;
+        Ok(Self { client, largest_buffer: gpu.largest_buffer, network: network.clone(), blocks, overflow })
     }
 
     /// Launches the kernels. The first poll asks for one read, which brings back every batch.
-    /// It gives no taps once a value has overflowed.
-    pub fn start(
-        &self,
-        views: &[&View],
-        readout: Readout,
-    ) -> Result<impl Future<Output = Result<Option<Vec<Taps>>>> + use<L>> {
+    fn start(&self, request: &Request) -> Result<impl Future<Output = Result<Reply>> + use<L>> {
+        let (route, side) = (self.network.route(&request.backbones)?, common_side(&request.views)?);
         let (client, mut handles, mut batches) = (self.client.clone(), Vec::new(), Vec::new());
-        for batch in even_batches(views, self.largest_buffer / L::view_bytes(common_side(views)?)) {
-            handles.extend(self.launch(batch, readout)?.into_iter().map(|buffer| buffer.handle));
-            batches.push(batch.len());
+        for views in even_batches(&request.views, self.largest_buffer / L::view_bytes(side)) {
+            let outputs = self.launch(&route, views, request.readout)?;
+            batches.push((views.len(), outputs.len()));
+            handles.extend(outputs.into_iter().map(|buffer| buffer.handle));
         }
         handles.extend(self.overflow.iter().map(|flag| flag.handle.clone()));
 
         Ok(async move {
             let mut read = client.read_async(handles).await.map_err(failure)?.into_iter();
-            let mut taps = Vec::new();
-            for views in batches {
-                let mut of_batch = vec![Taps::default(); views];
-                for (tap, bytes) in Tap::ALL.into_iter().zip(&mut read) {
-                    for (taps, bytes) in of_batch.iter_mut().zip(bytes.chunks(bytes.len() / views)) {
-                        taps[tap] = bytemuck::pod_collect_to_vec(bytes);
-                    }
-                }
-                taps.extend(of_batch);
+            let mut reply = Vec::new();
+            for (views, outputs) in batches {
+                let outputs: Vec<_> =
+                    read.by_ref().take(outputs).map(|bytes| bytemuck::pod_collect_to_vec(&bytes)).collect();
+                reply.extend(route.deal(&outputs, views));
             }
-            Ok(read.next().is_none_or(|flag| flag[0] == 0).then_some(taps))
+            if read.next().is_some_and(|flag| flag[0] != 0) { Err(Error::Overflow) } else { real(reply) }
         })
     }
 
-    /// Queues one batch, and gives the buffers that its taps will be in.
-    fn launch(&self, views: &[&View], readout: Readout) -> Result<Vec<Buffer>> {
-        let (mut maps, mut taps) = (self.first.run::<L::Value>(&self.client, views, self.rest[0].block()), Vec::new());
-        for (at, (layer, shape)) in self.rest.iter().zip(&LAYERS[1..]).enumerate() {
-            maps = layer.run(&self.client, &maps, shape.pooled)?;
-            if shape.tap.is_some() {
-                taps.push(readout::gather::<L::Value>(&self.client, &maps, readout, self.gain.recip()));
-            }
-            // The device starts on the shallow layers while the rest are queued.
-            if at == 1 {
-                self.client.flush().map_err(failure)?;
-            }
+    /// Queues one batch, and gives the buffers that the route's outputs will be in.
+    fn launch(&self, route: &Route, views: &[View], readout: Readout) -> Result<Vec<Buffer>> {
+        route.follow(
+            |node, input: Option<&(Maps, f32)>| {
+                let block = &self.blocks[node];
+                Ok((block.run(&self.client, views, input.map(|(maps, _)| maps))?, block.gain))
+            },
+            |(maps, gain)| readout::gather::<L::Value>(&self.client, maps, readout, gain.recip()),
+        )
+    }
+}
+
+impl<L: Convolution> Block<L> {
+    fn run(&self, client: &Client, views: &[View], input: Option<&Maps>) -> Result<Maps> {
+        let from_views = self.first.as_ref().map(|first| first.run::<L::Value>(client, views, self.layers[0].block()));
+        let mut maps = from_views.or(input.cloned()).expect("only a first block has no parent");
+        for (at, layer) in self.layers.iter().enumerate() {
+            maps = layer.run(client, &maps, at + 1 == self.layers.len())?;
         }
-        Ok(taps)
+        if self.first.is_some() {
+            // The device starts on this block while the rest are queued.
+            client.flush().map_err(failure)?;
+        }
+        Ok(maps)
+    }
+}
+
+impl<L: Convolution> Engine for Trunk<L> {
+    fn submit(&self, request: Request) -> Ticket<'static, Reply> {
+        let read = guarded(|| self.start(&request));
+        started(async move { read?.await })
     }
 }

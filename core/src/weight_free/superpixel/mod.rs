@@ -17,8 +17,9 @@ use super::matrix::rows;
 use super::pca::Pca;
 use super::vocabulary::Vocabulary;
 use super::{pyramid, sample_rows, sift};
+use crate::Result;
 use crate::features::scale_to_unit_length;
-use crate::{Learner, Result, fit};
+use crate::training::{Learner, fit};
 
 const SAMPLE: usize = 50_000;
 /// Enough to rank the cues, each of which is tried alone.

@@ -1,7 +1,9 @@
 //! The variations that the papers' own tables make.
 
+use hdf_core::Result;
+use hdf_core::head::Deep;
+use hdf_core::recipe::{Aggregation, Parts, Recipe, Tap};
 use hdf_core::weight_free::{Design, FusionOptions};
-use hdf_core::{Aggregation, Deep, Parts, Recipe, Tap};
 
 use super::published::Tables;
 use crate::dataset::Basis;
@@ -13,21 +15,22 @@ pub struct Variant {
     pub paper: Option<f64>,
 }
 
-pub fn of(basis: &Basis, tables: Option<Tables>) -> Vec<Variant> {
+pub fn of(basis: &Basis, tables: Option<Tables>) -> Result<Vec<Variant>> {
     match basis {
         Basis::Deep(deep) => of_hdf(deep, tables),
-        Basis::WeightFree(Design::Superpixel(options)) => of_superpixels(options),
-        Basis::WeightFree(_) => Vec::new(),
+        Basis::WeightFree(Design::Superpixel(options)) => Ok(of_superpixels(options)),
+        Basis::WeightFree(_) => Ok(Vec::new()),
     }
 }
 
 /// Each stream alone and each aggregation, at pool5.
-fn of_hdf(deep: &Deep, tables: Option<Tables>) -> Vec<Variant> {
+fn of_hdf(deep: &Deep, tables: Option<Tables>) -> Result<Vec<Variant>> {
     let variant = |name: String, recipe: Recipe, paper| {
         let backbones = deep.needs().filter(|(kind, _)| recipe.backbones().contains(kind)).map(|(_, id)| id).collect();
-        Variant { name, basis: Basis::Deep(Deep { recipe, backbones }), paper }
+        Deep::new(recipe, backbones).map(|deep| Variant { name, basis: Basis::Deep(deep), paper })
     };
-    let (pool5, mut variants) = (Recipe { taps: vec![Tap::Pool5], ..deep.recipe.clone() }, Vec::new());
+    let pool5 = Recipe { taps: vec![Tap::Pool5], shared_taps: Vec::new(), ..deep.recipe().clone() };
+    let mut variants = Vec::new();
     for &stream in &pool5.streams {
         let parts = if stream.is_whole() { Parts::None } else { pool5.parts };
         let recipe = Recipe { streams: vec![stream], parts, ..pool5.clone() };
@@ -38,7 +41,7 @@ fn of_hdf(deep: &Deep, tables: Option<Tables>) -> Vec<Variant> {
         let paper = tables.map(|tables| tables.aggregations[at]);
         variants.push(variant(format!("{aggregation:?}"), Recipe { aggregation, ..pool5.clone() }, paper));
     }
-    variants
+    variants.into_iter().collect()
 }
 
 /// Each cue alone, and all of them with the projection switched.

@@ -8,19 +8,21 @@ use std::time::Instant;
 
 use anyhow::{Result, bail};
 use clap::Args;
-use hdf_core::{Class, Evaluation, Head, Learner, SMALLEST_CLASS, Tagger};
+use hdf_core::Head;
+use hdf_core::head::Class;
+use hdf_core::training::{Evaluation, Learner, SMALLEST_CLASS};
 
 use self::ablations::Variant;
 use self::published::{Draw, Name};
 use self::results::{Score, mean_and_deviation};
 use self::splits::Division;
 use super::Outcome;
+use super::options::{Global, within};
+use super::plan::{AnyPreset, PlanOptions};
 use crate::dataset::{self, Basis, Corpus, Sample, Split};
-use crate::device::Device;
-use crate::home::Home;
-use crate::options::{Global, Usage, within};
-use crate::plan::{AnyPreset, PlanOptions};
-use crate::terminal::{self, note};
+use crate::io::Usage;
+use crate::io::terminal::{self, note};
+use crate::runtime::{Runtime, median_ms};
 
 const TIMED_PICTURES: usize = 9;
 const PAPER_SPLITS: usize = 10;
@@ -76,9 +78,10 @@ impl Protocol {
         // Any fault in the layout shows before the long work.
         self.divide(draw, &samples.iter().collect::<Vec<_>>())?;
 
+        let runtime = global.runtime()?;
         let (mut scores, mut sizes, mut skipped) = (Vec::new(), [0; 2], 0);
         for plan in &plans {
-            let corpus = Corpus::read(&samples, &plan.features, &self.plan.recipe, global)?;
+            let corpus = Corpus::read(&samples, self.plan.basis(plan, global, &runtime.home)?, &runtime)?;
             let divisions = self.divide(draw, &corpus.samples)?;
             let is_deep = matches!(corpus.basis, Basis::Deep(_));
             let name = if is_deep && plans.len() == 1 { "HDF" } else { &plan.name }.to_owned();
@@ -86,8 +89,8 @@ impl Protocol {
             let score = |variant| self.score(variant, plan.learner, &corpus, &divisions);
 
             let (own, head) = score(Variant { name, basis: corpus.basis.clone(), paper })?;
-            scores.push(Score { image_ms: Some(time_a_picture(head, &corpus.samples, global)?), ..own });
-            for variant in ablations::of(&corpus.basis, published.tables).into_iter().filter(|_| self.ablate) {
+            scores.push(Score { image_ms: Some(time_a_picture(&head, &corpus.samples, &runtime)?), ..own });
+            for variant in ablations::of(&corpus.basis, published.tables)?.into_iter().filter(|_| self.ablate) {
                 scores.push(score(variant)?.0);
             }
             (sizes, skipped) = ([divisions[0].train.len(), divisions[0].test.len()], skipped + corpus.skipped);
@@ -119,8 +122,9 @@ impl Protocol {
             let head =
                 last.insert(corpus.train(&variant.basis, learner, &division.train, classes.clone(), self.seed)?.0);
             let mut tally = Evaluation::new(classes.len());
-            corpus.describe(&head.method, &division.test, |(_, class), features| {
-                tally.record(class, &head.classifier.scores(&features));
+            corpus.describe(head.method(), &division.test, |(_, class), features| {
+                tally.record(class, head.predict(&features)?.scores());
+                Ok(())
             })?;
             accuracies.push(if self.name.published().classes_count_alike {
                 tally.mean_recall()
@@ -129,21 +133,20 @@ impl Protocol {
             });
         }
         let (head, (mean, deviation)) = (last.expect("there is at least one split"), mean_and_deviation(&accuracies));
-        let (recipe, head_bytes) = (head.method.to_string(), head.to_bytes().len());
+        let (recipe, head_bytes) = (head.method().to_string(), head.to_bytes().len());
         let paper = variant.paper.map(|figure| (figure * 10.0).round() / 1000.0);
         Ok((Score { name: variant.name, recipe, mean, deviation, paper, accuracies, image_ms: None, head_bytes }, head))
     }
 }
 
 /// The median in milliseconds, over pictures from across the data set.
-fn time_a_picture(head: Head, samples: &[&Sample], global: &Global) -> Result<f64> {
-    let engines = Device::open(global.device)?.engines(Home::locate()?.matching_backbones(&head, true)?)?;
-    let mut tagger = Tagger::new(head, engines)?;
+fn time_a_picture(head: &Head, samples: &[&Sample], runtime: &Runtime) -> Result<f64> {
+    let tagger = runtime.tagger(head.method(), None)?;
     let time = |sample: &&Sample| {
         let (picture, start) = (sample.input.picture()?, Instant::now());
-        tagger.tag(&picture)?;
+        tagger.tag(head, &picture).wait()?;
         Ok(start.elapsed())
     };
     let chosen = samples.iter().step_by(samples.len().div_ceil(TIMED_PICTURES));
-    Ok(super::bench::median_ms(chosen.map(time).collect::<Result<_>>()?))
+    Ok(median_ms(chosen.map(time).collect::<Result<_>>()?))
 }

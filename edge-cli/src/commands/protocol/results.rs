@@ -5,8 +5,8 @@ use serde::Serialize;
 use serde_json::json;
 
 use super::published::Published;
-use crate::options::Global;
-use crate::terminal::{count, percent, print, print_json, table};
+use crate::commands::options::Global;
+use crate::io::terminal::{count, percent, print, print_json, table};
 
 /// One row. Accuracies run from 0 to 1.
 #[derive(Serialize)]

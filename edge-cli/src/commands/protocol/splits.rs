@@ -63,7 +63,7 @@ fn by_class(samples: &[&Sample]) -> impl Iterator<Item = Vec<usize>> {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::inputs::Input;
+    use crate::io::inputs::Input;
 
     #[test]
     fn a_draw_takes_the_stated_numbers_without_overlap_and_follows_its_seed() {

@@ -3,7 +3,7 @@
 //! Only the current state is kept. While the broker is away nothing queues up, and each new
 //! connection is told that state afresh.
 
-mod options;
+mod settings;
 
 use std::sync::mpsc::{Receiver, Sender, channel};
 use std::sync::{Arc, Mutex, MutexGuard};
@@ -13,10 +13,10 @@ use anyhow::{Result, bail};
 use rumqttc::{Client, ConnectReturnCode, ConnectionError, Event as Traffic, Incoming, LastWill, QoS};
 use serde_json::json;
 
-pub use self::options::{BrokerOptions, Settings};
+pub use self::settings::{BrokerOptions, Settings, camera_name};
 use super::backoff::Backoff;
 use super::tracker::Event;
-use crate::terminal::note;
+use crate::io::terminal::note;
 
 const QUEUE: usize = 256;
 const LARGEST_PACKET: usize = 1 << 20;

@@ -25,7 +25,7 @@ use super::buffer::{Pool, Scattered};
 use super::fill::Fill;
 use super::first_layer::FirstLayer;
 use super::simd::{LANES, PANEL, Simd, WeightPair};
-use crate::View;
+use crate::views::View;
 
 const POINTS: usize = 36;
 /// `i16::MAX`, less room for rounding.
@@ -53,7 +53,7 @@ pub struct Workspace {
 pub enum Input<'a> {
     Maps(&'a [Panel]),
     /// conv1_1's maps fit no cache, so each block of conv1_2 computes just the patch that it needs.
-    FirstLayer(&'a FirstLayer, &'a [&'a View]),
+    FirstLayer(&'a FirstLayer, &'a [View]),
 }
 
 /// Convolution, bias, ReLU and any pooling of a batch of maps, each of which has its fill.
@@ -157,7 +157,7 @@ impl<S: Simd> Job<'_, S> {
             Input::FirstLayer(layer, views) => {
                 let patch @ [rows, columns] = &grid.footprint(tiles);
                 self.workspace.floats.lend(rows.len() * columns.len() * padding.len(), |pixels| {
-                    layer.run(self.simd, views[map], patch, pixels);
+                    layer.run(self.simd, &views[map], patch, pixels);
                     work(&Source {
                         pixels,
                         corner: [map, rows.start, columns.start],

@@ -4,7 +4,7 @@ use rayon::prelude::*;
 
 use super::transforms::{self, FILTER_FACTORS, column};
 use super::{POINTS, gain};
-use crate::backbone::Layer;
+use crate::backbone::layer::Layer;
 use crate::engine::cpu::Panel;
 use crate::engine::cpu::buffer::Buffer;
 use crate::engine::cpu::simd::{LANES, PANEL, Simd, WeightPair};

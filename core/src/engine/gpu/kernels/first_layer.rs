@@ -6,8 +6,9 @@ use std::sync::Arc;
 use cubecl::prelude::*;
 
 use super::{Buffer, Four, Maps, byte_at, spread};
-use crate::backbone::Layer;
-use crate::{InputConvention, View};
+use crate::backbone::InputConvention;
+use crate::backbone::layer::Layer;
+use crate::views::View;
 
 /// Neighbouring pixels that one unit computes, sharing each weight.
 const RUN: usize = 8;
@@ -38,7 +39,7 @@ impl FirstLayer {
     }
 
     /// Its maps have blocks of `block` channels.
-    pub fn run<F: Float>(&self, client: &Client, views: &[&View], block: Option<usize>) -> Maps {
+    pub fn run<F: Float>(&self, client: &Client, views: &[View], block: Option<usize>) -> Maps {
         let (pixels, side) = (self.cut(client, views), views[0].side());
         let maps = Maps { block: block.unwrap_or(OUTPUTS), ..Maps::empty::<F>(client, views.len(), side, OUTPUTS) };
         let units = views.len() * side.div_ceil(RUN) * side * OUTPUTS / 4;
@@ -50,7 +51,7 @@ impl FirstLayer {
         maps
     }
 
-    fn cut(&self, client: &Client, views: &[&View]) -> Buffer {
+    fn cut(&self, client: &Client, views: &[View]) -> Buffer {
         let (side, [red, green, blue]) = (views[0].side(), self.mean);
         let units = views.len() * side * side;
         let (upload, pixels) =
@@ -76,7 +77,7 @@ impl FirstLayer {
 
 /// Three words for each row of each view: its first byte, and where its slice starts and ends. Then
 /// each sheet once, however many views share it.
-fn rows_and_sheets(views: &[&View]) -> Vec<u8> {
+fn rows_and_sheets(views: &[View]) -> Vec<u8> {
     let (mut placed, mut parts, mut rows) = (HashMap::new(), Vec::<&[u8]>::new(), Vec::new());
     let mut end = views.len() * views[0].side() * size_of::<[u32; 3]>();
     for view in views {

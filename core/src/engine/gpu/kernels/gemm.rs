@@ -11,7 +11,7 @@ use half::f16;
 
 use super::{Buffer, Convolution, Four, LARGEST_HALF, Maps, spread, sums_halves_in_f32};
 use crate::Result;
-use crate::backbone::Layer;
+use crate::backbone::layer::Layer;
 use crate::engine::gpu::failure;
 
 /// The matrix instructions: those that every API has, or CUDA's finer ones.

@@ -16,7 +16,8 @@ use cubecl::bytes::Bytes;
 use cubecl::prelude::*;
 use cubecl::server::Handle;
 
-use crate::{LAYERS, Result};
+use crate::Result;
+use crate::backbone::LAYERS;
 
 type Four<T> = Vector<T, Const<4>>;
 
@@ -30,7 +31,7 @@ fn sums_halves_in_f32(config: &cubecl::features::MmaConfig) -> bool {
 }
 
 /// A layer after the first, with its bias, ReLU and any pooling.
-pub trait Convolution {
+pub trait Convolution: Send + Sync + 'static {
     /// What its maps hold.
     type Value: Float;
 

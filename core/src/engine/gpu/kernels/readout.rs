@@ -3,7 +3,7 @@
 use cubecl::prelude::*;
 
 use super::{Buffer, Four, Maps, spread};
-use crate::Readout;
+use crate::engine::Readout;
 
 /// The maps or their averages as floats, times `gain`, with each pixel's channels together.
 pub fn gather<F: Float>(client: &Client, maps: &Maps, readout: Readout, gain: f32) -> Buffer {

@@ -8,8 +8,9 @@ use cubecl::prelude::*;
 
 use super::products::{OFFSET, Staging, multiply};
 use super::{Buffer, Convolution, Maps, byte_at, spread};
-use crate::backbone::Layer;
-use crate::{LAYERS, Result};
+use crate::Result;
+use crate::backbone::LAYERS;
+use crate::backbone::layer::Layer;
 
 const POINTS: usize = 36;
 

@@ -13,7 +13,7 @@ pub use self::settings::{Setting, Settings};
 use self::tiling::{WORD_HALVES, filter_pitch};
 use super::{Buffer, Convolution, Maps, byte_at, spread};
 use crate::Result;
-use crate::backbone::Layer;
+use crate::backbone::layer::Layer;
 
 pub struct Fused {
     /// `[input block][output][column][row][input]`, with each output padded to its [`filter_pitch`].

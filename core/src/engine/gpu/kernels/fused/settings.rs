@@ -141,7 +141,7 @@ mod tests {
     use std::collections::HashSet;
 
     use super::*;
-    use crate::LAYERS;
+    use crate::backbone::{LAYERS, LayerShape};
 
     const NVIDIA: Limits = Limits { tile: 16, plane: 32, units: 1024, shared_bytes: 48 << 10 };
     const LAVAPIPE: Limits = Limits { tile: 8, plane: 8, units: 1024, shared_bytes: 32 << 10 };
@@ -154,7 +154,7 @@ mod tests {
 
     /// Of each layer, after checking that its cubes cover it.
     fn tilings(settings: Settings, views: usize, mut side: usize) -> Vec<Tiling> {
-        let of_layer = |layer: &crate::LayerShape| {
+        let of_layer = |layer: &LayerShape| {
             let window = if layer.pooled { 2 } else { 1 };
             let (tiling, [blocks, _, rows]) = settings.plan(views, side, layer.outputs, window);
             assert_eq!(blocks * tiling.cube_blocks() * tiling.tile, layer.outputs);

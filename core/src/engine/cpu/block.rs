@@ -1,0 +1,108 @@
+//! The layers up to and including a pooling, on a batch of views.
+
+use super::Panel;
+use super::buffer::{Loan, Pool};
+use super::fill::Fill;
+use super::first_layer::FirstLayer;
+use super::simd::{InstructionSet, PANEL, with_simd};
+use super::winograd::{self, Grid, Input, Weights, Workspace};
+use crate::backbone::LayerShape;
+use crate::network::Node;
+use crate::views::View;
+
+/// A block takes as many views at once as keep its maps near this size, and so in the last cache.
+const CHUNK_BYTES: usize = 4 << 20;
+
+/// Memory that outlives a request, apart from the weights, which any number of requests may be reading.
+#[derive(Default)]
+pub struct Scratch {
+    between_blocks: Pool<Panel>,
+    within_block: Pool<Panel>,
+    workspace: Workspace,
+}
+
+/// What one block hands to the next, for the whole batch.
+pub struct Maps<'a> {
+    values: Loan<'a, Panel>,
+    /// One a view.
+    fills: Vec<Fill>,
+    pub channels: usize,
+}
+
+impl Maps<'_> {
+    pub fn each_view(&self) -> impl Iterator<Item = &[f32]> {
+        self.values.chunks(self.values.len() / self.fills.len()).map(bytemuck::cast_slice)
+    }
+}
+
+pub struct Block {
+    instructions: InstructionSet,
+    /// In a first block.
+    first: Option<FirstLayer>,
+    layers: Vec<(LayerShape, Weights)>,
+}
+
+impl Block {
+    pub fn new(node: &Node, instructions: InstructionSet) -> Self {
+        let first = node.parent.is_none().then(|| FirstLayer::new(&node.layers[0], node.input));
+        let rest = node.shapes.iter().zip(node.layers.iter()).skip(first.iter().len());
+        let layers = rest.map(|(&shape, layer)| (shape, with_simd!(instructions, |simd| Weights::new(simd, layer))));
+        Self { instructions, layers: layers.collect(), first }
+    }
+
+    /// A first block has no `input`.
+    pub fn run<'a>(
+        &self,
+        views: &[View],
+        input: Option<&Maps>,
+        scratch: &'a Scratch,
+        layer_done: &mut dyn FnMut(&LayerShape),
+    ) -> Maps<'a> {
+        let mut fills =
+            input.map_or_else(|| views.iter().map(Fill::after_first_layer).collect(), |maps| maps.fills.clone());
+        let (side, inputs, channels) = (fills[0].side(), self.layers[0].0.inputs, self.layers[0].0.outputs);
+        let map_len = |side: usize, channels: usize| side * side * channels / PANEL;
+        let (input_len, output_len) = (map_len(side, inputs), map_len(side / 2, channels));
+        let at_once = (CHUNK_BYTES / (map_len(side, channels) * size_of::<Panel>())).max(1);
+
+        let mut values = scratch.between_blocks.lend_largest(views.len() * output_len);
+        for (chunk, (fills, pooled)) in
+            fills.chunks_mut(at_once).zip(values.chunks_mut(at_once * output_len)).enumerate()
+        {
+            let (start, end) = (chunk * at_once, chunk * at_once + fills.len());
+            let input = match input {
+                Some(maps) => Input::Maps(&maps.values[start * input_len..end * input_len]),
+                None => Input::FirstLayer(
+                    self.first.as_ref().expect("only a first block has no parent"),
+                    &views[start..end],
+                ),
+            };
+            self.run_chunk(fills, input, pooled, scratch, layer_done);
+        }
+        Maps { values, fills, channels }
+    }
+
+    fn run_chunk(
+        &self,
+        fills: &mut [Fill],
+        input: Input,
+        pooled: &mut [Panel],
+        scratch: &Scratch,
+        layer_done: &mut dyn FnMut(&LayerShape),
+    ) {
+        let pixels = fills.len() * fills[0].side().pow(2);
+        let mut previous: Option<Loan<Panel>> = None;
+        for (shape, weights) in &self.layers {
+            let mut inner = (!shape.pooled).then(|| scratch.within_block.lend_largest(pixels * shape.outputs / PANEL));
+            let (input, output) =
+                (previous.as_deref().map_or(input, Input::Maps), inner.as_deref_mut().unwrap_or(pooled));
+            let (grid, workspace) = (Grid { side: fills[0].side(), pooled: shape.pooled }, &scratch.workspace);
+            with_simd!(self.instructions, |simd| winograd::convolve(
+                simd, weights, grid, fills, input, output, workspace
+            ));
+            fills.iter_mut().for_each(|fill| *fill = fill.after(shape.pooled));
+            previous = inner;
+            layer_done(shape);
+        }
+    }
+}

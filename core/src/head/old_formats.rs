@@ -1,0 +1,66 @@
+//! Heads as earlier formats wrote them. Postcard writes a nested struct's fields in line.
+
+use serde::Deserialize;
+
+use super::{Class, Contents, Deep, Method};
+use crate::backbone::BackboneId;
+use crate::recipe::{Aggregation, Encoding, Parts, Recipe, Stream, Tap};
+use crate::training::{Classifier, Learner, Linear, Training, Trial};
+
+/// The fields that every format's recipe starts with.
+#[derive(Deserialize)]
+pub struct Recipe1 {
+    streams: Vec<Stream>,
+    parts: Parts,
+    side: usize,
+    taps: Vec<Tap>,
+    encoding: Encoding,
+    aggregation: Aggregation,
+}
+
+impl Recipe1 {
+    fn into_method(self, grey: bool, backbones: Vec<BackboneId>) -> Method {
+        let Self { streams, parts, side, taps, encoding, aggregation } = self;
+        let recipe = Recipe { streams, parts, side, taps, encoding, aggregation, grey, shared_taps: Vec::new() };
+        Method::Deep(Deep { recipe, backbones })
+    }
+}
+
+/// Always HDF on colour views, and always a logistic regression.
+#[derive(Deserialize)]
+pub struct Head1 {
+    recipe: Recipe1,
+    backbones: Vec<BackboneId>,
+    classes: Vec<Class>,
+    classifier: Linear,
+    pictures: Vec<u32>,
+    seed: u64,
+    trials: Vec<Trial>,
+    chosen: Trial,
+    sharpening: f32,
+    note: String,
+}
+
+impl From<Head1> for Contents {
+    fn from(old: Head1) -> Self {
+        let Head1 { recipe, backbones, classes, classifier, pictures, seed, trials, chosen, sharpening, note } = old;
+        let training = Training { learner: Learner::Logistic, pictures, seed, trials, chosen, sharpening };
+        let (method, classifier) = (recipe.into_method(false, backbones), Classifier::Linear(classifier));
+        Self { method, classes, classifier, training, note }
+    }
+}
+
+/// Its recipe has no shared taps. A weight-free head is the same in formats 2 and 3.
+pub(super) type DeepHead2 = Contents<Method2>;
+
+#[derive(Deserialize)]
+pub enum Method2 {
+    Deep { recipe: Recipe1, grey: bool, backbones: Vec<BackboneId> },
+}
+
+impl From<DeepHead2> for Contents {
+    fn from(old: DeepHead2) -> Self {
+        let Contents { method: Method2::Deep { recipe, grey, backbones }, classes, classifier, training, note } = old;
+        Self { method: recipe.into_method(grey, backbones), classes, classifier, training, note }
+    }
+}

@@ -1,0 +1,144 @@
+//! Finding pictures among files and folders, and opening them.
+
+use std::ffi::OsStr;
+use std::fs::File;
+use std::io::{self, BufRead, BufReader, Cursor, Read, Seek};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Result, bail};
+use hdf_core::Picture;
+use hdf_core::picture::{DecodeError, Format, MAX_FILE_BYTES};
+use sha2::{Digest, Sha256};
+use walkdir::WalkDir;
+
+use crate::io::Usage;
+use crate::io::terminal::text_of;
+
+/// The SHA-256 of a picture's file.
+pub type ContentHash = [u8; 32];
+
+const STANDARD_INPUT: &str = "-";
+const PICTURE_ENDINGS: [&str; 15] =
+    ["jpg", "jpeg", "jpe", "jfif", "png", "webp", "tif", "tiff", "bmp", "gif", "heic", "heif", "hif", "avif", "jxl"];
+
+/// Something that should be a picture.
+#[derive(Clone)]
+pub struct Input {
+    pub path: PathBuf,
+    /// What went wrong while it was being found, kept so that errors stay in input order.
+    fault: Option<String>,
+}
+
+impl Input {
+    pub fn file(path: PathBuf) -> Self {
+        Self { path, fault: None }
+    }
+
+    pub fn name(&self) -> String {
+        text_of(&self.path)
+    }
+
+    pub fn open(&self) -> Result<Opened> {
+        if let Some(fault) = &self.fault {
+            bail!("{fault}");
+        }
+        if self.path.as_os_str() == STANDARD_INPUT {
+            return Opened::from_stream(io::stdin());
+        }
+        let file = File::open(&self.path)?;
+        if file.metadata()?.is_file() { Ok(Opened(Box::new(BufReader::new(file)))) } else { Opened::from_stream(file) }
+    }
+
+    pub fn picture(&self) -> Result<Picture> {
+        self.open()?.decode()
+    }
+}
+
+trait Source: BufRead + Seek {}
+impl<T: BufRead + Seek> Source for T {}
+
+pub struct Opened(Box<dyn Source>);
+
+impl Opened {
+    fn from_stream(mut stream: impl Read) -> Result<Self> {
+        let mut bytes = signature(&mut stream)?;
+        // An endless stream of something else is refused from its first bytes.
+        if Format::of(&bytes).is_some() {
+            stream.take(MAX_FILE_BYTES).read_to_end(&mut bytes)?;
+        }
+        Ok(Self(Box::new(Cursor::new(bytes))))
+    }
+
+    pub fn hash(&mut self) -> Result<ContentHash> {
+        if self.0.seek(io::SeekFrom::End(0))? > MAX_FILE_BYTES {
+            bail!(DecodeError::TooManyBytes);
+        }
+        self.0.rewind()?;
+        let mut hasher = Sha256::new();
+        while let chunk @ [_, ..] = self.0.fill_buf()? {
+            let len = chunk.len();
+            hasher.update(chunk);
+            self.0.consume(len);
+        }
+        self.0.rewind()?;
+        Ok(hasher.finalize().into())
+    }
+
+    pub fn decode(self) -> Result<Picture> {
+        Ok(Picture::read(self.0)?)
+    }
+}
+
+fn signature(source: impl Read) -> io::Result<Vec<u8>> {
+    let mut start = Vec::new();
+    source.take(Format::SIGNATURE_LEN as u64).read_to_end(&mut start).map(|_| start)
+}
+
+/// The command line's paths, with each folder replaced by its pictures.
+pub fn expand(paths: &[PathBuf]) -> Result<Vec<Input>> {
+    if paths.iter().filter(|path| path.as_os_str() == STANDARD_INPUT).count() > 1 {
+        bail!(Usage("standard input (-) can be read only once"));
+    }
+    let mut inputs = Vec::new();
+    for path in paths {
+        let is_folder = path.as_os_str() != STANDARD_INPUT && path.is_dir();
+        let found = if is_folder { pictures_under(path) } else { vec![Input::file(path.clone())] };
+        if found.is_empty() {
+            inputs.push(Input { path: path.clone(), fault: Some("there are no pictures in this folder".to_owned()) });
+        }
+        inputs.extend(found);
+    }
+    Ok(inputs)
+}
+
+/// The pictures at any depth, by name.
+pub fn pictures_under(folder: &Path) -> Vec<Input> {
+    let walk = WalkDir::new(folder).follow_links(true).into_iter();
+    let visible = walk.filter_entry(|entry| entry.depth() == 0 || !is_hidden(entry.file_name()));
+    let picture = |entry: Result<walkdir::DirEntry, walkdir::Error>| match entry {
+        Ok(entry) => (entry.file_type().is_file() && is_picture(entry.path())).then(|| Input::file(entry.into_path())),
+        Err(error) => {
+            // A loop has no I/O error; and a dead link matters only if it claims to be a picture.
+            let (path, cause) = (error.path().unwrap_or(folder), error.io_error()?);
+            let matters = !path.file_name().is_some_and(is_hidden) && (path.is_dir() || has_picture_ending(path));
+            matters.then(|| Input { path: path.to_owned(), fault: Some(cause.to_string()) })
+        }
+    };
+    let mut pictures: Vec<_> = visible.filter_map(picture).collect();
+    pictures.sort_by(|a, b| a.path.cmp(&b.path));
+    pictures
+}
+
+/// Dot files, and the folders that macOS archives and Synology drives add.
+pub fn is_hidden(name: &OsStr) -> bool {
+    name.as_encoded_bytes().starts_with(b".") || name == "__MACOSX" || name == "@eaDir"
+}
+
+/// A file that is named like a picture counts even if it is none, so that it is reported.
+pub fn is_picture(path: &Path) -> bool {
+    has_picture_ending(path) || File::open(path).and_then(signature).is_ok_and(|start| Format::of(&start).is_some())
+}
+
+pub fn has_picture_ending(path: &Path) -> bool {
+    path.extension().is_some_and(|ending| PICTURE_ENDINGS.iter().any(|known| ending.eq_ignore_ascii_case(known)))
+}

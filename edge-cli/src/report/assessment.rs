@@ -1,0 +1,108 @@
+//! How a head did on pictures whose classes are known.
+
+use anyhow::Result;
+use hdf_core::Head;
+use hdf_core::training::Evaluation;
+use serde_json::{Value, json};
+
+use crate::io::inputs::Input;
+use crate::io::terminal::{count, percent, print, table};
+
+const CONFUSIONS_SHOWN: usize = 10;
+
+pub struct Assessment<'a> {
+    pub head: &'a Head,
+    /// Which pictures these are, as a phrase.
+    pub basis: &'static str,
+    pub tally: Evaluation,
+    pub verdicts: Vec<Verdict<'a>>,
+}
+
+pub struct Verdict<'a> {
+    pub input: &'a Input,
+    pub truth: usize,
+    pub taken_for: usize,
+    pub score: f32,
+}
+
+impl<'a> Assessment<'a> {
+    pub fn new(head: &'a Head, basis: &'static str) -> Self {
+        Self { head, basis, tally: Evaluation::new(head.classes().len()), verdicts: Vec::new() }
+    }
+
+    /// A picture of a class that the head lacks is not counted.
+    pub fn record(&mut self, input: &'a Input, class: &str, scores: &[f32]) {
+        if let Some(truth) = self.head.class_named(class) {
+            let taken_for = self.tally.record(truth, scores);
+            self.verdicts.push(Verdict { input, truth, taken_for, score: scores[taken_for] });
+        }
+    }
+
+    pub fn label(&self, class: usize) -> &str {
+        &self.head.classes()[class].label
+    }
+
+    pub fn headline(&self) -> String {
+        let (accuracy, top_five) = (percent(self.tally.accuracy()), percent(self.tally.top_five()));
+        format!(
+            "Accuracy {accuracy}, top-5 {top_five}, on {} ({})",
+            count(self.tally.pictures(), "picture"),
+            self.basis
+        )
+    }
+
+    pub fn to_json(&self) -> Value {
+        let tally = &self.tally;
+        let of_class = |class| {
+            json!({
+                "label": self.label(class),
+                "images": tally.pictures_of(class),
+                "precision": tally.precision(class),
+                "recall": tally.recall(class),
+            })
+        };
+        let classes = 0..self.head.classes().len();
+        json!({
+            "accuracy": tally.accuracy(),
+            "top5": tally.top_five(),
+            "images": tally.pictures(),
+            "classes": classes.clone().map(|class| self.label(class)).collect::<Vec<_>>(),
+            "confusion": tally.confusion(),
+            "per_class": classes.map(of_class).collect::<Vec<_>>(),
+        })
+    }
+
+    /// Label, pictures, precision and recall.
+    pub fn class_row(&self, class: usize) -> [String; 4] {
+        let share = |share: Option<f64>| share.map_or("-".to_owned(), percent);
+        let tally = &self.tally;
+        [
+            self.label(class).to_owned(),
+            tally.pictures_of(class).to_string(),
+            share(tally.precision(class)),
+            share(tally.recall(class)),
+        ]
+    }
+
+    /// The true label, the label given, and how often.
+    pub fn worst_confusions(&self) -> Vec<[String; 3]> {
+        let worst = self.tally.confusions().into_iter().take(CONFUSIONS_SHOWN);
+        worst
+            .map(|(truth, taken_for, times)| {
+                [self.label(truth).into(), self.label(taken_for).into(), times.to_string()]
+            })
+            .collect()
+    }
+
+    pub fn print(&self) -> Result<()> {
+        let heading = ["Class", "Pictures", "Precision", "Recall"].map(String::from);
+        let classes = (0..self.head.classes().len()).map(|class| self.class_row(class));
+        print(format_args!("{}\n", table(1, [heading].into_iter().chain(classes)).join("\n")))?;
+        let confusions = self.worst_confusions();
+        if !confusions.is_empty() {
+            let heading = ["Worst confusions", "Taken for", "Times"].map(String::from);
+            print(format_args!("{}\n", table(2, [heading].into_iter().chain(confusions)).join("\n")))?;
+        }
+        print(self.headline())
+    }
+}

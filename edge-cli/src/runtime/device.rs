@@ -1,0 +1,196 @@
+//! Choosing where the trunks run.
+
+use std::sync::OnceLock;
+
+use anyhow::{Result, bail};
+use hdf_core::Network;
+#[cfg(feature = "gpu")]
+use hdf_core::engine::{Adapters, Gpu, with_cpu_fallback};
+use hdf_core::engine::{CpuEngine, Engine};
+use hdf_core::recipe::Recipe;
+
+#[cfg(feature = "gpu")]
+use super::tuning;
+use crate::io::terminal::count;
+#[cfg(feature = "gpu")]
+use crate::io::terminal::note;
+use crate::store::Home;
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum DeviceChoice {
+    Auto,
+    Gpu,
+    Cuda,
+    Cpu,
+}
+
+impl DeviceChoice {
+    /// `auto` leaves a job to the CPU if that would end before a GPU had started.
+    pub fn for_job(self, recipe: &Recipe, pictures: usize) -> Self {
+        /// At 224x224. A GPU takes about a second to open and compile its kernels.
+        const VIEWS_A_THREAD: usize = 10;
+        let pixels = pictures * recipe.views() * recipe.side.pow(2);
+        let is_short = pixels <= rayon::current_num_threads() * VIEWS_A_THREAD * Recipe::DEFAULT_SIDE.pow(2);
+        if self == Self::Auto && is_short { Self::Cpu } else { self }
+    }
+}
+
+#[derive(Clone)]
+pub enum Device {
+    Cpu,
+    #[cfg(feature = "gpu")]
+    Gpu(Gpu),
+    #[cfg(feature = "cuda")]
+    Cuda(Gpu),
+}
+
+impl Device {
+    /// A process can open its GPU only once, so later calls get the first one's device.
+    pub fn open(choice: DeviceChoice) -> Result<Self> {
+        static OPENED: OnceLock<Device> = OnceLock::new();
+        if choice == DeviceChoice::Cpu {
+            return Ok(Self::Cpu);
+        }
+        let device = OPENED.get().cloned().map_or_else(|| Self::choose(choice).map(|(device, _)| device), Ok)?;
+        Ok(OPENED.get_or_init(|| device).clone())
+    }
+
+    /// The device, and why it is that one.
+    pub fn choose(choice: DeviceChoice) -> Result<(Self, String)> {
+        let device = match choice {
+            DeviceChoice::Cpu => Self::Cpu,
+            #[cfg(feature = "cuda")]
+            DeviceChoice::Cuda => Self::Cuda(Gpu::cuda()?),
+            #[cfg(not(feature = "cuda"))]
+            DeviceChoice::Cuda => bail!("this build has no CUDA engine; rebuild with the `cuda` feature"),
+            #[cfg(feature = "gpu")]
+            DeviceChoice::Gpu => match Gpu::open(Adapters::Any)? {
+                Some(gpu) => Self::Gpu(gpu),
+                None => bail!("no GPU adapter was found; {}, or use --device cpu", remedy()),
+            },
+            #[cfg(feature = "gpu")]
+            DeviceChoice::Auto => return Ok(Self::best()),
+            #[cfg(not(feature = "gpu"))]
+            DeviceChoice::Gpu => {
+                bail!("this build has no GPU engine; rebuild with the `gpu` feature, or use --device cpu")
+            }
+            #[cfg(not(feature = "gpu"))]
+            DeviceChoice::Auto => return Ok((Self::Cpu, "this build has no GPU engine".to_owned())),
+        };
+        Ok((device, "--device asks for it".to_owned()))
+    }
+
+    #[cfg(feature = "gpu")]
+    fn best() -> (Self, String) {
+        let reason = match Gpu::open(Adapters::Hardware) {
+            Ok(Some(gpu)) => return (Self::Gpu(gpu), "it is the best hardware adapter".to_owned()),
+            Ok(None) => format!(
+                "no hardware adapter was found, and a software one is slower than the CPU; if there is a GPU, {}",
+                remedy()
+            ),
+            Err(error) => {
+                note(format_args!("Passing over the GPU adapter, since {error}"));
+                error.to_string()
+            }
+        };
+        #[cfg(feature = "cuda")]
+        if let Ok(gpu) = Gpu::cuda() {
+            return (Self::Cuda(gpu), "CUDA has a device, and wgpu has none that works".to_owned());
+        }
+        (Self::Cpu, reason)
+    }
+
+    /// On this device and no other.
+    #[cfg_attr(not(feature = "gpu"), expect(unused_variables))]
+    pub fn engine(&self, network: &Network, home: &Home) -> Result<Box<dyn Engine>> {
+        #[cfg(feature = "gpu")]
+        if let Some(gpu) = self.gpu() {
+            let kernel = tuning::forced(gpu)?.map_or_else(|| tuning::fastest(gpu, home), Ok)?;
+            return Ok(gpu.engine(network, kernel)?);
+        }
+        Ok(Box::new(CpuEngine::new(network)))
+    }
+
+    /// The CPU takes over from a GPU that fails, unless a kernel is forced, whose faults are then what is being looked for.
+    pub fn engine_with_fallback(&self, network: &Network, home: &Home) -> Result<Box<dyn Engine>> {
+        #[cfg(feature = "gpu")]
+        if let Some(gpu) = self.gpu()
+            && tuning::forced(gpu)?.is_none()
+        {
+            let engine = tuning::fastest(gpu, home).and_then(|kernel| gpu.engine(network, kernel));
+            let report = |error: &hdf_core::Error| note(format_args!("Using the CPU from now on, since {error}"));
+            return Ok(with_cpu_fallback(network, engine, report));
+        }
+        self.engine(network, home)
+    }
+
+    #[cfg(feature = "gpu")]
+    fn gpu(&self) -> Option<&Gpu> {
+        match self {
+            Self::Cpu => None,
+            Self::Gpu(gpu) => Some(gpu),
+            #[cfg(feature = "cuda")]
+            Self::Cuda(gpu) => Some(gpu),
+        }
+    }
+
+    /// The GPU kernels on offer, and the one that timing chose if it has been done.
+    #[cfg_attr(not(feature = "gpu"), expect(unused_variables))]
+    pub fn kernels(&self, home: &Home) -> (Vec<String>, Option<String>) {
+        #[cfg(feature = "gpu")]
+        if let Some(gpu) = self.gpu() {
+            let chosen = tuning::remembered(gpu, home).map(|kernel| kernel.to_string());
+            return (gpu.kernels().iter().map(ToString::to_string).collect(), chosen);
+        }
+        (Vec::new(), None)
+    }
+
+    /// As `--device` spells it.
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Cpu => "cpu",
+            #[cfg(feature = "gpu")]
+            Self::Gpu(_) => "gpu",
+            #[cfg(feature = "cuda")]
+            Self::Cuda(_) => "cuda",
+        }
+    }
+
+    pub fn detail(&self) -> String {
+        #[cfg(feature = "gpu")]
+        if let Some(gpu) = self.gpu() {
+            return gpu.name().to_owned();
+        }
+        format!("{} kernels, {}", CpuEngine::instruction_set(), count(rayon::current_num_threads(), "thread"))
+    }
+}
+
+/// A driver hides a GPU that this user may not open, which is the usual fate of a service.
+#[cfg(feature = "gpu")]
+fn remedy() -> String {
+    let nodes = ["/dev/nvhost-gpu", "/dev/nvgpu/igpu0/ctrl", "/dev/nvidiactl", "/dev/dri/renderD128"];
+    let is_forbidden = |node: &&str| {
+        let opened = std::fs::File::options().read(true).write(true).open(node);
+        opened.is_err_and(|error| error.kind() == std::io::ErrorKind::PermissionDenied)
+    };
+    match nodes.into_iter().find(is_forbidden) {
+        Some(node) => format!("add this user to the group that owns {node}"),
+        None => "install its Vulkan driver and libvulkan1".to_owned(),
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use hdf_core::backbone::BackboneKind;
+    use hdf_core::recipe::Preset;
+
+    use super::*;
+
+    #[test]
+    fn only_auto_leaves_a_short_job_to_the_cpu() {
+        let recipe = Recipe::preset(Preset::Balanced, &[BackboneKind::Object]);
+        assert!(DeviceChoice::Auto.for_job(&recipe, 1) == DeviceChoice::Cpu);
+        assert!(DeviceChoice::Auto.for_job(&recipe, 10_000) == DeviceChoice::Auto);
+        assert!(DeviceChoice::Gpu.for_job(&recipe, 1) == DeviceChoice::Gpu);
+    }
+}

@@ -1,0 +1,4 @@
+//! The browser demo: its files, and a server for them.
+
+pub mod http;
+pub mod site;

@@ -1,0 +1,100 @@
+//! Where the broker is, how to log in, and what this camera is called there.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use anyhow::{Context, Result, ensure};
+use percent_encoding::percent_decode_str;
+use rumqttc::{MqttOptions, TlsConfiguration, Transport};
+use rustls::crypto::aws_lc_rs;
+use rustls::pki_types::CertificateDer;
+use rustls::pki_types::pem::PemObject;
+use rustls::{ClientConfig, RootCertStore};
+use rustls_platform_verifier::ConfigVerifierExt;
+use sha2::{Digest, Sha256};
+use url::Url;
+
+use crate::io::Usage;
+use crate::io::files;
+use crate::io::terminal::text_of;
+
+const KEEP_ALIVE: Duration = Duration::from_secs(15);
+
+/// As the user gave them.
+pub struct BrokerOptions {
+    pub mqtt: Option<String>,
+    pub mqtt_ca: Option<PathBuf>,
+    pub name: Option<String>,
+}
+
+fn fits_a_name(letter: char) -> bool {
+    letter.is_ascii_alphanumeric() || matches!(letter, '-' | '_')
+}
+
+pub fn camera_name(text: &str) -> Result<String, &'static str> {
+    let fits = (1..=64).contains(&text.len()) && text.chars().all(fits_a_name);
+    fits.then(|| text.to_owned()).ok_or("use up to 64 of A-Z, a-z, 0-9, - and _, as Home Assistant does")
+}
+
+pub struct Settings {
+    pub connection: MqttOptions,
+    /// Host and port.
+    pub address: String,
+    pub name: String,
+    /// The start of this camera's topics.
+    pub base: String,
+}
+
+impl BrokerOptions {
+    /// `source` has no password in it. No message quotes the address, which may have one.
+    pub fn settings(&self, source: &str) -> Result<Option<Settings>> {
+        let Some(address) = self.mqtt.as_deref().filter(|address| !address.is_empty()) else { return Ok(None) };
+        let is_plain =
+            |url: &Url| url.has_host() && !url.path().contains('@') && url.query().or(url.fragment()).is_none();
+        let url = Url::parse(address).ok().filter(is_plain).filter(|url| ["mqtt", "mqtts"].contains(&url.scheme()));
+        let url = url.ok_or(Usage(
+            "--mqtt takes mqtt://[USER:PASSWORD@]HOST[:PORT][/PREFIX] or mqtts://; in a password, write / as %2F, ? as %3F and # as %23",
+        ))?;
+        let decode = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
+        let prefix = Some(decode(url.path().trim_matches('/'))).filter(|prefix| !prefix.is_empty());
+        let prefix = prefix.unwrap_or_else(|| "edge-cli".to_owned());
+        let is_special = |letter: char| letter.is_control() || matches!(letter, '+' | '#' | '$');
+        ensure!(
+            prefix.len() <= 200 && !prefix.contains(is_special),
+            Usage("a topic prefix has up to 200 bytes, and no +, # or $")
+        );
+        let uses_tls = url.scheme() == "mqtts";
+        ensure!(uses_tls || self.mqtt_ca.is_none(), Usage("--mqtt-ca needs an mqtts:// address"));
+
+        let name = self.name.clone().unwrap_or_else(|| default_name(source));
+        let (host, base) = (url.host_str().unwrap_or_default(), format!("{prefix}/{name}"));
+        let port = url.port().unwrap_or(if uses_tls { 8883 } else { 1883 });
+        // The same on every run, so that the broker drops a dead connection's will before a new one speaks.
+        let mut connection = MqttOptions::new(format!("edgecli{:.16}", hex::encode(Sha256::digest(&base))), host, port);
+        connection.set_keep_alive(KEEP_ALIVE);
+        if !url.username().is_empty() {
+            connection.set_credentials(decode(url.username()), decode(url.password().unwrap_or_default()));
+        }
+        if uses_tls {
+            connection.set_transport(Transport::Tls(TlsConfiguration::Rustls(Arc::new(self.tls()?))));
+        }
+        Ok(Some(Settings { connection, address: format!("{host}:{port}"), name, base }))
+    }
+
+    fn tls(&self) -> Result<ClientConfig> {
+        let Some(path) = &self.mqtt_ca else { return Ok(ClientConfig::with_platform_verifier()?) };
+        let mut roots = RootCertStore::empty();
+        roots.add_parsable_certificates(CertificateDer::pem_slice_iter(&files::read(path)?).flatten());
+        let roots = Some(roots).filter(|roots| !roots.is_empty());
+        let roots = roots.with_context(|| format!("{} has no certificate in PEM form", text_of(path)))?;
+        let builder = ClientConfig::builder_with_provider(Arc::new(aws_lc_rs::default_provider()));
+        Ok(builder.with_safe_default_protocol_versions()?.with_root_certificates(roots).with_no_client_auth())
+    }
+}
+
+/// The source's part keeps two cameras on one board from sharing their topics.
+fn default_name(source: &str) -> String {
+    let host = text_of(gethostname::gethostname()).replace(|letter| !fits_a_name(letter), "-");
+    format!("{host:.59}-{:.4}", hex::encode(Sha256::digest(source)))
+}
