@@ -149,7 +149,7 @@ mod tests {
         let visited = |wanted: &[&Backbone]| {
             let route = network.route(&wanted.iter().map(|backbone| backbone.id()).collect::<Vec<_>>()).unwrap();
             let mut visited = Vec::new();
-            let run = |node, parent: Option<&usize>| {
+            let run = |node: usize, parent: Option<&usize>| {
                 assert_eq!(parent.copied(), network.nodes()[node].parent);
                 visited.push(node);
                 Ok(node)

@@ -1,6 +1,6 @@
 """Builds edge-cli, checks each GPU kernel against the golden, and times the chosen one beside PyTorch with cuDNN.
 
-It needs NumPy, PyTorch with CUDA, and the object backbone in EDGE_CLI_HOME or a way to fetch it.
+It needs NumPy, and PyTorch with CUDA.
 """
 
 import argparse
@@ -21,17 +21,20 @@ RUNS = 500
 
 
 def run(binary: Path, device: str, kernel: str, *arguments: str | Path) -> Any:
-    command = [binary, *arguments, "--json", "--no-cache", "--streams=object", f"--device={device}"]
+    command = [binary, *arguments, "--json", "--no-cache", f"--device={device}"]
     environment = os.environ | {"EDGE_CLI_GPU_KERNEL": kernel}
     return json.loads(subprocess.run(command, env=environment, stdout=subprocess.PIPE, check=True).stdout)
 
 
 def golden_cosine(binary: Path, device: str, kernel: str) -> float:
-    """The lower of OP's and OW's."""
-    golden = json.loads(PHOTO.with_suffix(".json").read_text())
+    """The lowest of the four streams'."""
+    golden: dict[str, list[float]] = {}
+    for name in ("coffee.json", "coffee-scene.json"):
+        golden |= json.loads(PHOTO.with_name(name).read_text())
+    streams = [golden[stream] for stream in ("OP", "OW", "SP", "SW")]
     with tempfile.TemporaryDirectory() as folder:
         run(binary, device, kernel, "features", PHOTO, "-o", f"{folder}/f.npy", "--raw", "--preset=paper")
-        pairs = zip(np.load(f"{folder}/f.npy").reshape(2, 512), [golden["OP"], golden["OW"]], strict=True)
+        pairs = zip(np.load(f"{folder}/f.npy").reshape(4, 512), streams, strict=True)
     return float(np.min([ours @ wanted / np.linalg.norm(ours) / np.linalg.norm(wanted) for ours, wanted in pairs]))
 
 
@@ -65,7 +68,8 @@ def main() -> None:
         chosen = run(binary, device, "", "info")["kernel"]
         verdicts.append(is_sound(binary, device, chosen))
         times[f"{device} {chosen}"] = [bench["pass_ms"], bench["batch_ms"]]
-        print(bench["detail"])
+        alone = run(binary, device, "", "bench", "--preset=paper", f"--runs={RUNS}", "--streams=object")
+        print(f"{bench['detail']}: the pair takes {bench['image_ms'] / alone['image_ms']:.2f} of one backbone's time")
     # In a process of its own: an open CUDA context could hold the GPU's clock up for edge-cli too.
     times |= json.loads(
         subprocess.check_output([sys.executable, Path(__file__).with_name("torch_trunk.py"), str(RUNS)])

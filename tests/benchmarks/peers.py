@@ -2,7 +2,6 @@
 
 import json
 import logging
-import re
 import urllib.request
 from collections.abc import Iterator
 from pathlib import Path
@@ -18,17 +17,16 @@ from onnx_tagger import Floats, prepare
 from product import FIXTURES, ROOT
 
 MODELS = ROOT / "target/peers"
+PUBLISHED = "https://huggingface.co/timm/vgg16.tv_in1k/resolve/b8d8aa2dd860af9233c8c67385a8097fd6c35d3f/model.safetensors"
+CONVOLUTION_BYTES = 58_861_562
 POSITIONS = [0, 2, 5, 7, 10, 12, 14, 17, 19, 21, 24, 26, 28]
 POOLED = {2, 7, 14, 21, 28}
 
 
 def published_weights() -> bytes:
-    source = (ROOT / "weights/src/lib.rs").read_text()
-    pinned = dict(re.findall(r'const (\w+): \S+ =\s+"?([^";]+)', source))
     path = MODELS / "vgg16-start.safetensors"
     if not path.exists():
-        headers = {"Range": f"bytes=0-{int(pinned['NEEDED_BYTES']) - 1}"}
-        request = urllib.request.Request(f"{pinned['ENDPOINT']}/{pinned['PATH']}", headers=headers)
+        request = urllib.request.Request(PUBLISHED, headers={"Range": f"bytes=0-{CONVOLUTION_BYTES - 1}"})
         with urllib.request.urlopen(request) as response:
             MODELS.mkdir(parents=True, exist_ok=True)
             path.write_bytes(response.read())

@@ -1,6 +1,6 @@
 """Time from start to exit and peak memory of `edge-cli train` for each preset, from an empty cache.
 
-It needs GNU time, and the object backbone already fetched.
+It needs GNU time.
 
 The peer decodes as many pictures and runs as many views, and trains nothing. It is Pillow with ONNX Runtime in int8 on
 the CPU, or with PyTorch in f16 on a GPU.
@@ -8,9 +8,7 @@ the CPU, or with PyTorch in f16 on a GPU.
 
 import argparse
 import itertools
-import json
 import os
-import shutil
 import subprocess
 import sys
 import tempfile
@@ -47,8 +45,6 @@ def main() -> None:
     general = [f"--device={options.device}", "--streams=object"]
     with tempfile.TemporaryDirectory() as folder:
         # A home of its own spares the user's cache.
-        home = json.loads(subprocess.check_output([options.binary, "info", "--json", "--device=cpu"]))["home"]
-        shutil.copy(Path(home, "object.backbone"), folder)
         os.environ["EDGE_CLI_HOME"] = folder
         # The first run on a GPU chooses its kernel.
         subprocess.run([options.binary, "bench", "--runs=1", *general], stdout=subprocess.DEVNULL, check=True)

@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 import peers
-from product import EDGE_CLI, FIXTURES, edge_cli, measure
+from product import EDGE_CLI, FIXTURES, measure
 
 SAMPLE = FIXTURES / "pagoda.jpg"
 
@@ -21,7 +21,6 @@ def write_twelve_megapixels(path: Path) -> None:
 
 
 def main() -> None:
-    edge_cli("weights", "fetch")
     peer = Path(__file__).with_name("onnx_tagger.py")
     tools: dict[str, list[str | Path]] = {
         "edge-cli, places100": [EDGE_CLI, "tag"],

@@ -12,8 +12,7 @@ export const root = resolve(import.meta.dirname, "../..");
 export const fixture = (name) => join(root, "tests/fixtures", name);
 export const sample = (name) => join(root, "web/page/samples", name);
 
-const target = resolve(root, process.env.CARGO_TARGET_DIR ?? "target");
-const program = join(target, "release/edge-cli");
+const program = process.env.EDGE_CLI ?? resolve(root, process.env.CARGO_TARGET_DIR ?? "target", "release/edge-cli");
 const folder = mkdtempSync(join(tmpdir(), "browser-test-"));
 export const scratch = (name) => join(folder, name);
 process.on("exit", () => rmSync(folder, { recursive: true }));

@@ -1,5 +1,7 @@
 //! Every kernel that this CPU supports, against one naive reference.
 
+use std::io::Write;
+
 use fastrand::Rng;
 
 use super::fill::Fill;
@@ -72,8 +74,18 @@ fn check_winograd(float: &FloatLayer, grid: Grid, maps: &[f32]) {
     }
 }
 
+/// Past the test runner, which hides what a passing test prints.
+fn name_the_sets_that_are_skipped() {
+    for name in ["AVX-512 VNNI", "AVX-VNNI", "AVX2"] {
+        if cfg!(target_arch = "x86_64") && InstructionSet::available().all(|set| set.name() != name) {
+            writeln!(std::io::stderr(), "SKIPPED: the {name} kernels, which this CPU cannot run").unwrap();
+        }
+    }
+}
+
 #[test]
 fn winograd_matches_the_reference_at_many_sizes() {
+    name_the_sets_that_are_skipped();
     let mut rng = Rng::with_seed(1);
     let small = (2..=21).map(|side| (side, 16 * (1 + side % 3), 16 * (1 + side % 2), 1 + side % 4));
     let large = [(7, 512, 32, 2), (14, 256, 48, 5), (57, 64, 16, 1), (113, 16, 16, 3)];
