@@ -1,5 +1,5 @@
 use std::path::PathBuf;
-use std::process::Stdio;
+use std::process::{Command, Stdio};
 
 use crate::support::{Run, Sandbox};
 
@@ -72,7 +72,9 @@ fn its_size_can_be_seen_and_clearing_spares_the_rest() {
     sandbox.draw("data", &CLASSES, 0..2);
     sandbox.run(&format!("{FEATURES} -o f.npy")).exits(0);
     let size = sandbox.run("cache --json").exits(0).json();
-    assert!(size["entries"] == 8 && size["bytes"] == 8 * sandbox.read(&entries(&sandbox)[0]).len());
+    let du = Run::of(Command::new("sh").args(["-c", "du -ck home/feature-cache/*"]).current_dir(sandbox.path("")));
+    let kibibytes: u64 = du.stdout.lines().last().unwrap().split('\t').next().unwrap().parse().unwrap();
+    assert!(size["entries"] == 8 && size["bytes"].as_u64().unwrap().div_ceil(1024) == kibibytes, "{size} {du:?}");
     sandbox.run("cache clear").exits(0);
     assert_eq!(sandbox.run("cache size --json").json()["entries"], 0);
     sandbox.run(&format!("{FEATURES} -o f.npy --offline")).exits(0).notes("Extracted 4 pictures");
@@ -85,4 +87,16 @@ fn a_cache_that_cannot_be_written_does_not_stop_the_work() {
     sandbox.write("home/feature-cache", "in the way");
     let run = sandbox.run(&format!("{FEATURES} -o f.npy")).exits(0);
     assert_eq!((run.stderr.matches("not being cached").count(), sandbox.npy("f.npy").len()), (1, 4));
+}
+
+#[test]
+fn it_can_be_cleared_during_a_run() {
+    let sandbox = Sandbox::new();
+    sandbox.draw("data", &CLASSES, 0..60);
+    let mut child = sandbox.command(&format!("{FEATURES} -o f.npy")).stderr(Stdio::piped()).spawn().unwrap();
+    while child.try_wait().unwrap().is_none() {
+        sandbox.run("cache clear").exits(0);
+    }
+    let run = Run::from(child.wait_with_output().unwrap()).exits(0);
+    assert!(!run.stderr.contains("not being cached") && sandbox.npy("f.npy").len() == 120, "{run:?}");
 }

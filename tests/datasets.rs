@@ -2,6 +2,8 @@
 
 use std::os::unix::fs::symlink;
 
+use serde_json::json;
+
 use crate::support::{QUICK, Run, Sandbox, drawing};
 
 const CLASSES: [&str; 2] = ["across", "café"];
@@ -59,7 +61,7 @@ fn identical_pictures_stay_on_one_side_and_two_labels_are_reported() {
         "two labels, so it is not trained on: data/train/across/1.png (across) and data/train/café/copy.png (café)",
     );
     assert_eq!(run.json()["images"], 4);
-    assert_eq!(sandbox.run("info a.head --json").json()["training"]["pictures"], serde_json::json!([3, 4]));
+    assert_eq!(sandbox.run("info a.head --json").json()["training"]["pictures"], json!([3, 4]));
 }
 
 #[test]
@@ -69,7 +71,9 @@ fn every_spelling_of_a_list_trains_the_same_head_as_the_folders() {
     train(&sandbox, "data").exits(0);
     let expected = sandbox.read("a.head");
     let tabbed = format!("\u{feff}Path\tLabel\r\n{}", listing(|path, class| format!("{path}\t{class}\r\n")));
-    let lists: [Vec<u8>; 9] = [
+    let lists: [Vec<u8>; 11] = [
+        listing(|path, class| format!("/{path} {class}\n")).into(),
+        format!("annotator,choice,image\n{}", listing(|path, class| format!("1,{class},/data/{path}\n"))).into(),
         listing(|path, class| format!("{path},{}\n", class.replace('é', "e\u{301}"))).into(),
         listing(|path, class| format!("{path},{class}\n")).into(),
         listing(|path, _| format!("{path}\r\n")).into(),
@@ -116,4 +120,80 @@ fn a_doubtful_list_names_the_line_and_the_fix() {
         sandbox.write("data/list.csv", list);
         train(&sandbox, "--list data/list.csv").exits(1).notes(message);
     }
+}
+
+#[test]
+fn splits_are_found_however_a_data_set_names_and_wraps_them() {
+    let layouts: [(&str, &str, &[&str]); 5] = [
+        ("seg_train/seg_train", "seg_test/seg_test", &["seg_pred/seg_pred"]),
+        ("rooms/train", "rooms/val", &[]),
+        ("Training Set", "Test Set", &["unlabelled"]),
+        ("train", "valid", &["#recycle/across", "train/$RECYCLE.BIN"]),
+        ("outer/inner/train", "outer/inner/test", &["__MACOSX/outer"]),
+    ];
+    for (training, held_out, others) in layouts {
+        let sandbox = Sandbox::new();
+        sandbox.draw(&format!("data/{training}"), &CLASSES, 0..3);
+        sandbox.draw(&format!("data/{held_out}"), &CLASSES, 3..5);
+        sandbox.draw("data", others, 5..7);
+        let summary = train(&sandbox, "data").exits(0).json();
+        assert!(summary["classes"] == json!(CLASSES) && summary["images"] == 4, "{training}: {summary}");
+        assert_eq!(summary["training"]["images"], 6, "{training}");
+    }
+
+    let sandbox = Sandbox::new();
+    sandbox.draw("data/train", &CLASSES, 0..3);
+    sandbox.draw("data", &["unlabelled"], 3..5);
+    assert_eq!(train(&sandbox, "data").exits(0).json()["classes"], json!(CLASSES));
+    sandbox.draw("flat", &["train", "valid", "test"], 0..3);
+    train(&sandbox, "flat").exits(1).notes("look like splits");
+}
+
+#[test]
+fn one_hot_lists_give_the_classes_of_each_split() {
+    let sandbox = Sandbox::new();
+    for (split, numbers) in [("train", 0..3), ("valid", 3..5)] {
+        let mut list = "filename, across, café\n".to_owned();
+        for (number, (class, flags)) in numbers.flat_map(|number| [(number, (0, "1, 0")), (number, (1, "0, 1"))]) {
+            list += &format!("{class}-{number}.png, {flags}\n");
+            sandbox.write(format!("data/{split}/_classes.csv"), &list);
+            drawing(class, number).save(sandbox.path(format!("data/{split}/{class}-{number}.png"))).unwrap();
+        }
+    }
+    for (data, scored) in [("data", 4), ("--list data/train/_classes.csv", 6)] {
+        let summary = train(&sandbox, data).exits(0).json();
+        assert!(summary["classes"] == json!(CLASSES) && summary["images"] == scored, "{summary}");
+    }
+    sandbox.write("data/train/_classes.csv", "filename,across,café\n0-0.png,1,1\n");
+    train(&sandbox, "data").exits(1).notes("is both across and café");
+}
+
+#[test]
+fn a_column_of_splits_is_honoured() {
+    let sandbox = Sandbox::new();
+    sandbox.draw("data", &CLASSES, 0..3);
+    let split = |path: &str| if path.contains('2') { "test" } else { "train" };
+    let rows = listing(|path, class| format!("{path},{class},{}\n", split(path)));
+    sandbox.write("data/list.csv", format!("path,label,split\n{rows}"));
+    let summary = train(&sandbox, "--list data/list.csv").exits(0).json();
+    assert!(summary["training"]["images"] == 4 && summary["images"] == 2, "{summary}");
+}
+
+#[test]
+fn names_come_from_a_sheet_with_remarks_or_from_categories_beside_a_numbered_list() {
+    let sandbox = Sandbox::new();
+    sandbox.draw("data", &CLASSES, 0..3);
+    sandbox.write("names.csv", "class,name,remarks\nacross,Rows,checked\ncafé,Columns,checked\n");
+    assert_eq!(train(&sandbox, "data --names names.csv").exits(0).json()["classes"], json!(["Rows", "Columns"]));
+    sandbox.write("data/list.txt", listing(|path, class| format!("/{path} {}\n", u8::from(class == "café"))));
+    sandbox.write("data/categories.txt", "/a/across 0\n/c/café 1\n");
+    assert_eq!(train(&sandbox, "data --list data/list.txt").exits(0).json()["classes"], json!(CLASSES));
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn folders_that_differ_only_in_case_are_named() {
+    let sandbox = Sandbox::new();
+    sandbox.draw("data", &["Kitchen", "kitchen"], 0..3);
+    train(&sandbox, "data").exits(1).notes("\"kitchen\" differs from \"Kitchen\" only in case");
 }

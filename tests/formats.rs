@@ -3,9 +3,11 @@
 use std::io::{Cursor, Read};
 
 use fastrand::Rng;
-use hdf_core::backbone::InputConvention;
+use hdf_core::backbone::{BackboneKind, InputConvention};
 use hdf_core::engine::Taps;
-use hdf_core::{Backbone, FormatError, Head, Picture, Tagger};
+use hdf_core::head::{Deep, Method};
+use hdf_core::recipe::{Preset, Recipe};
+use hdf_core::{Backbone, Error, FormatError, Head, Picture, Tagger};
 use sha2::{Digest, Sha256};
 
 use crate::support::weights::{self, Layout};
@@ -98,7 +100,10 @@ fn a_weight_free_head_that_is_damaged_behind_a_good_checksum_is_refused_or_harml
     let (mut rng, picture) = (Rng::with_seed(4), Picture::from_rgb(8, 8, (0..192).collect()).unwrap());
     for name in ["tiny", "pyramid", "fisher", "superpixel"] {
         let whole = std::fs::read(fixture(&format!("format-2/{name}.head"))).unwrap();
-        for head in (0..40).filter_map(|_| Head::from_bytes(&resealed(&mut rng, &whole)).ok()) {
+        let opened = (0..400).filter_map(|_| Head::from_bytes(&resealed(&mut rng, &whole)).ok());
+        let opened: Vec<_> = opened.take(10).collect();
+        assert_eq!(opened.len(), 10, "{name}");
+        for head in opened {
             let tags = Tagger::new([]).tag(&head, &picture).wait().unwrap().tags();
             assert!(tags.iter().all(|tag| tag.score.is_finite()), "{name}");
         }
@@ -134,10 +139,21 @@ fn damage_behind_a_good_checksum_is_refused_or_harmless() {
         }
     }
     assert!(refused > 1000);
+
+    let (mut opened, picture) = (0, Picture::from_rgb(8, 8, (0..192).collect()).unwrap());
     for _ in 0..30 {
         let bytes = resealed(&mut rng, weights::backbone_bytes());
-        assert!(bytes.len() == weights::backbone_bytes().len() || Backbone::from_bytes(&bytes).is_err());
+        let Ok(backbone) = Backbone::from_bytes(&bytes) else { continue };
+        let recipe = Recipe { side: 32, ..Recipe::preset(Preset::Fast, &[BackboneKind::Object]) };
+        let method = Method::Deep(Deep::new(recipe, vec![backbone.id()]).unwrap());
+        match Tagger::new([backbone]).features(&method, &picture).wait() {
+            Ok(features) => assert!(features.iter().all(|value| value.is_finite())),
+            Err(error) => assert!(matches!(error, Error::Taps), "{error}"),
+        }
+        assert_eq!(bytes.len(), weights::backbone_bytes().len());
+        opened += 1;
     }
+    assert!((5..25).contains(&opened), "{opened}");
 }
 
 #[test]

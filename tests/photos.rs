@@ -55,6 +55,37 @@ fn every_orientation_and_pixel_layout_gives_the_same_pixels() {
 }
 
 #[test]
+fn a_missing_end_marker_or_an_oddly_kept_orientation_changes_no_pixel() {
+    let twins = [
+        ("no-eoi.jpg", "clean.jpg"),
+        ("no-eoi-trailer.jpg", "clean.jpg"),
+        ("two-exif.jpg", "exif6.jpg"),
+        ("exif6-long.jpg", "exif6.jpg"),
+        ("text-exif6.png", "text-exif6-clean.png"),
+    ];
+    for (odd, clean) in twins {
+        assert!(pixels(&photo(&format!("quirks/{odd}"))) == pixels(&photo(&format!("quirks/{clean}"))), "{odd}");
+    }
+
+    // With its EXIF block renamed, only the XMP says which way is up.
+    let mut turned = photo("quirks/exif6.jpg");
+    let exif = turned.windows(4).position(|name| name == b"Exif").unwrap();
+    turned[exif] = b'X';
+    assert!(pixels(&turned) != pixels(&photo("quirks/exif6.jpg")));
+    for statement in ["tiff:Orientation=\"6\"", "><tiff:Orientation>6</tiff:Orientation"] {
+        let xmp = format!("http://ns.adobe.com/xap/1.0/\0<rdf:Description {statement}>");
+        let file = [b"\xFF\xD8\xFF\xE1", &(xmp.len() as u16 + 2).to_be_bytes()[..], xmp.as_bytes(), &turned[2..]];
+        assert!(pixels(&file.concat()) == pixels(&photo("quirks/exif6.jpg")), "{statement}");
+    }
+}
+
+#[test]
+fn a_layout_that_trips_the_decoder_is_called_unsupported() {
+    let run = Sandbox::new().run("tag fixtures/photos/quirks/tiled-planar.tif").exits(1).notes("unsupported TIFF");
+    assert_eq!(run.stderr.lines().count(), 1);
+}
+
+#[test]
 fn transparency_is_blended_onto_white() {
     let rgba = RgbaImage::from_raw(2, 1, vec![9, 9, 9, 0, 55, 55, 55, 128]).unwrap();
     let mut files = vec![photo("grey-alpha.tif")];
@@ -69,7 +100,7 @@ fn transparency_is_blended_onto_white() {
 }
 
 #[test]
-fn bad_files_are_named_with_their_cause_before_any_download() {
+fn bad_files_are_named_with_their_cause() {
     let run = Sandbox::new().run("tag fixtures/photos/refuse").exits(1);
     run.notes("60000x60000.png: too large: 60000x60000 is over the limit of 250 megapixels")
         .notes("cut-short.jpg: truncated JPEG")
@@ -156,6 +187,18 @@ fn heic_reads_like_its_twin() {
     );
     assert!(cosine(&rows[0], &rows[1]) >= 0.998);
     assert!(refusal(&photo("colour.heic")[..30_000]).contains("truncated HEIC"));
+}
+
+#[cfg(feature = "heif")]
+#[test]
+fn a_gain_map_that_libheif_is_too_old_for_is_not_called_damage() {
+    let mut heic = photo("colour.heic");
+    heic[16..20].copy_from_slice(b"tmap");
+    let kind = heic.windows(4).position(|name| name == b"pitm").unwrap();
+    heic[kind] = b'x';
+    let (cause, version) =
+        (refusal(&heic), std::process::Command::new("pkg-config").args(["--atleast-version=1.18", "libheif"]).status());
+    assert_eq!(cause.contains("needs libheif 1.18"), !version.unwrap().success(), "{cause}");
 }
 
 #[cfg(not(feature = "heif"))]

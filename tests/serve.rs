@@ -18,19 +18,25 @@ fn with_page() -> Sandbox {
     sandbox
 }
 
+fn address_of(server: &mut Background) -> String {
+    server.stdout.wait_for("http://127.0.0.1:").trim_start_matches("http://").trim_end_matches('/').to_owned()
+}
+
+/// The status and the body.
+fn ask(address: &str, request: &str, host: &str) -> (String, Vec<u8>) {
+    let (mut stream, mut reply) = (TcpStream::connect(address).unwrap(), Vec::new());
+    write!(stream, "{request} HTTP/1.1\r\nHost: {host}\r\nConnection: close\r\n\r\n").unwrap();
+    stream.read_to_end(&mut reply).unwrap();
+    let body = reply.split_off(reply.windows(4).position(|bytes| bytes == b"\r\n\r\n").unwrap() + 4);
+    (String::from_utf8(reply).unwrap()[9..12].to_owned(), body)
+}
+
 #[test]
 fn it_serves_the_page_and_the_weights_to_loopback_and_nothing_else() {
     let sandbox = with_page();
     let mut server = Background::start(&mut sandbox.command("serve --page page --port 0"));
-    let address =
-        server.stdout.wait_for("http://127.0.0.1:").trim_start_matches("http://").trim_end_matches('/').to_owned();
-    let ask = |request: &str, host: &str| {
-        let (mut stream, mut reply) = (TcpStream::connect(&address).unwrap(), Vec::new());
-        write!(stream, "{request} HTTP/1.1\r\nHost: {host}\r\nConnection: close\r\n\r\n").unwrap();
-        stream.read_to_end(&mut reply).unwrap();
-        let body = reply.split_off(reply.windows(4).position(|bytes| bytes == b"\r\n\r\n").unwrap() + 4);
-        (String::from_utf8(reply).unwrap()[9..12].to_owned(), body)
-    };
+    let address = address_of(&mut server);
+    let ask = |request: &str, host: &str| ask(&address, request, host);
     assert_eq!(ask("GET /?engine=cpu", &address), ("200".to_owned(), b"index.html".to_vec()));
     let site: Value = serde_json::from_slice(&ask("GET /site.json", "localhost:1").1).unwrap();
     let mut paths = std::collections::HashSet::new();
@@ -53,6 +59,16 @@ fn it_serves_the_page_and_the_weights_to_loopback_and_nothing_else() {
     assert_eq!(ask("GET /", "localhost.example").0, "403");
     assert_eq!(ask("DELETE /", &address).0, "405");
     sandbox.run(&format!("serve --page page --port {}", &address[10..])).exits(1).notes("choose another with --port");
+}
+
+#[test]
+fn idle_clients_that_take_every_descriptor_only_delay_the_next() {
+    let sandbox = with_page();
+    let mut server = Background::start(&mut sandbox.shell("serve --page page --port 0", "ulimit -n 64; exec $EDGE"));
+    let address = address_of(&mut server);
+    let idle: Vec<_> = (0..100).map(|_| TcpStream::connect(&address).unwrap()).collect();
+    assert_eq!(ask(&address, "GET /", &address), ("200".to_owned(), b"index.html".to_vec()));
+    drop(idle);
 }
 
 #[test]

@@ -151,3 +151,25 @@ fn scene15_sees_a_colour_photo_as_its_grey_twin() {
     assert!(colour["label"] == "mountain" && grey["label"] == "mountain", "{lines:?}");
     assert!((colour["score"].as_f64().unwrap() - grey["score"].as_f64().unwrap()).abs() < 0.01, "{lines:?}");
 }
+
+#[test]
+fn a_name_that_could_be_a_built_in_head_or_a_file_must_be_spelled_out() {
+    let sandbox = Sandbox::new();
+    sandbox.write("scene15", sandbox.read("fixtures/format-2/gist.head"));
+    let tag = |head: &str| sandbox.run(&format!("tag {SAMPLE} --top 99 --json --head {head}"));
+    tag("scene15").exits(1).notes("write built-in:scene15 or ./scene15");
+    let classes =
+        ["built-in:scene15", "./scene15"].map(|head| tag(head).exits(0).json()["tags"].as_array().unwrap().len());
+    assert_eq!(classes, [15, 2]);
+}
+
+#[test]
+fn two_pictures_on_standard_input_are_refused_but_one_with_a_trailer_is_not() {
+    let sandbox = Sandbox::new();
+    let piped =
+        |files: &str| Run::of(&mut sandbox.shell("tag - --head places100-fast", &format!("cat {files} | $EDGE")));
+    for first in [SAMPLE, "fixtures/photos/small.png"] {
+        piped(&format!("{first} {SAMPLE}")).exits(1).notes("more than one picture");
+    }
+    piped("fixtures/photos/same/colour-motion-photo.jpg").exits(0);
+}

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use crate::support::{QUICK, Sandbox, drawing};
+use crate::support::{QUICK, Run, Sandbox, drawing};
 
 const CLASSES: [&str; 3] = ["across", "down", "checks"];
 
@@ -49,7 +49,8 @@ fn classes_that_the_head_lacks_are_named() {
 #[test]
 fn too_little_data_gets_advice_and_the_old_head_survives() {
     let sandbox = Sandbox::new();
-    sandbox.write("a.head", "the previous head");
+    let previous = sandbox.read("fixtures/format-2/gist.head");
+    sandbox.write("a.head", &previous);
     let train = || sandbox.run(&format!("train data -o a.head {QUICK}")).exits(1);
     train().notes("cannot read data");
     sandbox.write("data/loose.png", sandbox.read("fixtures/photos/small.png"));
@@ -60,14 +61,14 @@ fn too_little_data_gets_advice_and_the_old_head_survives() {
     train().notes("\"down\" has 1; add pictures");
     sandbox.write("data/down/broken.png", "");
     train().notes("that can be read and are not duplicates, but \"down\" has 1");
-    assert_eq!(sandbox.text("a.head"), "the previous head");
+    assert!(sandbox.read("a.head") == previous);
 }
 
 #[test]
 fn the_report_stands_alone_and_keeps_text_as_text() {
     let sandbox = Sandbox::new();
     sandbox.draw("data", &["<script>alert(1)<\\script>", "\"&'{{ 7 * 7 }}"], 0..8);
-    drawing(1, 50).save(sandbox.path("data/<script>alert(1)<\\script>/<img src=x>.png")).unwrap();
+    drawing(1, 50).save(sandbox.path("data/<script>alert(1)<\\script>/<img src=x>\u{1b}.png")).unwrap();
     sandbox.run(&format!("train data -o a.head --report train.html --note <b> {QUICK}")).exits(0);
     sandbox.run("eval data --head a.head --report eval.html").exits(0);
     for page in [sandbox.text("train.html"), sandbox.text("eval.html")] {
@@ -80,5 +81,25 @@ fn the_report_stands_alone_and_keeps_text_as_text() {
         assert_eq!(page.matches("src=\"").count(), page.matches("src=\"data:image/jpeg;base64,/9j/").count());
     }
     let page = sandbox.text("train.html");
-    assert!(page.contains("&lt;img src=x&gt;.png") && page.contains("data:image/jpeg"));
+    assert!(page.contains("&lt;img src=x&gt;") && !page.contains('\u{1b}') && page.contains("data:image/jpeg"));
+}
+
+#[test]
+fn a_skipped_picture_fails_the_run_even_when_nothing_reads_its_output() {
+    let sandbox = Sandbox::new();
+    sandbox.draw("data", &CLASSES, 0..2);
+    sandbox.write("data/down/broken.png", "");
+    let (reader, writer) = std::io::pipe().unwrap();
+    drop(reader);
+    Run::of(sandbox.command(&format!("train data -o a.head {QUICK}")).stdout(writer)).exits(1).notes("Skipped 1");
+}
+
+#[test]
+fn a_head_that_holds_its_pictures_says_so() {
+    let sandbox = Sandbox::new();
+    sandbox.draw("data", &CLASSES, 0..3);
+    let warning = "a thumbnail of every training picture, so sharing it shares them";
+    sandbox.run("train data -o a.head --preset tiny --classifier knn").exits(0).notes(warning);
+    sandbox.run("info a.head").exits(0).prints(warning);
+    assert!(!sandbox.run("info places100").exits(0).stdout.contains("sharing"));
 }

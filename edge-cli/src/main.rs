@@ -27,5 +27,11 @@ fn main() -> ExitCode {
         // SAFETY: there is no other thread yet.
         unsafe { std::env::set_var("NODEVICE_SELECT", "1") };
     }
+    let show_panic = std::panic::take_hook();
+    std::panic::set_hook(Box::new(move |panic| {
+        if !hdf_core::picture::is_decoding() {
+            show_panic(panic);
+        }
+    }));
     commands::run()
 }

@@ -17,7 +17,9 @@ from onnx_tagger import Floats, prepare
 from product import FIXTURES, ROOT
 
 MODELS = ROOT / "target/peers"
-PUBLISHED = "https://huggingface.co/timm/vgg16.tv_in1k/resolve/b8d8aa2dd860af9233c8c67385a8097fd6c35d3f/model.safetensors"
+PUBLISHED = (
+    "https://huggingface.co/timm/vgg16.tv_in1k/resolve/b8d8aa2dd860af9233c8c67385a8097fd6c35d3f/model.safetensors"
+)
 CONVOLUTION_BYTES = 58_861_562
 POSITIONS = [0, 2, 5, 7, 10, 12, 14, 17, 19, 21, 24, 26, 28]
 POOLED = {2, 7, 14, 21, 28}

@@ -52,3 +52,20 @@ test("a failed download is reported, and tried again", async (t) => {
   delete folders[`/${backbones[1].pieces.at(-1).path}`];
   assert.equal((await tag(page, sample("pagoda.jpg")))[0].label, "East Asian temple");
 });
+
+test("the worker that handles the pictures can reach no other host", async (t) => {
+  const [{ url }, other] = [await publish(t), await publish(t)];
+  const page = await visit(t, `${url}/some/where/`);
+  await ready(page);
+  const [worker] = page.workers();
+  const reaches = (host) =>
+    worker.evaluate(
+      (address) =>
+        fetch(address, { mode: "no-cors" }).then(
+          () => true,
+          () => false,
+        ),
+      `${host}/some/where/icon.svg`,
+    );
+  assert.deepEqual([await reaches(url), await reaches(other.url), other.sent], [true, false, []]);
+});

@@ -41,8 +41,14 @@ impl Lines {
     /// The next line that has this text.
     #[track_caller]
     pub fn wait_for(&mut self, text: &str) -> String {
-        let find = || self.all.lock().unwrap().iter().skip(self.passed).position(|line| line.contains(text));
-        self.passed += 1 + eventually(|| format!("{text:?} in {:#?}", self.all), find);
+        self.wait_for_any(&[text])
+    }
+
+    #[track_caller]
+    pub fn wait_for_any(&mut self, texts: &[&str]) -> String {
+        let has_one = |line: &String| texts.iter().any(|text| line.contains(text));
+        let find = || self.all.lock().unwrap().iter().skip(self.passed).position(has_one);
+        self.passed += 1 + eventually(|| format!("{texts:?} in {:#?}", self.all), find);
         self.all.lock().unwrap()[self.passed - 1].clone()
     }
 

@@ -79,6 +79,28 @@ impl Sandbox {
         command
     }
 
+    /// Through `sh`, where `$EDGE` stands for the program and these arguments.
+    pub fn shell(&self, arguments: &str, script: &str) -> Command {
+        let (inner, mut shell) = (self.command(arguments), Command::new("sh"));
+        shell.args(["-c", &script.replace("$EDGE", "\"$@\""), "sh"]).arg(inner.get_program()).args(inner.get_args());
+        for (name, value) in inner.get_envs() {
+            match value {
+                Some(value) => shell.env(name, value),
+                None => shell.env_remove(name),
+            };
+        }
+        shell.current_dir(self.0.path());
+        shell
+    }
+
+    /// The names directly inside a folder, in order.
+    pub fn names(&self, folder: &str) -> Vec<String> {
+        let entries = self.path(folder).read_dir().unwrap();
+        let mut names: Vec<_> = entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+        names.sort();
+        names
+    }
+
     pub fn run(&self, arguments: &str) -> Run {
         Run::of(&mut self.command(arguments))
     }

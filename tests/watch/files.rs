@@ -3,7 +3,7 @@ use image::imageops::overlay;
 use walkdir::WalkDir;
 
 use super::{SCENES, frame, labels, run_tool, trained, write_clip};
-use crate::support::QUICK;
+use crate::support::{QUICK, Sandbox};
 
 fn three_scenes() -> impl Iterator<Item = RgbImage> {
     (0..60).map(|number| frame(if number == 10 { 2 } else { number as usize / 20 }, number))
@@ -98,4 +98,17 @@ fn a_bad_file_is_refused_with_its_cause() {
     sandbox.run("watch empty.mp4").exits(1).notes("empty.mp4: ffmpeg cannot read it as a video");
     run_tool(&sandbox, "ffmpeg -v error -f lavfi -i sine=d=0.1 sound.wav");
     sandbox.run("watch sound.wav").exits(1).notes("no video stream");
+}
+
+#[test]
+#[ignore = "needs ffmpeg"]
+fn a_recording_that_plays_is_not_called_damaged_for_what_ffmpeg_says_of_it() {
+    let sandbox = Sandbox::new();
+    for name in ["webcam.avi", "mid-gop.ts"] {
+        let run = sandbox.run(&format!("watch fixtures/videos/{name} --json --threshold 0")).exits(0);
+        assert_eq!(labels(&run), ["coffee shop"], "{name}");
+    }
+    let whole = sandbox.read("fixtures/videos/webcam.avi");
+    sandbox.write("cut.avi", &whole[..whole.len() / 3]);
+    sandbox.run("watch cut.avi").exits(1).notes("damaged or cut short");
 }

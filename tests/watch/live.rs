@@ -1,7 +1,9 @@
 use std::fs;
+use std::process::Command;
 
 use super::camera::{self, Camera, Mode};
-use super::{frame, labels, trained, write_clip};
+use super::rtsp::{self, Habit};
+use super::{certify, frame, free_ports, labels, trained};
 use crate::support::background::{Background, eventually};
 use crate::support::{QUICK, Run, Sandbox};
 
@@ -88,15 +90,96 @@ fn a_new_head_is_taken_up_and_a_broken_one_is_not() {
 
 #[test]
 #[ignore = "needs ffmpeg"]
-fn rtsp_logs_in_and_a_wrong_password_is_not_shown() {
-    let sandbox = trained();
-    write_clip(&sandbox, "clip.ts", (0..80).map(|number| frame(1, number)));
-    let address = camera::rtsp(sandbox.read("clip.ts"));
-    watch(&sandbox, &address).stdout.wait_for("down");
+fn rtsp_gives_the_same_scene_whatever_the_cameras_habit() {
+    let sandbox = Sandbox::new();
+    let options = "--hold 1 --threshold 0 --json";
+    let expected = labels(&sandbox.run(&format!("watch fixtures/videos/still.h265 {options}")).exits(0)).remove(0);
+    for habit in [Habit::RefusesUdp, Habit::RefusesTcp, Habit::AnswersTcpWithUdp, Habit::StartsBetweenKeyFrames] {
+        let mut watch = Background::start(&mut sandbox.command(&format!("watch {} {options}", rtsp::start(habit))));
+        watch.stdout.wait_for("label");
+        let run = watch.end_with(libc::SIGINT).exits(0);
+        assert!(labels(&run)[0] == expected && !run.stderr.contains("No picture"), "{habit:?}: {expected}: {run:?}");
+    }
+}
 
+#[test]
+#[ignore = "needs ffmpeg"]
+fn a_password_is_in_no_message_and_no_arguments() {
+    let (sandbox, address) = (trained(), rtsp::start(Habit::RefusesUdp));
+    let mut running = watch(&sandbox, &address);
+    running.stdout.wait_for("label");
+    for process in [running.id() as i32, decoder_of(&running)] {
+        let arguments = fs::read_to_string(format!("/proc/{process}/cmdline")).unwrap();
+        assert!(!arguments.is_empty() && !arguments.contains("hunter"), "{arguments}");
+    }
     let mut refused = watch(&sandbox, &address.replace("%402", "3"));
     refused.stderr.wait_for("401");
     assert!(!refused.end_with(libc::SIGINT).exits(0).stderr.contains("hunter"));
+}
+
+#[test]
+#[ignore = "needs ffmpeg and OpenSSL"]
+fn a_tls_camera_is_checked_or_refused_unless_the_user_says_otherwise() {
+    let (sandbox, port) = (trained(), free_ports::<1>()[0]);
+    certify(&sandbox, "camera", "-addext subjectAltName=IP:127.0.0.1,DNS:127.0.0.1");
+    certify(&sandbox, "other", "");
+    sandbox.write("still", camera::jpeg(2, 0, 128));
+    let serve = format!("s_server -WWW -accept 127.0.0.1:{port} -cert camera.pem -key camera.key");
+    let mut server = Background::start(Command::new("openssl").args(serve.split(' ')).current_dir(sandbox.path("")));
+    server.stdout.wait_for("ACCEPT");
+    let watch = |scheme: &str, trust: &str| {
+        let arguments = format!("watch {scheme}://127.0.0.1:{port}/still --head scenes.head {trust}");
+        Background::start(&mut sandbox.shell(&arguments, "exec $EDGE 2>&1"))
+    };
+    let outcome = |scheme, trust| watch(scheme, trust).stdout.wait_for_any(&["checks", "No picture", "error: "]);
+    for (scheme, trust) in [("https", ""), ("https", "--source-cert other.pem"), ("rtsps", "")] {
+        let refusal = outcome(scheme, trust);
+        assert!(refusal.contains("--source-"), "{scheme} {trust}: {refusal}");
+    }
+    let trusted = outcome("https", "--source-cert camera.pem");
+    assert!(trusted.contains("checks") || trusted.contains("install ffmpeg 5.1"), "{trusted}");
+    assert!(outcome("https", "--source-unchecked").contains("checks"));
+}
+
+#[test]
+#[ignore = "needs ffmpeg"]
+fn a_change_of_size_loses_no_scene_and_keeps_a_region_in_pixels() {
+    let (sandbox, camera) = (trained(), Camera::start(Mode::Show(0)));
+    let arguments = format!("watch {} --head scenes.head --json --region 16,16,112,112", camera.address);
+    let mut watch = Background::start(&mut sandbox.command(&arguments));
+    watch.stdout.wait_for("across");
+    camera.set(Mode::ShowSmall(1));
+    watch.stdout.wait_for("down");
+    camera.set(Mode::Off);
+    watch.stderr.wait_for("No picture");
+    camera.set(Mode::ShowSmall(2));
+    watch.stdout.wait_for("checks");
+    assert!(!watch.end_with(libc::SIGTERM).exits(0).stderr.contains("sends no frames"));
+}
+
+#[test]
+#[ignore = "needs ffmpeg"]
+fn a_slow_camera_is_not_taken_for_a_stalled_one() {
+    let (sandbox, camera) = (trained(), Camera::start(Mode::ShowSlowly(1)));
+    let mut watch = Background::start(sandbox.command("watch --head scenes.head --hold 3").arg(&camera.address));
+    watch.stdout.wait_for("down");
+    let run = watch.end_with(libc::SIGTERM).exits(0);
+    assert!(!run.stderr.contains("No picture"), "{run:?}");
+}
+
+#[test]
+#[ignore = "needs ffmpeg"]
+fn a_reader_that_stalls_holds_up_neither_the_camera_nor_a_signal() {
+    let (sandbox, camera) = (trained(), Camera::start(Mode::Show(0)));
+    let arguments = format!("watch {} --head scenes.head --hold 1 --threshold 1 --save-unsure unsure", camera.address);
+    // A pipe that is held open, never read, and full from the start.
+    let script = "mkfifo full; exec 3<>full; dd if=/dev/zero of=full oflag=nonblock 2>/dev/null; exec $EDGE >full";
+    let mut watch = Background::start(&mut sandbox.shell(&arguments, script));
+    let saved = || walkdir::WalkDir::new(sandbox.path("unsure")).min_depth(2).into_iter().flatten().next();
+    eventually(|| "a frame after the first event".to_owned(), saved);
+    camera.set(Mode::Off);
+    watch.stderr.wait_for("No picture");
+    watch.end_with(libc::SIGTERM).exits(0).notes("In all");
 }
 
 #[test]

@@ -5,7 +5,10 @@ mod camera;
 mod files;
 #[cfg(target_os = "linux")]
 mod live;
+#[cfg(target_os = "linux")]
+mod rtsp;
 
+use std::net::TcpListener;
 use std::process::Command;
 
 use image::RgbImage;
@@ -30,6 +33,17 @@ fn frame(scene: usize, number: u64) -> RgbImage {
 fn run_tool(sandbox: &Sandbox, command: &str) {
     let mut words = command.split_whitespace();
     Run::of(Command::new(words.next().unwrap()).args(words).current_dir(sandbox.path(""))).exits(0);
+}
+
+/// Writes `NAME.pem` and `NAME.key`, self-signed unless `options` say otherwise.
+fn certify(sandbox: &Sandbox, name: &str, options: &str) {
+    let request = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes";
+    run_tool(sandbox, &format!("{request} -subj /CN={name} -keyout {name}.key -out {name}.pem {options}"));
+}
+
+fn free_ports<const N: usize>() -> [u16; N] {
+    let listeners = [(); N].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
+    listeners.map(|listener| listener.local_addr().unwrap().port())
 }
 
 /// At ten frames a second.
@@ -67,6 +81,7 @@ fn mistakes_are_refused_without_their_passwords() {
         ("rstp://me:hunter2@127.0.0.1:9/", 2, "starts with rtsp://"),
         ("rtsp://me:hunter2/x@127.0.0.1:9/", 2, "malformed"),
         ("rtsp//me:hunter2@127.0.0.1:9/", 1, "there is no file"),
+        ("camera/user=admin_password=hunter2_channel=1", 1, "starts with its scheme"),
         ("0 rtsp://me:hunter2@127.0.0.1:9/", 2, "unexpected argument"),
         ("0 --mqtt http://me:hunter2@127.0.0.1:9", 2, "--mqtt takes"),
         ("0 --mqtt mqtt://me:hunter2@127.0.0.1:9/a/+", 2, "topic prefix"),

@@ -12,6 +12,11 @@
 /** Larger files would crowd out the weights in wasm's 4 GiB. */
 const LARGEST_FILE = 256 * 2 ** 20;
 
+/** A worker from a blob is bound by the page's content security policy. One from its own address would not be. */
+const WORKER = URL.createObjectURL(
+  new Blob([`import ${JSON.stringify(new URL("worker.js", import.meta.url))};`], { type: "text/javascript" }),
+);
+
 class Failure extends Error {
   /**
    * @param {string} message
@@ -116,7 +121,7 @@ export class Client {
   }
 
   async #start() {
-    const worker = new Worker(new URL("worker.js", import.meta.url), { type: "module" });
+    const worker = new Worker(WORKER, { type: "module" });
     try {
       await this.#send(worker, "start", { site: this.#site, build: this.#build, useGpu: this.#useGpu });
       if (this.#head) await this.#send(worker, "useHead", this.#head);

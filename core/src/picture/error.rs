@@ -18,7 +18,7 @@ pub enum DecodeError {
     TooLong { width: u32, height: u32 },
     #[error("too large: the file is over the limit of {} GiB", MAX_FILE_BYTES >> 30)]
     TooManyBytes,
-    #[error("too large: its pixels do not fit in memory")]
+    #[error("there is not enough memory to decode it")]
     TooMuchMemory,
     #[error("truncated {0}: the file is cut short")]
     Truncated(Format),
@@ -40,6 +40,7 @@ impl DecodeError {
             image::ImageError::IoError(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
                 Self::Truncated(format)
             }
+            image::ImageError::IoError(error) if error.kind() == io::ErrorKind::OutOfMemory => Self::TooMuchMemory,
             image::ImageError::Unsupported(error) => Self::Unsupported(format, error.to_string()),
             image::ImageError::Limits(_) => Self::TooMuchMemory,
             other => Self::Damaged(format, other.to_string()),

@@ -8,25 +8,31 @@ use image::metadata::Orientation;
 use libheif_rs::{ColorSpace, HeifContext, HeifError, HeifErrorCode, HeifErrorSubCode, LibHeif, RgbChroma};
 
 use super::colour::{Alpha, flatten};
-use super::{DecodeError, Format, Picture, check_size};
+use super::{DecodeError, Format, Gate, Picture};
 
 /// Starting and stopping libheif is not safe while another thread decodes.
 static LIBRARY: LazyLock<LibHeif> = LazyLock::new(LibHeif::new);
 
-pub fn decode(mut source: impl Read, format: Format) -> Result<Picture, DecodeError> {
+pub fn decode(mut source: impl Read, gate: Gate) -> Result<Picture, DecodeError> {
+    let (library, format, mut bytes) = (&*LIBRARY, gate.format, Vec::new());
+    source.read_to_end(&mut bytes)?;
+    let [major, minor, _] = library.version();
+    let has_gain_map = bytes.as_chunks().0.iter().take(Format::SIGNATURE_LEN / 4).any(|brand| brand == b"tmap");
     let failed = |error: HeifError| match (error.code, error.sub_code) {
         (_, HeifErrorSubCode::EndOfData) => DecodeError::Truncated(format),
+        (HeifErrorCode::MemoryAllocationError, _) => DecodeError::TooMuchMemory,
+        _ if has_gain_map && (major, minor) < (1, 18) => {
+            DecodeError::Unsupported(format, format!("its gain map needs libheif 1.18, and this is {major}.{minor}"))
+        }
         (HeifErrorCode::UnsupportedFeature, _) => {
             DecodeError::Unsupported(format, format!("libheif says: {}", error.message))
         }
         _ => DecodeError::Damaged(format, error.message),
     };
-    let library = &*LIBRARY;
-    let mut bytes = Vec::new();
-    source.read_to_end(&mut bytes)?;
     let context = HeifContext::read_from_bytes(&bytes).map_err(failed)?;
     let handle = context.primary_image_handle().map_err(failed)?;
-    check_size(format, (handle.width(), handle.height()))?;
+    // libheif's planes and its RGBA, our copy of that, and RGB.
+    gate.admit((handle.width(), handle.height()), 3 + 4 + 4 + 3)?;
 
     let image = library.decode(&handle, ColorSpace::Rgb(RgbChroma::Rgba), None).map_err(failed)?;
     let rgba = image.planes().interleaved.and_then(|plane| {

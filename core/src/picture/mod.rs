@@ -7,8 +7,11 @@ mod format;
 #[cfg(feature = "heif")]
 mod heif;
 mod jpeg;
+mod orientation;
+mod structure;
 mod tiff;
 
+use std::cell::Cell;
 use std::io::{BufRead, Cursor, Read, Seek, SeekFrom};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -21,12 +24,23 @@ use image::{DynamicImage, ImageFormat, RgbImage};
 use self::colour::ToSrgb;
 pub use self::error::DecodeError;
 pub use self::format::Format;
+pub use self::structure::holds_several;
 
 /// A larger picture is refused from its header.
 pub const MAX_PIXELS: u64 = 250_000_000;
 /// JPEG's own limit. Resizing a longer sliver would take gigabytes.
 const MAX_SIDE: u32 = 65_535;
+/// And a larger file from its length.
 pub const MAX_FILE_BYTES: u64 = 2 << 30;
+
+thread_local! {
+    static IS_DECODING: Cell<bool> = const { Cell::new(false) };
+}
+
+/// For a panic hook: whether this thread's panic will become a [`DecodeError`], and so need not be shown.
+pub fn is_decoding() -> bool {
+    IS_DECODING.get()
+}
 
 /// A decoded picture.
 pub struct Picture {
@@ -43,12 +57,18 @@ impl Picture {
         Some(Self::new(RgbImage::from_raw(width, height, pixels).filter(|_| fits)?, Orientation::NoTransforms, None))
     }
 
+    /// From a file's bytes, in any supported format.
     pub fn decode(bytes: &[u8]) -> Result<Self, DecodeError> {
         Self::read(Cursor::new(bytes))
     }
 
     /// Like [`Picture::decode`], but what is no picture or too large is refused without reading it all.
-    pub fn read(mut source: impl BufRead + Seek) -> Result<Self, DecodeError> {
+    pub fn read(source: impl BufRead + Seek) -> Result<Self, DecodeError> {
+        Self::read_when(source, &mut |_| {})
+    }
+
+    /// The same. `wait_for_room` is told from the header how many bytes decoding will take, before it takes them.
+    pub fn read_when(mut source: impl BufRead + Seek, wait_for_room: &mut dyn FnMut(u64)) -> Result<Self, DecodeError> {
         let mut start = Vec::new();
         source.by_ref().take(Format::SIGNATURE_LEN as u64).read_to_end(&mut start)?;
         let format = Format::of(&start).ok_or(match start.trim_ascii_start() {
@@ -61,8 +81,11 @@ impl Picture {
         }
         source.rewind()?;
         // One file that trips a decoder must not end a run over thousands.
-        catch_unwind(AssertUnwindSafe(|| decode_as(format, source)))
-            .unwrap_or_else(|panic| Err(DecodeError::Damaged(format, crate::error::panic_message(&*panic))))
+        IS_DECODING.set(true);
+        let outcome = catch_unwind(AssertUnwindSafe(|| decode_as(Gate { format, wait_for_room }, source)));
+        IS_DECODING.set(false);
+        outcome
+            .unwrap_or_else(|_| Err(DecodeError::Unsupported(format, "the decoder cannot read its layout".to_owned())))
     }
 
     fn new(stored: RgbImage, orientation: Orientation, icc_profile: Option<&[u8]>) -> Self {
@@ -107,32 +130,42 @@ impl Picture {
     }
 }
 
-fn decode_as(format: Format, source: impl BufRead + Seek) -> Result<Picture, DecodeError> {
+fn decode_as(gate: Gate, source: impl BufRead + Seek) -> Result<Picture, DecodeError> {
+    let format = gate.format;
     match format {
-        Format::Jpeg => jpeg::decode(source),
-        Format::Tiff => tiff::decode(source),
-        Format::Png => common::decode_png(source),
-        Format::WebP => common::decode(source, format, ImageFormat::WebP),
-        Format::Bmp => common::decode(source, format, ImageFormat::Bmp),
-        Format::Gif => common::decode(source, format, ImageFormat::Gif),
+        Format::Jpeg => jpeg::decode(source, gate),
+        Format::Tiff => tiff::decode(source, gate),
+        Format::Png => common::decode(source, gate, ImageFormat::Png),
+        Format::WebP => common::decode(source, gate, ImageFormat::WebP),
+        Format::Bmp => common::decode(source, gate, ImageFormat::Bmp),
+        Format::Gif => common::decode(source, gate, ImageFormat::Gif),
         #[cfg(feature = "heif")]
-        Format::Heic | Format::Avif => heif::decode(source, format),
+        Format::Heic | Format::Avif => heif::decode(source, gate),
         #[cfg(not(feature = "heif"))]
         Format::Heic | Format::Avif => Err(DecodeError::NeedsHeif(format)),
         Format::JpegXl => Err(DecodeError::Unsupported(format, "there is no decoder for it".to_owned())),
     }
 }
 
-fn check_size(format: Format, (width, height): (u32, u32)) -> Result<(), DecodeError> {
-    match u64::from(width) * u64::from(height) {
-        0 => Err(DecodeError::Damaged(format, "it has no pixels".to_owned())),
-        1..=MAX_PIXELS if width.max(height) > MAX_SIDE => Err(DecodeError::TooLong { width, height }),
-        1..=MAX_PIXELS => Ok(()),
-        _ => Err(DecodeError::TooManyPixels { width, height }),
-    }
+/// Every decoder passes it between the header and the pixels.
+struct Gate<'a> {
+    format: Format,
+    wait_for_room: &'a mut dyn FnMut(u64),
 }
 
-/// Some writers keep JPEG's "Exif" prefix in formats that should not have it.
-fn exif_orientation(exif: &[u8]) -> Option<Orientation> {
-    Orientation::from_exif_chunk(exif.strip_prefix(b"Exif\0\0").unwrap_or(exif))
+impl Gate<'_> {
+    fn admit(self, (width, height): (u32, u32), bytes_a_pixel: u64) -> Result<(), DecodeError> {
+        let bytes = match u64::from(width) * u64::from(height) {
+            0 => return Err(DecodeError::Damaged(self.format, "it has no pixels".to_owned())),
+            1..=MAX_PIXELS if width.max(height) > MAX_SIDE => return Err(DecodeError::TooLong { width, height }),
+            pixels @ 1..=MAX_PIXELS => pixels * bytes_a_pixel,
+            _ => return Err(DecodeError::TooManyPixels { width, height }),
+        };
+        (self.wait_for_room)(bytes);
+        // Within a decoder, a refused allocation would end the program.
+        let mut trial = Vec::<u8>::new();
+        let reserved = trial.try_reserve_exact(bytes.try_into().unwrap_or(usize::MAX));
+        drop(std::hint::black_box(trial));
+        reserved.map_err(|_| DecodeError::TooMuchMemory)
+    }
 }

@@ -11,16 +11,19 @@ use tiff::tags::{ByteOrder, Tag};
 use tiff::{ColorType, TiffError};
 
 use super::colour::{Alpha, cmyk_to_srgb, flatten};
-use super::{DecodeError, Format, MAX_PIXELS, Picture, check_size, common};
+use super::{DecodeError, Format, Gate, MAX_PIXELS, Picture, common};
 
 const PALETTE: u16 = 3;
 const PREMULTIPLIED: u16 = 1;
 const PREVIEW: u32 = 1;
 
-pub fn decode(mut source: impl BufRead + Seek) -> Result<Picture, DecodeError> {
+pub fn decode(mut source: impl BufRead + Seek, gate: Gate) -> Result<Picture, DecodeError> {
     let mut tiff = open(&mut source)?;
     let (width, height) = tiff.dimensions()?;
-    check_size(Format::Tiff, (width, height))?;
+    let samples_a_pixel = tiff.find_tag_unsigned::<u16>(Tag::SamplesPerPixel)?.unwrap_or(1);
+    let bits = tiff.find_tag_unsigned_vec::<u16>(Tag::BitsPerSample)?.and_then(|bits| bits.into_iter().max());
+    // The decoder's own buffer, its copy, and RGB.
+    gate.admit((width, height), 2 * u64::from(samples_a_pixel) * u64::from(bits.unwrap_or(8).div_ceil(8)) + 3)?;
     if tiff.find_tag_unsigned(Tag::NewSubfileType)? == Some(PREVIEW) {
         return Err(unsupported("its first image is only a preview, as in a camera's raw file"));
     }

@@ -14,14 +14,14 @@ pub struct DatasetOptions {
     dir: Option<PathBuf>,
     /// A CSV of path and label, or a list of paths whose folders are the labels
     #[arg(long, value_name = "FILE")]
-    list: Option<PathBuf>,
+    pub list: Option<PathBuf>,
 }
 
 impl DatasetOptions {
-    pub fn open(&self) -> Result<Vec<Sample>> {
+    pub fn open(&self, is_class: &dyn Fn(&str) -> bool) -> Result<Vec<Sample>> {
         match (&self.list, &self.dir) {
             (Some(list), dir) => dataset::open_list(list, dir.as_deref()),
-            (None, dir) => dataset::open_folder(dir.as_deref().unwrap_or(Path::new("."))),
+            (None, dir) => dataset::open_folder(dir.as_deref().unwrap_or(Path::new(".")), is_class),
         }
     }
 

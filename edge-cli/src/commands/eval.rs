@@ -3,11 +3,10 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, ensure};
 use clap::Args;
 
-use super::Outcome;
 use super::data::DatasetOptions;
-use super::options::Global;
+use super::options::{Global, Replacing};
 use crate::dataset::{self, Split, report_unknown_classes};
-use crate::io::files::Output;
+use crate::io::output::{Kind, Output};
 use crate::io::terminal::print_json;
 use crate::report::{self, Assessment};
 use crate::runtime::Pictures;
@@ -22,17 +21,23 @@ pub struct Eval {
     /// Write a page that shows what to fix
     #[arg(long, value_name = "F.html")]
     report: Option<PathBuf>,
+    #[command(flatten)]
+    replacing: Replacing,
 }
 
 impl Eval {
-    pub fn run(self, global: &Global) -> Result<Outcome> {
+    pub fn run(self, global: &Global) -> Result<()> {
         let runtime = global.runtime()?;
-        let (head, mut samples) = (global.head(self.head.as_deref(), &runtime.home)?, self.data.open()?);
-        let output = |path: &Path| Output::new(path)?.sparing(self.data.files(&samples).chain(self.head.as_deref()));
+        let head = global.head(self.head.as_deref(), &runtime.home)?;
+        let mut samples = self.data.open(&|name| head.class_named(name).is_some())?;
+        let output = |path: &Path| {
+            let inputs = self.data.files(&samples).chain(self.head.as_deref());
+            Output::new(path)?.sparing(inputs)?.of(Kind::Report, self.replacing.force)
+        };
         let report_file = self.report.as_deref().map(output).transpose()?;
         let split = dataset::held_out_split(&samples);
         samples.retain(|sample| split.is_none_or(|split| sample.split == split));
-        let unknown = report_unknown_classes(&samples, |class| head.class_named(class).is_some());
+        report_unknown_classes(&samples, |class| head.class_named(class).is_some());
         samples.retain(|sample| head.class_named(&sample.class).is_some());
         ensure!(!samples.is_empty(), "none of these classes is the head's; `edge-cli info HEAD` lists them");
 
@@ -51,11 +56,6 @@ impl Eval {
         if let Some(report_file) = report_file {
             report_file.write(report::render(&assessment)?.as_bytes())?;
         }
-        if global.json {
-            print_json(&assessment.to_json())?;
-        } else {
-            assessment.print()?;
-        }
-        Ok(Outcome::unless(skipped > 0 || unknown))
+        if global.json { print_json(&assessment.to_json()) } else { assessment.print() }
     }
 }

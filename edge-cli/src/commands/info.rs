@@ -3,14 +3,16 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use clap::Args;
 use hdf_core::backbone::BackboneId;
+use hdf_core::head::Method;
+use hdf_core::training::Learner;
+use hdf_core::weight_free::Design;
 use hdf_core::{Backbone, FormatError, Head};
 use serde_json::{Value, json};
 
 use super::options::Global;
-use crate::io::files;
 use crate::io::terminal::{percent, print, print_json, table, text_of};
 use crate::runtime::Device;
-use crate::store::built_in_head;
+use crate::store::HeadSource;
 
 #[derive(Args)]
 pub struct Info {
@@ -58,7 +60,7 @@ fn machine(global: &Global) -> Result<Facts> {
 }
 
 fn file(path: &Path) -> Result<Facts> {
-    let bytes = built_in_head(path).map_or_else(|| files::read(path), |bytes| Ok(bytes.to_vec()))?;
+    let bytes = HeadSource::named(path)?.bytes()?;
     let facts = match Head::from_bytes(&bytes) {
         Err(FormatError::WrongKind(_)) => Backbone::from_bytes(&bytes).map(|backbone| of_backbone(backbone.id())),
         head => head.map(|head| of_head(&head)),
@@ -76,6 +78,16 @@ fn of_backbone(id: BackboneId) -> Facts {
     (json!({ "kind": "backbone", "identity": id.to_string(), "input": id.input }), rows)
 }
 
+/// What someone who is given this head learns of the pictures that it was trained on.
+pub fn disclosure(head: &Head) -> Option<&'static str> {
+    let is_tiny = matches!(head.method(), Method::WeightFree(encoder) if encoder.design() == Design::Tiny);
+    (head.training().learner == Learner::Knn).then_some(if is_tiny {
+        "This head holds a thumbnail of every training picture, so sharing it shares them"
+    } else {
+        "This head holds the features of every training picture, so sharing it shares them"
+    })
+}
+
 fn of_head(head: &Head) -> Facts {
     let training = head.training();
     let backbones = head.method().needs().into_iter();
@@ -89,6 +101,7 @@ fn of_head(head: &Head) -> Facts {
         "classes": head.classes(),
         "training": training,
         "note": head.note(),
+        "privacy": disclosure(head),
     });
 
     let mut rows =
@@ -107,6 +120,7 @@ fn of_head(head: &Head) -> Facts {
     ));
     rows.push(row("Classifier", format!("{:?}", training.learner).to_lowercase()));
     rows.extend((!head.note().is_empty()).then(|| row("Note", head.note())));
+    rows.extend(disclosure(head).map(|text| row("Privacy", text)));
     rows.push(row("Classes", head.classes().len()));
     rows.extend(classes.map(|(class, pictures)| {
         let key = if class.key == class.label { String::new() } else { format!("{}, ", class.key) };

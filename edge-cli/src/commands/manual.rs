@@ -2,13 +2,15 @@
 
 use std::path::PathBuf;
 
-use anyhow::{Context, Result};
+use anyhow::Result;
 use clap::{Args, CommandFactory};
 use clap_complete::Shell;
 
 use super::Cli;
+use super::options::Replacing;
 use crate::io::files;
-use crate::io::terminal::{print, text_of};
+use crate::io::output::{Kind, Output};
+use crate::io::terminal::print;
 
 #[derive(Args)]
 pub struct Completions {
@@ -29,14 +31,23 @@ pub struct Man {
     /// Write a page for every command to this folder
     #[arg(short, long, value_name = "DIR")]
     output: Option<PathBuf>,
+    #[command(flatten)]
+    replacing: Replacing,
 }
 
 impl Man {
     pub fn run(self) -> Result<()> {
         if let Some(folder) = &self.output {
             files::create_folder(folder)?;
-            return clap_mangen::generate_to(Cli::command(), folder)
-                .with_context(|| format!("cannot write in {}", text_of(folder)));
+            let drafts = tempfile::tempdir()?;
+            clap_mangen::generate_to(Cli::command(), drafts.path())?;
+            let mut pages = Vec::new();
+            for draft in drafts.path().read_dir()? {
+                let draft = draft?;
+                let output = Output::new(&folder.join(draft.file_name()))?.of(Kind::ManPage, self.replacing.force)?;
+                pages.push((output, files::read(&draft.path())?));
+            }
+            return pages.iter().try_for_each(|(output, page)| output.write(page));
         }
         let mut page = Vec::new();
         clap_mangen::Man::new(Cli::command()).render(&mut page)?;

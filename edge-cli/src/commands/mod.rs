@@ -73,54 +73,47 @@ enum Command {
     Man(manual::Man),
 }
 
-enum Outcome {
-    Complete,
-    /// Some inputs failed and were reported; the rest were processed.
-    Partial,
-}
-
-impl Outcome {
-    fn unless(anything_failed: bool) -> Self {
-        if anything_failed { Self::Partial } else { Self::Complete }
-    }
-}
-
 impl Command {
-    fn run(self, global: &Global) -> Result<Outcome> {
+    fn run(self, global: &Global) -> Result<()> {
         if let Some(threads) = global.threads {
             rayon::ThreadPoolBuilder::new().num_threads(threads.get().into()).build_global()?;
         }
-        let complete = |()| Outcome::Complete;
+        // `watch` ends its own way.
+        #[cfg(unix)]
+        if !matches!(self, Self::Watch(_)) {
+            crate::io::draft::remove_on_signal()?;
+        }
         match self {
             Self::Tag(command) => command.run(global),
             Self::Features(command) => command.run(global),
             Self::Train(command) => command.run(global),
             Self::Eval(command) => command.run(global),
             Self::Protocol(command) => command.run(global),
-            Self::Watch(command) => command.run(global).map(complete),
-            Self::Serve(command) => command.run(global).map(complete),
-            Self::Slices(command) => command.run(global).map(complete),
+            Self::Watch(command) => command.run(global),
+            Self::Serve(command) => command.run(global),
+            Self::Slices(command) => command.run(global),
             Self::Weights(command) => command.run(global),
-            Self::Cache(command) => command.run(global).map(complete),
-            Self::Export(command) => command.run(global).map(complete),
-            Self::Info(command) => command.run(global).map(complete),
-            Self::Bench(command) => command.run(global).map(complete),
-            Self::Completions(command) => command.run().map(complete),
-            Self::Man(command) => command.run().map(complete),
+            Self::Cache(command) => command.run(global),
+            Self::Export(command) => command.run(global),
+            Self::Info(command) => command.run(global),
+            Self::Bench(command) => command.run(global),
+            Self::Completions(command) => command.run(),
+            Self::Man(command) => command.run(),
         }
     }
 }
 
 pub fn run() -> ExitCode {
     let Cli { command, global } = Cli::try_parse().unwrap_or_else(|error| refuse(&error));
+    #[cfg(target_os = "linux")]
+    crate::io::secrets::hide_own_arguments();
     match command.run(&global) {
-        Ok(Outcome::Complete) => ExitCode::SUCCESS,
-        Ok(Outcome::Partial) => ExitCode::FAILURE,
-        Err(error) if error.is::<PipeClosed>() => ExitCode::SUCCESS,
-        Err(error) => {
+        Err(error) if !error.is::<PipeClosed>() => {
             terminal::error(format_args!("{error:#}"));
             if error.is::<Usage>() { ExitCode::from(2) } else { ExitCode::FAILURE }
         }
+        _ if terminal::has_failed() => ExitCode::FAILURE,
+        _ => ExitCode::SUCCESS,
     }
 }
 

@@ -14,7 +14,7 @@ use hdf_core::{Backbone, Head};
 
 use crate::io::Usage;
 use crate::runtime::{DeviceChoice, Runtime};
-use crate::store::Home;
+use crate::store::{HeadSource, Home};
 
 #[derive(Args)]
 #[command(next_help_heading = "General options")]
@@ -98,7 +98,7 @@ impl Global {
     }
 
     pub fn head(&self, choice: Option<&Path>, home: &Home) -> Result<Head> {
-        self.agreeing(home.head(choice)?, home)
+        self.agreeing(home.head(choice, HeadSource::DEFAULT)?.open()?, home)
     }
 
     /// A head brings its own backbones, so an option that names others is a mistake.
@@ -117,6 +117,14 @@ impl Global {
         }
         Ok(head)
     }
+}
+
+/// For the commands that write where the user says.
+#[derive(Args)]
+pub struct Replacing {
+    /// Replace a file even if edge-cli did not write it
+    #[arg(long)]
+    pub force: bool,
 }
 
 pub fn on_backbones(recipe: Recipe, backbones: &[Backbone]) -> Result<Deep> {

@@ -1,4 +1,4 @@
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::{Context, Result};
 use clap::Args;
@@ -6,11 +6,11 @@ use hdf_core::backbone::BackboneKind;
 use hdf_core::{Backbone, Head};
 use serde_json::json;
 
-use super::options::Global;
+use super::options::{Global, Replacing};
 use crate::io::terminal::{note, print, print_json, text_of};
 use crate::serve::http;
 use crate::serve::site::{self, Site};
-use crate::store::{Home, built_in_heads};
+use crate::store::{HeadSource, Home};
 
 #[derive(Args)]
 pub struct Serve {
@@ -20,6 +20,8 @@ pub struct Serve {
     /// Write the site to this folder, for any static host, and serve nothing
     #[arg(long, value_name = "DIR", conflicts_with = "port")]
     export: Option<PathBuf>,
+    #[command(flatten)]
+    replacing: Replacing,
     /// Offer this head too, and start with it
     #[arg(long, value_name = "NAME|FILE")]
     head: Option<PathBuf>,
@@ -31,7 +33,7 @@ pub struct Serve {
 impl Serve {
     pub fn run(self, global: &Global) -> Result<()> {
         let (home, mut site) = (Home::locate()?, Site::from_page(&self.page_folder()?)?);
-        let heads = self.heads(&home)?;
+        let heads = self.heads()?;
         for (name, head) in &heads {
             site.add_head(name, head)?;
         }
@@ -41,7 +43,7 @@ impl Serve {
         let files = site.into_files()?;
 
         if let Some(folder) = &self.export {
-            site::write(&files, folder)?;
+            site::write(&files, folder, self.replacing.force)?;
             let bytes: usize = files.values().map(Vec::len).sum();
             if global.json {
                 return print_json(&json!({ "output": text_of(folder), "files": files.len(), "bytes": bytes }));
@@ -50,7 +52,7 @@ impl Serve {
             return Ok(());
         }
         let server = http::Server::bind(self.port)?;
-        if global.json { print_json(&json!({ "url": server.url() })) } else { print(server.url()) }?;
+        if global.json { print_json(&json!({ "url": server.url()? })) } else { print(server.url()?) }?;
         note("Open that address in a browser. Ctrl-C stops the server");
         server.serve(files)
     }
@@ -63,12 +65,15 @@ impl Serve {
     }
 
     /// The page's default comes first.
-    fn heads(&self, home: &Home) -> Result<Vec<(String, Head)>> {
-        let built_in = built_in_heads().into_iter().map(Path::new);
-        let choices =
-            self.head.as_deref().into_iter().chain(built_in.filter(|name| Some(*name) != self.head.as_deref()));
-        let open = |choice: &Path| Ok((text_of(choice.file_name().unwrap_or_default()), home.head(Some(choice))?));
-        choices.map(open).collect()
+    fn heads(&self) -> Result<Vec<(String, Head)>> {
+        let chosen = self.head.as_deref().map(HeadSource::named).transpose()?;
+        let others = HeadSource::built_in().filter(|head| Some(head) != chosen.as_ref());
+        let open = |source: HeadSource| {
+            // The page knows a head by its name.
+            let is_taken = HeadSource::built_in().any(|other| other != source && other.name() == source.name());
+            Ok((format!("{}{}", if is_taken { "./" } else { "" }, source.name()), source.open()?))
+        };
+        chosen.clone().into_iter().chain(others).map(open).collect()
     }
 }
 

@@ -7,9 +7,9 @@ use hdf_core::views::View;
 use image::{GenericImage, RgbImage};
 use serde_json::json;
 
-use super::options::{Global, PresetName, within};
-use crate::io::files::Output;
+use super::options::{Global, PresetName, Replacing, within};
 use crate::io::inputs::Input;
+use crate::io::output::{Kind, Output};
 use crate::io::terminal::{count, note, print_json, text_of};
 use crate::store::Home;
 
@@ -26,11 +26,14 @@ pub struct Slices {
     /// Width and height of each view, from 32 to 512
     #[arg(long, value_name = "PIXELS", default_value_t = Recipe::DEFAULT_SIDE, value_parser = within(Recipe::SIDES))]
     side: usize,
+    #[command(flatten)]
+    replacing: Replacing,
 }
 
 impl Slices {
     pub fn run(self, global: &Global) -> Result<()> {
-        let output = Output::new(&self.output)?.sparing([self.photo.as_path()])?;
+        let output =
+            Output::new(&self.output)?.sparing([self.photo.as_path()])?.of(Kind::Slices, self.replacing.force)?;
         let input = Input::file(self.photo);
         let picture = input.picture().with_context(|| input.name())?;
         let groups = Recipe::preset(self.preset.into(), global.kinds()).groups();

@@ -7,11 +7,10 @@ use console::style;
 use hdf_core::Head;
 use serde::Serialize;
 
-use super::Outcome;
-use super::options::{Global, probability};
+use super::options::{Global, Replacing, probability};
 use crate::io::Usage;
-use crate::io::files::Output;
 use crate::io::inputs::{self, Input};
+use crate::io::output::{Kind, Output};
 use crate::io::terminal::{self, count, note, percent, plain, print, print_json, table};
 use crate::runtime::{Pictures, Runtime};
 
@@ -34,6 +33,8 @@ pub struct Tag {
     /// Draw the evidence for the top label over the picture
     #[arg(long, value_name = "OUT.png")]
     explain: Option<PathBuf>,
+    #[command(flatten)]
+    replacing: Replacing,
 }
 
 #[derive(Serialize)]
@@ -44,7 +45,7 @@ enum Line {
 }
 
 impl Tag {
-    pub fn run(self, global: &Global) -> Result<Outcome> {
+    pub fn run(self, global: &Global) -> Result<()> {
         let runtime = global.runtime()?;
         let (head, inputs) = (global.head(self.head.as_deref(), &runtime.home)?, inputs::expand(&self.paths)?);
         if let Some(overlay) = &self.explain {
@@ -56,27 +57,21 @@ impl Tag {
         if failed > 0 && (global.json || inputs.len() > 1) {
             note(format_args!("{failed} of {} failed", count(inputs.len(), "input")));
         }
-        Ok(Outcome::unless(failed > 0))
+        Ok(())
     }
 
-    fn explain(
-        &self,
-        overlay: &Path,
-        inputs: &[Input],
-        head: &Head,
-        runtime: &Runtime,
-        global: &Global,
-    ) -> Result<Outcome> {
+    fn explain(&self, overlay: &Path, inputs: &[Input], head: &Head, runtime: &Runtime, global: &Global) -> Result<()> {
         let [input] = inputs else { bail!(Usage("--explain takes one picture at a time")) };
         ensure!(head.has_evidence(), "evidence is drawn only for a head with an HDF preset and a linear classifier");
         let overlay = Output::new(overlay)?.sparing([input.path.as_path()].into_iter().chain(self.head.as_deref()))?;
+        let overlay = overlay.of(Kind::HeatMap, self.replacing.force)?;
         let picture = match input.picture() {
             Ok(picture) => picture,
-            Err(error) => return self.show(input, Err(error), global).map(|()| Outcome::Partial),
+            Err(error) => return self.show(input, Err(error), global),
         };
         let prediction = runtime.tagger(head.method(), Some(1))?.explain(head, &picture).wait()?;
         overlay.write_image(&prediction.evidence().expect("the head has evidence").overlay(&picture))?;
-        self.show(input, Ok(prediction.tags()), global).map(|()| Outcome::Complete)
+        self.show(input, Ok(prediction.tags()), global)
     }
 
     fn show(&self, input: &Input, tags: Result<Vec<hdf_core::Tag>>, global: &Global) -> Result<()> {
@@ -87,7 +82,10 @@ impl Tag {
                 tags.retain(|tag| tag.score >= self.threshold);
                 Line::Tagged { path, tags }
             }
-            Err(error) => Line::Failed { path, error: format!("{error:#}") },
+            Err(error) => {
+                terminal::record_failure();
+                Line::Failed { path, error: format!("{error:#}") }
+            }
         };
         match line {
             _ if global.json => print_json(&line),

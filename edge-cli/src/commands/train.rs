@@ -1,4 +1,4 @@
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
@@ -7,14 +7,13 @@ use hdf_core::head::Class;
 use hdf_core::training::SMALLEST_CLASS;
 use serde_json::json;
 
-use super::Outcome;
 use super::data::DatasetOptions;
-use super::options::Global;
+use super::options::{Global, Replacing};
 use super::plan::{AnyPreset, PlanOptions};
 use crate::dataset::{self, Corpus, Member, Sample, Split, report_unknown_classes};
 use crate::io::Usage;
-use crate::io::files::Output;
-use crate::io::terminal::{count, plain, print, print_json, text_of};
+use crate::io::output::{Kind, Output};
+use crate::io::terminal::{count, note, plain, print, print_json, text_of};
 use crate::report::{self, Assessment};
 
 #[derive(Args)]
@@ -27,6 +26,8 @@ pub struct Train {
     /// Write a page that shows what to fix
     #[arg(long, value_name = "F.html")]
     report: Option<PathBuf>,
+    #[command(flatten)]
+    replacing: Replacing,
     /// A CSV that gives classes more readable names: class, name
     #[arg(long, value_name = "FILE")]
     names: Option<PathBuf>,
@@ -44,20 +45,22 @@ pub struct Train {
 }
 
 impl Train {
-    pub fn run(self, global: &Global) -> Result<Outcome> {
-        if self.report.as_ref() == Some(&self.output) {
-            bail!(Usage("the head and the report need different names"));
-        }
+    pub fn run(self, global: &Global) -> Result<()> {
         let plan = self.plan.plans(&[self.preset])?.remove(0);
-        let samples = self.data.open()?;
+        let samples = self.data.open(&|_| false)?;
         let output = |path: &Path| Output::new(path)?.sparing(self.data.files(&samples).chain(self.names.as_deref()));
         let (head_file, report_file) = (output(&self.output)?, self.report.as_deref().map(output).transpose()?);
+        if report_file.as_ref().map(Output::path) == Some(head_file.path()) {
+            bail!(Usage("the head and the report need different names"));
+        }
+        let head_file = head_file.of(Kind::Head, self.replacing.force)?;
+        let report_file = report_file.map(|file| file.of(Kind::Report, self.replacing.force)).transpose()?;
         dataset::announce(&samples);
         let (to_train, held_out): (Vec<_>, Vec<_>) = samples.iter().partition(|sample| sample.split == Split::Train);
         let keys: Vec<&str> = dataset::class_sizes(to_train.iter().copied()).into_keys().collect();
         check_sizes(&keys, to_train, "")?;
         let classes = self.name_classes(&keys)?;
-        let unknown = report_unknown_classes(held_out, |class| keys.contains(&class));
+        report_unknown_classes(held_out, |class| keys.contains(&class));
 
         let runtime = global.runtime()?;
         let corpus = Corpus::read(&samples, self.plan.basis(&plan, global, &runtime.home)?, &runtime)?;
@@ -91,6 +94,7 @@ impl Train {
             report_file.write(report::render(&assessment)?.as_bytes())?;
         }
         head_file.write(&head.to_bytes())?;
+        super::info::disclosure(&head).into_iter().for_each(note);
 
         let (path, setting, value) = (text_of(&self.output), plan.learner.setting(), head.training().chosen.c);
         if global.json {
@@ -103,11 +107,18 @@ impl Train {
             let learned = format!("{} from {}", count(keys.len(), "class"), count(trained.len(), "picture"));
             print(format_args!("Wrote {}: {learned}, {setting} = {value}\n{}", plain(&path), assessment.headline()))?;
         }
-        Ok(Outcome::unless(skipped > 0 || unknown))
+        Ok(())
     }
 
     fn name_classes(&self, keys: &[&str]) -> Result<Vec<Class>> {
-        let names = self.names.as_ref().map(|list| dataset::read_names(list, keys)).transpose()?.unwrap_or_default();
+        let names = match (&self.names, &self.data.list) {
+            (Some(names), _) => dataset::read_names(names, keys)?,
+            (None, Some(list)) if let Some((file, names)) = dataset::category_names(list, keys) => {
+                note(format_args!("Naming the classes from {}", text_of(file)));
+                names
+            }
+            _ => HashMap::new(),
+        };
         let mut taken = HashSet::new();
         let class = |&key: &&str| {
             let label = names.get(key).map_or(key, String::as_str).to_owned();

@@ -5,11 +5,10 @@ use clap::{Args, Subcommand, ValueEnum};
 use hdf_core::backbone::{BackboneKind, InputConvention};
 use serde_json::json;
 
-use super::Outcome;
 use super::options::Global;
 use crate::io::Usage;
 use crate::io::terminal::{self, note, print, print_json, table, text_of};
-use crate::store::{Home, Listing, built_in_heads, is_damage, sources};
+use crate::store::{HeadSource, Home, Listing, is_damage, sources};
 
 #[derive(Subcommand)]
 pub enum Weights {
@@ -72,10 +71,16 @@ fn three_numbers(text: &str) -> Result<[f32; 3], &'static str> {
 }
 
 impl Weights {
-    pub fn run(self, global: &Global) -> Result<Outcome> {
+    pub fn run(self, global: &Global) -> Result<()> {
         let home = Home::locate()?;
         let kinds = match self {
-            Self::List => return show(&home.backbones().list(), &built_in_heads(), global),
+            Self::List => {
+                return show(
+                    &home.backbones().list(),
+                    &HeadSource::built_in().map(|head| head.name()).collect::<Vec<_>>(),
+                    global,
+                );
+            }
             Self::Fetch { kind: Some(KindName::Scene), force } => {
                 fetch_places365(&home, force, global).map(|()| vec![BackboneKind::Scene])?
             }
@@ -139,7 +144,7 @@ impl Import {
     }
 }
 
-fn show(listings: &[Listing], heads: &[&str], global: &Global) -> Result<Outcome> {
+fn show(listings: &[Listing], heads: &[String], global: &Global) -> Result<()> {
     let (mut rows, mut backbones) = (Vec::new(), Vec::new());
     for Listing { name, kind, is_default, path, backbone } in listings {
         let backbone = backbone.as_ref().inspect_err(|error| terminal::error(format_args!("{error:#}"))).ok();
@@ -170,5 +175,5 @@ fn show(listings: &[Listing], heads: &[&str], global: &Global) -> Result<Outcome
         );
         print(table(4, rows).join("\n"))?;
     }
-    Ok(Outcome::unless(listings.iter().any(|listing| listing.backbone.is_err())))
+    Ok(())
 }

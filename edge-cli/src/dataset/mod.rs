@@ -1,39 +1,25 @@
 //! Labelled pictures, in the layouts that people keep them in.
 
+mod columns;
 mod corpus;
 mod folders;
 mod list;
+mod names;
 mod sheet;
+mod splits;
 mod twins;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::Path;
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use unicode_normalization::UnicodeNormalization;
 
 pub use self::corpus::{Basis, Corpus, Member, note_skipped, readable};
-pub use self::folders::unwrap_single_folders;
-pub use self::list::{MIT67_LISTS, read_names};
+pub use self::names::{category_names, read_names};
+pub use self::splits::Split;
 use crate::io::inputs::Input;
 use crate::io::terminal::{self, count, note, table, text_of};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Split {
-    Train,
-    Validation,
-    Test,
-}
-
-impl Split {
-    pub fn name(self) -> &'static str {
-        match self {
-            Self::Train => "train",
-            Self::Validation => "validation",
-            Self::Test => "test",
-        }
-    }
-}
 
 #[derive(Clone)]
 pub struct Sample {
@@ -48,18 +34,32 @@ fn class_name(spelling: &str) -> String {
     spelling.nfc().collect()
 }
 
+/// The first spelling of each class.
+#[derive(Default)]
+struct Spellings(HashMap<String, String>);
+
+impl Spellings {
+    fn check(&mut self, class: &str) -> Result<()> {
+        let first = self.0.entry(class.to_lowercase()).or_insert_with(|| class.to_owned());
+        ensure!(first == class, "the label {class:?} differs from {first:?} only in case; spell them alike");
+        Ok(())
+    }
+}
+
 /// `folder` is where the listed paths start.
 pub fn open_list(list: &Path, folder: Option<&Path>) -> Result<Vec<Sample>> {
     list::read(list, folder, Split::Train)
 }
 
-pub fn open_folder(folder: &Path) -> Result<Vec<Sample>> {
+/// `is_class` keeps a lone class folder from being taken for the wrapping of an archive.
+pub fn open_folder(folder: &Path, is_class: &dyn Fn(&str) -> bool) -> Result<Vec<Sample>> {
     if folder.is_file() {
         bail!("{} is a file; give a folder, or pass a list with --list", text_of(folder));
     }
-    let lists = MIT67_LISTS.iter().map(|&(name, split)| (folder.join(name), split)).filter(|(list, _)| list.is_file());
-    let lists = lists.map(|(list, split)| list::read(&list, None, split)).collect::<Result<Vec<_>>>()?;
-    let samples = if lists.is_empty() { folders::read(folder)? } else { lists.concat() };
+    let (samples, mut spellings) = (folders::read(folder, is_class)?, Spellings::default());
+    for sample in &samples {
+        spellings.check(&sample.class).with_context(|| sample.input.name())?;
+    }
     ensure!(
         !samples.is_empty(),
         "{} has no folders of pictures; put each class in a folder of its own",
@@ -98,17 +98,12 @@ pub fn announce(samples: &[Sample]) {
     table(1, classes.keys().map(row)).into_iter().for_each(note);
 }
 
-/// Names the classes that `is_known` rejects, and says whether there were any.
-pub fn report_unknown_classes<'a>(
-    samples: impl IntoIterator<Item = &'a Sample>,
-    is_known: impl Fn(&str) -> bool,
-) -> bool {
-    let unknown: Vec<_> = class_sizes(samples).into_iter().filter(|(class, _)| !is_known(class)).collect();
-    for (class, size) in &unknown {
+/// Names the classes that `is_known` rejects.
+pub fn report_unknown_classes<'a>(samples: impl IntoIterator<Item = &'a Sample>, is_known: impl Fn(&str) -> bool) {
+    for (class, size) in class_sizes(samples).into_iter().filter(|(class, _)| !is_known(class)) {
         terminal::error(format_args!(
             "the head has no class {class:?}, so {} cannot be scored",
-            count(*size, "picture")
+            count(size, "picture")
         ));
     }
-    !unknown.is_empty()
 }

@@ -1,17 +1,20 @@
 //! Finding pictures among files and folders, and opening them.
 
+use std::borrow::Borrow;
 use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Cursor, Read, Seek};
+use std::ops::Deref;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail};
+use anyhow::{Result, bail, ensure};
 use hdf_core::Picture;
-use hdf_core::picture::{DecodeError, Format, MAX_FILE_BYTES};
+use hdf_core::picture::{DecodeError, Format, MAX_FILE_BYTES, holds_several};
 use sha2::{Digest, Sha256};
 use walkdir::WalkDir;
 
 use crate::io::Usage;
+use crate::io::room::Room;
 use crate::io::terminal::text_of;
 
 /// The SHA-256 of a picture's file.
@@ -49,8 +52,28 @@ impl Input {
         if file.metadata()?.is_file() { Ok(Opened(Box::new(BufReader::new(file)))) } else { Opened::from_stream(file) }
     }
 
-    pub fn picture(&self) -> Result<Picture> {
+    pub fn picture(&self) -> Result<Decoded> {
         self.open()?.decode()
+    }
+}
+
+/// A picture, with its share of the memory that decoding may take.
+pub struct Decoded {
+    picture: Picture,
+    _room: Option<Room>,
+}
+
+impl Deref for Decoded {
+    type Target = Picture;
+
+    fn deref(&self) -> &Picture {
+        &self.picture
+    }
+}
+
+impl Borrow<Picture> for Decoded {
+    fn borrow(&self) -> &Picture {
+        self
     }
 }
 
@@ -66,6 +89,7 @@ impl Opened {
         if Format::of(&bytes).is_some() {
             stream.take(MAX_FILE_BYTES).read_to_end(&mut bytes)?;
         }
+        ensure!(!holds_several(&bytes), "it holds more than one picture; give each as a file of its own");
         Ok(Self(Box::new(Cursor::new(bytes))))
     }
 
@@ -84,8 +108,10 @@ impl Opened {
         Ok(hasher.finalize().into())
     }
 
-    pub fn decode(self) -> Result<Picture> {
-        Ok(Picture::read(self.0)?)
+    pub fn decode(self) -> Result<Decoded> {
+        let mut room = None;
+        let picture = Picture::read_when(self.0, &mut |bytes| room = Some(Room::wait_for(bytes)))?;
+        Ok(Decoded { picture, _room: room })
     }
 }
 
@@ -129,9 +155,22 @@ pub fn pictures_under(folder: &Path) -> Vec<Input> {
     pictures
 }
 
-/// Dot files, and the folders that macOS archives and Synology drives add.
+/// Dot files, and the bins, snapshots and thumbnails that archives, drives and desktops add.
 pub fn is_hidden(name: &OsStr) -> bool {
-    name.as_encoded_bytes().starts_with(b".") || name == "__MACOSX" || name == "@eaDir"
+    const SYSTEM_FOLDERS: [&str; 11] = [
+        "__MACOSX",
+        "@eaDir",
+        "#recycle",
+        "#snapshot",
+        "@Recycle",
+        "@Recently-Snapshot",
+        "$RECYCLE.BIN",
+        "RECYCLER",
+        "System Volume Information",
+        "lost+found",
+        "Network Trash Folder",
+    ];
+    name.as_encoded_bytes().starts_with(b".") || SYSTEM_FOLDERS.iter().any(|folder| name.eq_ignore_ascii_case(folder))
 }
 
 /// A file that is named like a picture counts even if it is none, so that it is reported.

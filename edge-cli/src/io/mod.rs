@@ -1,7 +1,11 @@
 //! Inputs, guarded outputs, the terminal and secrets.
 
+pub mod draft;
 pub mod files;
 pub mod inputs;
+pub mod matrix;
+pub mod output;
+mod room;
 pub mod secrets;
 pub mod terminal;
 

@@ -14,11 +14,11 @@ impl Secrets {
         let after_scheme = text.split_once("//").map_or(text, |(_, rest)| rest);
         let of_login = |text: &str| Some(text.rsplit_once('@')?.0.split_once(':')?.1.to_owned());
         let logins = text.split_whitespace().filter_map(|word| of_login(word.split_once("//")?.1));
-        // Cameras also take `?pwd=...` and `/user=...&password=...`, and GStreamer `user-pw=...`.
-        let settings = text.split([' ', '&', '?', ';']).filter_map(|setting| {
-            let (name, value) = setting.split_once('=')?;
-            let is_secret =
-                ["pw", "pass", "token", "key", "secret"].iter().any(|word| name.to_lowercase().contains(word));
+        // Cameras also take `?pwd=...` and `/user=..._password=...`, and GStreamer `user-pw=...`.
+        let settings = text.match_indices('=').filter_map(|(at, _)| {
+            let name = text[..at].rsplit([' ', '&', '?', ';', '=', '/']).next()?.to_lowercase();
+            let value = text[at + 1..].split([' ', '&', '?', ';']).next()?;
+            let is_secret = ["pw", "pass", "token", "key", "secret", "auth"].iter().any(|word| name.contains(word));
             is_secret.then(|| value.trim_matches(['"', '\'']).to_owned())
         });
         let found =
@@ -42,6 +42,27 @@ impl Secrets {
     }
 }
 
+/// Blanks the secrets in this process's arguments, which any local user can list.
+#[cfg(target_os = "linux")]
+pub fn hide_own_arguments() -> Option<()> {
+    use std::os::unix::fs::FileExt;
+
+    // The 48th field; the count starts after the second, which may hold spaces.
+    let status = std::fs::read_to_string("/proc/self/stat").ok()?;
+    let mut address: u64 = status.rsplit(") ").next()?.split(' ').nth(45)?.parse().ok()?;
+    let memory = std::fs::File::options().write(true).open("/proc/self/mem").ok()?;
+    for argument in std::env::args_os().collect::<Vec<_>>() {
+        if let Some(text) = argument.to_str() {
+            let blank = |text: String, secret: &String| text.replace(secret, &"*".repeat(secret.len()));
+            memory
+                .write_all_at(Secrets::in_text(text).0.iter().fold(text.to_owned(), blank).as_bytes(), address)
+                .ok()?;
+        }
+        address += argument.len() as u64 + 1;
+    }
+    Some(())
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -56,6 +77,7 @@ mod tests {
             "admin:hunter2@camera",
             "http://camera/video.cgi?user=admin&PWD=hunter2",
             "rtsp://camera/user=admin&password=hunter2&channel=1",
+            "camera/user=admin_password=hunter2_channel=1",
             "rtspsrc location=rtsp://camera user-id=admin user-pw=\"hunter2\" ! decodebin",
         ] {
             let hidden = Secrets::in_text(address).hide(&format!("cannot open {address}"));

@@ -2,8 +2,9 @@
 
 use std::ffi::OsStr;
 use std::fmt::{Display, Write as _};
-use std::io::{self, Write as _};
+use std::io::{self, IsTerminal, Write as _};
 use std::sync::LazyLock;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use anyhow::{Context, Result};
 use console::{Alignment, measure_text_width, pad_str, style};
@@ -11,6 +12,7 @@ use indicatif::{MultiProgress, ProgressBar, ProgressFinish, ProgressStyle};
 use serde::Serialize;
 
 static BARS: LazyLock<MultiProgress> = LazyLock::new(MultiProgress::new);
+static HAS_FAILED: AtomicBool = AtomicBool::new(false);
 
 /// Whoever read standard output has had enough.
 #[derive(Debug, thiserror::Error)]
@@ -19,22 +21,39 @@ pub struct PipeClosed;
 
 /// Prints a line of results. Users' text in it must have been through [`plain`].
 pub fn print(line: impl Display) -> Result<()> {
-    match BARS.suspend(|| writeln!(io::stdout(), "{line}")) {
+    let write = || writeln!(io::stdout(), "{line}");
+    // A pipe may stall, and must not hold up the notes meanwhile.
+    match if io::stdout().is_terminal() { BARS.suspend(write) } else { write() } {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Err(PipeClosed.into()),
         result => result.context("cannot write to standard output"),
     }
 }
 
 pub fn print_json(value: &impl Serialize) -> Result<()> {
+    print(json_line(value)?)
+}
+
+pub fn json_line(value: &impl Serialize) -> Result<String> {
     // JSON allows these raw, but a terminal would act on them.
-    print(escape(&serde_json::to_string(value)?, |active| format!("\\u{:04x}", u32::from(active))))
+    Ok(escape(&serde_json::to_string(value)?, |active| format!("\\u{:04x}", u32::from(active))))
+}
+
+/// The exit status will say that something failed, however the run ends.
+pub fn record_failure() {
+    HAS_FAILED.store(true, Ordering::Relaxed);
+}
+
+pub fn has_failed() -> bool {
+    HAS_FAILED.load(Ordering::Relaxed)
 }
 
 pub fn note(message: impl Display) {
     to_stderr(plain(&message.to_string()));
 }
 
+/// Reports a failure, and records it.
 pub fn error(message: impl Display) {
+    record_failure();
     to_stderr(format_args!("{} {}", style("error:").for_stderr().red().bold(), plain(&message.to_string())));
 }
 

@@ -13,7 +13,7 @@ use serde_json::{Value, json};
 pub use self::assessment::Assessment;
 use self::assessment::Verdict;
 use crate::io::inputs::Input;
-use crate::io::terminal::{percent, text_of};
+use crate::io::terminal::{percent, plain, text_of};
 
 const MISTAKES_SHOWN: usize = 24;
 const THUMBNAIL_SIDE: usize = 240;
@@ -38,7 +38,17 @@ pub fn render(assessment: &Assessment) -> Result<String> {
         "mistakes": mistakes(assessment),
     });
     // The name's ending turns on HTML escaping.
-    Ok(Environment::new().render_named_str("page.html", include_str!("page.html"), Serde(page))?)
+    Ok(Environment::new().render_named_str("page.html", include_str!("page.html"), Serde(made_plain(page)))?)
+}
+
+/// Control characters in labels and file names would reach the terminal of whoever prints the page.
+fn made_plain(value: Value) -> Value {
+    match value {
+        Value::String(text) => plain(&text).into(),
+        Value::Array(items) => items.into_iter().map(made_plain).collect(),
+        Value::Object(fields) => fields.into_iter().map(|(name, field)| (name, made_plain(field))).collect(),
+        other => other,
+    }
 }
 
 /// The cells that are not empty, shaded by their share of the row.

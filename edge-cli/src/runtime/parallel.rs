@@ -9,7 +9,7 @@ use crate::io::inputs::Input;
 use crate::io::terminal;
 
 pub fn canvas(input: &Input) -> Result<Canvas> {
-    Ok(Canvas::of(&input.picture()?))
+    Ok(Canvas::of(&*input.picture()?))
 }
 
 /// Hands each input's index and result to `receive`, in order, and returns how many inputs failed.

@@ -1,55 +1,75 @@
 //! Serving a site from memory, on loopback. No request reaches the disk.
 
-use std::net::Ipv4Addr;
-use std::sync::Arc;
+use std::convert::Infallible;
+use std::net::{Ipv4Addr, TcpListener};
+use std::time::Duration;
 
 use anyhow::{Result, anyhow};
-use tiny_http::{Header, Method, Request, Response};
+use http_body_util::Full;
+use hyper::body::{Bytes, Incoming};
+use hyper::header::{CACHE_CONTROL, CONTENT_TYPE, HOST, X_CONTENT_TYPE_OPTIONS};
+use hyper::server::conn::http1;
+use hyper::service::service_fn;
+use hyper::{Method, Request, Response};
+use hyper_util::rt::{TokioIo, TokioTimer};
 
 use super::site::Files;
 
-pub struct Server(tiny_http::Server);
+/// A client that asks for nothing is dropped after this, and so gives its descriptor back.
+const IDLE: Duration = Duration::from_secs(5);
+
+pub struct Server(TcpListener);
 
 impl Server {
     pub fn bind(port: u16) -> Result<Self> {
-        let server = tiny_http::Server::http((Ipv4Addr::LOCALHOST, port));
-        server.map(Self).map_err(|error| anyhow!("cannot listen on port {port}: {error}; choose another with --port"))
+        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port));
+        listener.map(Self).map_err(|error| anyhow!("cannot listen on port {port}: {error}; choose another with --port"))
     }
 
-    pub fn url(&self) -> String {
-        format!("http://{}/", self.0.server_addr())
+    pub fn url(&self) -> Result<String> {
+        Ok(format!("http://{}/", self.0.local_addr()?))
     }
 
     pub fn serve(self, files: Files) -> Result<()> {
-        let files = Arc::new(files);
-        loop {
-            let (request, files) = (self.0.recv()?, Arc::clone(&files));
-            std::thread::spawn(move || answer(request, &files));
-        }
+        let files: &'static Files = Box::leak(Box::new(files));
+        self.0.set_nonblocking(true)?;
+        tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
+            let listener = tokio::net::TcpListener::from_std(self.0)?;
+            loop {
+                // Out of descriptors, most likely, until some client leaves or is dropped.
+                let Ok((stream, _)) = listener.accept().await else {
+                    tokio::time::sleep(Duration::from_millis(50)).await;
+                    continue;
+                };
+                let service =
+                    service_fn(move |request| std::future::ready(Ok::<_, Infallible>(answer(&request, files))));
+                let mut server = http1::Builder::new();
+                server.timer(TokioTimer::new()).header_read_timeout(IDLE);
+                // A visitor who leaves mid-download is no fault of ours, so the outcome is not read.
+                tokio::spawn(server.serve_connection(TokioIo::new(stream), service));
+            }
+        })
     }
 }
 
-fn answer(request: Request, files: &Files) {
-    let path = request.url().split('?').next().and_then(|path| path.strip_prefix('/'));
+fn answer(request: &Request<Incoming>, files: &'static Files) -> Response<Full<Bytes>> {
+    let path = request.uri().path().strip_prefix('/');
     let found = path.and_then(|path| files.get_key_value(if path.is_empty() { "index.html" } else { path }));
     let (status, name, body): (u16, &str, &[u8]) = match found {
-        _ if !is_for_loopback(&request) => (403, "", b"Use localhost or 127.0.0.1\n"),
-        _ if !matches!(request.method(), Method::Get | Method::Head) => (405, "", b"Only GET and HEAD\n"),
+        _ if !is_for_loopback(request) => (403, "", b"Use localhost or 127.0.0.1\n"),
+        _ if !matches!(*request.method(), Method::GET | Method::HEAD) => (405, "", b"Only GET and HEAD\n"),
         None => (404, "", b"Not found\n"),
         Some((name, bytes)) => (200, name, bytes),
     };
-    let headers =
-        [("Content-Type", media_type(name)), ("X-Content-Type-Options", "nosniff"), ("Cache-Control", "no-cache")];
-    let headers = headers.map(|(name, value)| Header::from_bytes(name, value).expect("the headers are ASCII"));
-    let response = Response::new(status.into(), headers.into(), body, Some(body.len()), None);
-    // A visitor who leaves mid-download is no fault of ours.
-    let _ = request.respond(response.with_chunked_threshold(usize::MAX));
+    let response = Response::builder().status(status).header(CONTENT_TYPE, media_type(name));
+    let response = response.header(X_CONTENT_TYPE_OPTIONS, "nosniff").header(CACHE_CONTROL, "no-cache");
+    response.body(body.into()).expect("the status and the headers are valid")
 }
 
 /// Another site could point its own name at 127.0.0.1, and so read a private head.
-fn is_for_loopback(request: &Request) -> bool {
-    let host = request.headers().iter().find(|header| header.field.equiv("Host"));
-    let address = host.and_then(|host| url::Url::parse(&format!("http://{}", host.value)).ok());
+fn is_for_loopback(request: &Request<Incoming>) -> bool {
+    let host = request.headers().get(HOST).and_then(|host| host.to_str().ok());
+    let address = host.and_then(|host| url::Url::parse(&format!("http://{host}")).ok());
     address.is_some_and(|address| matches!(address.host_str(), Some("localhost" | "127.0.0.1" | "[::1]")))
 }
 

@@ -13,7 +13,8 @@ use serde::Serialize;
 use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
-use crate::io::files::{self, Output};
+use crate::io::files;
+use crate::io::output::Output;
 use crate::io::terminal::text_of;
 
 /// Where `web/build` lists the page's files.
@@ -87,13 +88,16 @@ impl Site {
     }
 }
 
-/// Fills an empty folder, or brings an earlier export up to date.
-pub fn write(site: &Files, folder: &Path) -> Result<()> {
-    files::create_folder(folder)?;
-    let is_export = folder.join(INDEX).is_file() && folder.join(PACKED).is_dir();
-    let taken = site.keys().find(|path| !is_export && folder.join(path).exists());
-    if let Some(path) = taken.map(String::as_str).or((!is_export && folder.join(PACKED).exists()).then_some(PACKED)) {
-        anyhow::bail!("{} has a {path} of its own; export to an empty folder", text_of(folder));
+/// Fills a folder, or brings an earlier export up to date.
+pub fn write(site: &Files, folder: &Path, force: bool) -> Result<()> {
+    let index = files::read(&folder.join(INDEX)).ok().and_then(|bytes| serde_json::from_slice::<Value>(&bytes).ok());
+    let is_export = index.is_some_and(|index| index["builds"]["cpu"]["wasm"].is_object());
+    let mut paths = site.keys().map(String::as_str).chain([PACKED]);
+    if let Some(path) = paths.find(|path| !is_export && !force && folder.join(path).exists()) {
+        anyhow::bail!(
+            "{} has a {path} of its own; export to an empty folder, or replace it with --force",
+            text_of(folder)
+        );
     }
     for (path, bytes) in site {
         let path = folder.join(path);
@@ -104,7 +108,8 @@ pub fn write(site: &Files, folder: &Path) -> Result<()> {
     for entry in folder.join(PACKED).read_dir()? {
         let path = entry?.path();
         let name = text_of(path.file_name().unwrap_or_default());
-        if name.ends_with(".bin") && !site.contains_key(&format!("{PACKED}/{name}")) {
+        let is_packed = name.strip_suffix(".bin").is_some_and(|hash| hash.len() == 16 && hex::decode(hash).is_ok());
+        if is_packed && !site.contains_key(&format!("{PACKED}/{name}")) {
             fs::remove_file(&path).with_context(|| format!("cannot remove {}", text_of(&path)))?;
         }
     }

@@ -2,8 +2,7 @@
 //!
 //! A file's name matters only for new recipes, which take `object.backbone` and `scene.backbone` if they are there.
 
-use std::fs::{self, File};
-use std::io::Read;
+use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
@@ -11,7 +10,8 @@ use hdf_core::backbone::{BackboneId, BackboneKind};
 use hdf_core::head::Deep;
 use hdf_core::{Backbone, FormatError};
 
-use crate::io::files::{self, Output};
+use crate::io::files;
+use crate::io::output::{Output, keep_copy};
 use crate::io::terminal::{note, text_of};
 
 const BUILT_IN: &str = "built-in";
@@ -157,7 +157,7 @@ impl<'a> Backbones<'a> {
             Err(error) if path.exists() && !is_damage(&error) => "unread".to_owned(),
             _ => return Ok(()),
         };
-        let copy = files::keep_copy(&path, &path, &label)?;
+        let copy = keep_copy(&path, &path, &label)?;
         note(format_args!("Kept the previous {kind} backbone as {}, where its heads will find it", text_of(&copy)));
         Ok(())
     }
@@ -184,10 +184,7 @@ fn name_of(path: &Path) -> String {
 }
 
 fn claimed_id(path: &Path) -> Result<BackboneId> {
-    let mut start = Vec::new();
-    let read = File::open(path).and_then(|file| file.take(BackboneId::HEADER_LEN as u64).read_to_end(&mut start));
-    read.with_context(|| format!("cannot read {}", text_of(path)))?;
-    BackboneId::of_file(&start).with_context(|| text_of(path))
+    BackboneId::of_file(&files::read_start(path, BackboneId::HEADER_LEN)?).with_context(|| text_of(path))
 }
 
 /// A copy of a built-in one, as `export` writes, need not be read.

@@ -12,8 +12,9 @@ use hdf_core::backbone::BackboneId;
 use hdf_core::engine::Taps;
 use hdf_core::views::ViewGroup;
 use sha2::{Digest, Sha256};
-use walkdir::WalkDir;
+use walkdir::{DirEntry, WalkDir};
 
+use crate::io::draft::{self, Draft};
 use crate::io::files;
 use crate::io::inputs::ContentHash;
 use crate::io::terminal::{note, text_of};
@@ -69,26 +70,67 @@ impl Cache {
     pub fn put(&self, key: &Key, taps: &Taps) {
         let path = self.path(key);
         let write = || {
-            files::create_folder(files::folder_of(&path))?;
-            let mut draft = files::beside(&path)?;
-            draft.write_all(&taps.to_bytes())?;
-            anyhow::Ok(draft.persist(&path)?)
+            fs::create_dir_all(files::folder_of(&path))?;
+            let mut draft = Draft::beside(&path)?;
+            draft.file.write_all(&taps.to_bytes())?;
+            Draft::commit(&[draft])
         };
-        if let Err(error) = write() {
-            self.complaint.call_once(|| note(format_args!("Features are not being cached: {error:#}")));
+        if let Err(error) = unless_gone(write()) {
+            let folder = text_of(&self.folder);
+            self.complaint.call_once(|| note(format_args!("Features are not being cached in {folder}: {error}")));
         }
     }
 
-    /// The number of entries, and their bytes.
+    /// The number of entries, and the bytes that they take on disk.
     pub fn size(&self) -> (usize, u64) {
-        let found = WalkDir::new(&self.folder).into_iter().filter_map(|entry| entry.ok()?.metadata().ok());
-        found.filter(|found| found.is_file()).fold((0, 0), |(entries, bytes), file| (entries + 1, bytes + file.len()))
+        let found =
+            self.contents().filter_map(|entry| Some((is_entry(&entry), fs::symlink_metadata(entry.path()).ok()?)));
+        found.fold((0, 0), |(entries, bytes), (is_entry, found)| {
+            (entries + usize::from(is_entry), bytes + on_disk(&found))
+        })
     }
 
+    /// One by one, since another run may be adding more.
     pub fn clear(&self) -> Result<()> {
-        match fs::remove_dir_all(&self.folder) {
-            Err(error) if error.kind() == io::ErrorKind::NotFound => Ok(()),
-            result => result.with_context(|| format!("cannot clear {}", text_of(&self.folder))),
+        for entry in self.contents() {
+            if entry.file_type().is_dir() {
+                let _ = fs::remove_dir(entry.path());
+            } else {
+                unless_gone(fs::remove_file(entry.path()))
+                    .with_context(|| format!("cannot remove {}", text_of(entry.path())))?;
+            }
         }
+        Ok(())
     }
+
+    /// Entries and drafts, and each folder after its files. The cache may be a link to a folder that holds other things too.
+    fn contents(&self) -> impl Iterator<Item = DirEntry> {
+        let is_shard = |entry: &DirEntry| entry.file_type().is_dir() && is_hex(entry, 2);
+        let is_ours = |entry: &DirEntry| is_entry(entry) || text_of(entry.file_name()).starts_with(draft::PREFIX);
+        let inside = |folder: &Path| WalkDir::new(folder).min_depth(1).max_depth(1).into_iter().flatten();
+        inside(&self.folder).filter(is_shard).flat_map(move |shard| inside(shard.path()).filter(is_ours).chain([shard]))
+    }
+}
+
+fn is_entry(entry: &DirEntry) -> bool {
+    is_hex(entry, 62)
+}
+
+fn is_hex(entry: &DirEntry, digits: usize) -> bool {
+    entry.file_name().len() == digits && entry.file_name().as_encoded_bytes().iter().all(u8::is_ascii_hexdigit)
+}
+
+/// `cache clear` and a run may pull files from under each other.
+fn unless_gone(outcome: io::Result<()>) -> io::Result<()> {
+    outcome.or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })
+}
+
+#[cfg(unix)]
+fn on_disk(found: &fs::Metadata) -> u64 {
+    512 * std::os::unix::fs::MetadataExt::blocks(found)
+}
+
+#[cfg(not(unix))]
+fn on_disk(found: &fs::Metadata) -> u64 {
+    found.len()
 }

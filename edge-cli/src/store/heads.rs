@@ -1,44 +1,76 @@
 //! Finding a head: built in, in a file, or a home's default.
 
+use std::borrow::Cow;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use hdf_core::Head;
 
 use super::Home;
 use crate::io::files;
 use crate::io::terminal::text_of;
 
+const BUILT_IN: &str = "built-in:";
+
+#[derive(Clone, PartialEq)]
+pub enum HeadSource {
+    /// Its place in the list.
+    BuiltIn(usize),
+    File(PathBuf),
+}
+
+impl HeadSource {
+    pub const DEFAULT: Self = Self::BuiltIn(0);
+    pub const FAST: Self = Self::BuiltIn(1);
+
+    pub fn built_in() -> impl Iterator<Item = Self> {
+        (0..hdf_weights::HEADS.len()).map(Self::BuiltIn)
+    }
+
+    /// From what the user wrote.
+    pub fn named(choice: &Path) -> Result<Self> {
+        let text = text_of(choice);
+        match Self::built_in().find(|head| head.name() == text.strip_prefix(BUILT_IN).unwrap_or(&text)) {
+            Some(_) if choice.is_file() => {
+                bail!("{text} is both a built-in head and a file here; write {BUILT_IN}{text} or ./{text}")
+            }
+            Some(head) => Ok(head),
+            None => {
+                let names = Self::built_in().map(|head| head.name()).collect::<Vec<_>>().join(", ");
+                ensure!(files::is_present(choice), "there is no file {text}, and the built-in heads are {names}");
+                Ok(Self::File(choice.to_owned()))
+            }
+        }
+    }
+
+    pub fn name(&self) -> String {
+        match self {
+            Self::BuiltIn(at) => hdf_weights::HEADS[*at].0.to_owned(),
+            Self::File(path) => text_of(path.file_name().unwrap_or_default()),
+        }
+    }
+
+    pub fn bytes(&self) -> Result<Cow<'static, [u8]>> {
+        match self {
+            Self::BuiltIn(at) => Ok(hdf_weights::HEADS[*at].1.into()),
+            Self::File(path) => files::read(path).map(Cow::from),
+        }
+    }
+
+    pub fn open(&self) -> Result<Head> {
+        Head::from_bytes(&self.bytes()?)
+            .with_context(|| if let Self::File(path) = self { text_of(path) } else { self.name() })
+    }
+}
+
 impl Home {
     pub fn default_head_path(&self) -> PathBuf {
         self.data.join("default.head")
     }
 
-    /// A built-in head or a file; with no choice, this home's default or else the first built-in.
-    pub fn head(&self, choice: Option<&Path>) -> Result<Head> {
-        self.head_or(choice, built_in_heads()[0])
+    /// With no choice, this home's default head, or else `built_in`.
+    pub fn head(&self, choice: Option<&Path>, built_in: HeadSource) -> Result<HeadSource> {
+        let default = Some(self.default_head_path()).filter(|path| files::is_present(path));
+        choice.map_or(Ok(default.map_or(built_in, HeadSource::File)), HeadSource::named)
     }
-
-    pub fn head_or(&self, choice: Option<&Path>, built_in: &str) -> Result<Head> {
-        let default = self.default_head_path();
-        let choice = choice.unwrap_or(if files::is_present(&default) { &default } else { Path::new(built_in) });
-        if let Some(bytes) = built_in_head(choice) {
-            return Ok(Head::from_bytes(bytes)?);
-        }
-        let names = built_in_heads().join(", ");
-        ensure!(
-            files::is_present(choice),
-            "there is no head file {}, and the built-in heads are {names}",
-            text_of(choice)
-        );
-        Head::from_bytes(&files::read(choice)?).with_context(|| text_of(choice))
-    }
-}
-
-pub fn built_in_heads() -> Vec<&'static str> {
-    hdf_weights::HEADS.iter().map(|&(name, _)| name).collect()
-}
-
-pub fn built_in_head(name: &Path) -> Option<&'static [u8]> {
-    hdf_weights::HEADS.iter().find(|(built_in, _)| name.as_os_str() == *built_in).map(|(_, bytes)| *bytes)
 }

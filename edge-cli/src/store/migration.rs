@@ -9,7 +9,8 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result};
 
 use super::Home;
-use crate::io::files::{self, Output};
+use crate::io::files;
+use crate::io::output::{Output, keep_copy};
 use crate::io::terminal::{note, text_of};
 
 pub fn move_out_of_cache(home: &Home) -> Result<()> {
@@ -45,7 +46,7 @@ fn move_one(old: &Path, new: &Path) -> Result<()> {
     if new.exists() && files::read(new)? != files::read(old)? {
         let is_superseded = written(old)? < written(new)?;
         let (loser, winner) = if is_superseded { (old, new) } else { (new, old) };
-        let copy = files::keep_copy(loser, new, "previous")?;
+        let copy = keep_copy(loser, new, "previous")?;
         note(format_args!("{} is the newer, so {} is kept as {}", text_of(winner), text_of(loser), text_of(&copy)));
         if is_superseded {
             return Ok(link.persist(old)?);

@@ -12,7 +12,7 @@ use image::codecs::pnm::PnmDecoder;
 use image::{DynamicImage, ImageDecoder, RgbImage};
 
 use super::mailbox::{Delivery, Mailbox};
-use super::source::Source;
+use super::source::{Decoding, Source};
 use crate::io::terminal::text_of;
 
 /// A little over 8K.
@@ -53,13 +53,13 @@ pub fn cannot_start(command: &Command, error: io::Error) -> anyhow::Error {
 
 impl Decoder {
     /// Call it from the main thread: the child dies with the thread that started it.
-    pub fn start(source: &Source, rate: Option<f64>, full_size: bool) -> Result<Self> {
+    pub fn start(source: &Source, decoding: Decoding) -> Result<Self> {
         let (output, input) = io::pipe()?;
-        let mut command = source.command(input.into(), rate, full_size);
+        let mut command = source.command(input.into(), decoding)?;
         tie_to_this_process(&mut command);
         let mut child = command.stderr(Stdio::piped()).spawn().map_err(|error| cannot_start(&command, error))?;
 
-        let (frames, in_order) = (Arc::new(Mailbox::new()), source.file_rate().is_some());
+        let (frames, in_order) = (Arc::new(Mailbox::new()), !source.is_live());
         let mailbox = Arc::clone(&frames);
         thread::spawn(move || deliver_frames(output, &mailbox, in_order));
         let (stderr, (sender, complaints)) = (child.stderr.take().expect("piped just above"), sync_channel(1));

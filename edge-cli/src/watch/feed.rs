@@ -6,19 +6,21 @@ use anyhow::{Result, bail, ensure};
 use hdf_core::Picture;
 
 use super::backoff::Backoff;
+use super::cadence::Cadence;
 use super::decoder::{Decoded, Decoder};
 use super::mailbox::Delivery;
 use super::region::Region;
-use super::source::Source;
+use super::source::{Decoding, Source};
 use crate::io::terminal::note;
 
 /// The longest that [`Feed::next`] waits, so that signals and new heads are noticed.
 const PATIENCE: Duration = Duration::from_millis(100);
-const STALL: Duration = Duration::from_secs(10);
-/// Connecting and waiting for a key frame take longer.
+/// For connecting, and waiting for a key frame.
 const FIRST_FRAME: Duration = Duration::from_secs(20);
 /// A source that sends one frame and ends well is a snapshot, and is asked again after this.
 const SNAPSHOT_GAP: Duration = Duration::from_millis(500);
+/// A whole file's frames may end this much before its stated length.
+const MISSING_SECONDS: f64 = 0.25;
 
 pub struct Frame {
     pub picture: Picture,
@@ -45,7 +47,10 @@ pub enum News {
 pub struct Feed<'a> {
     source: &'a Source,
     region: Option<Region>,
-    most_fps: Option<f64>,
+    /// The size of the first frame, which a region in pixels refers to.
+    first_size: Option<(u32, u32)>,
+    decoding: Decoding,
+    cadence: Cadence,
     started: Instant,
     run: Option<Run>,
     /// Nothing happens before this: the end of a back-off, or the next turn under `most_fps`.
@@ -59,6 +64,7 @@ pub struct Feed<'a> {
 struct Run {
     decoder: Decoder,
     first_frame: Option<Instant>,
+    last_frame: Option<Instant>,
     frames: u64,
     deadline: Instant,
 }
@@ -66,20 +72,28 @@ struct Run {
 impl<'a> Feed<'a> {
     pub fn start(source: &'a Source, region: Option<Region>, most_fps: Option<f64>) -> Result<Self> {
         let (started, backoff) = (Instant::now(), Backoff::default());
-        let mut feed =
-            Self { source, region, most_fps, started, run: None, due: started, backoff, trouble: None, frames_seen: 0 };
+        let (decoding, cadence) =
+            (Decoding { most_fps, full_size: region.is_some(), udp_first: false }, Cadence::default());
+        let mut feed = Self {
+            source,
+            region,
+            first_size: None,
+            decoding,
+            cadence,
+            started,
+            run: None,
+            due: started,
+            backoff,
+            trouble: None,
+            frames_seen: 0,
+        };
         feed.run = Some(feed.new_run()?);
         Ok(feed)
     }
 
-    /// The rate at which a file is sampled.
-    fn sampling(&self) -> Option<f64> {
-        self.source.file_rate().map(|rate| self.most_fps.map_or(rate, |most| most.min(rate)))
-    }
-
     fn new_run(&self) -> Result<Run> {
-        let decoder = Decoder::start(self.source, self.sampling(), self.region.is_some())?;
-        Ok(Run { decoder, first_frame: None, frames: 0, deadline: Instant::now() + FIRST_FRAME })
+        let decoder = Decoder::start(self.source, self.decoding)?;
+        Ok(Run { decoder, first_frame: None, last_frame: None, frames: 0, deadline: Instant::now() + FIRST_FRAME })
     }
 
     pub fn next(&mut self) -> Result<News> {
@@ -91,12 +105,14 @@ impl<'a> Feed<'a> {
             Ok(run) => run,
             Err(error) => return Ok(self.lose(error.to_string(), None)),
         };
-        let is_live = self.source.file_rate().is_none();
+        let is_live = self.source.is_live();
         let news = match run.decoder.next(PATIENCE) {
             Delivery::Item(decoded, replaced) => {
                 let decoded = decoded?;
                 run.first_frame.get_or_insert(decoded.arrived);
-                (run.frames, run.deadline) = (decoded.index + 1, decoded.arrived + STALL);
+                run.deadline =
+                    self.cadence.deadline(run.last_frame.replace(decoded.arrived), decoded.arrived, 1 + replaced);
+                run.frames = decoded.index + 1;
                 News::Frame(self.accept(decoded, replaced)?)
             }
             Delivery::Nothing if is_live && Instant::now() > run.deadline => {
@@ -127,16 +143,17 @@ impl<'a> Feed<'a> {
         }
         self.frames_seen += 1 + replaced;
         let pixels = match self.region {
-            Some(region) => region.crop(&pixels)?,
+            Some(region) => region.crop(&pixels, *self.first_size.get_or_insert(pixels.dimensions()))?,
             None => pixels,
         };
         let picture =
             Picture::from_rgb(pixels.width(), pixels.height(), pixels.into_raw()).expect("frames have pixels");
-        if let (Some(rate), Some(sampling)) = (self.source.file_rate(), self.sampling()) {
+        if let Some(recording) = self.source.recording() {
+            let (rate, sampling) = (recording.rate, recording.sampling(self.decoding.most_fps));
             let (time, number) = (index as f64 / sampling, (index as f64 * (rate / sampling)) as u64);
             return Ok(Frame { picture, number, time, elapsed: time, arrived, dropped: 0 });
         }
-        if let Some(most) = self.most_fps {
+        if let Some(most) = self.decoding.most_fps {
             // From the last turn and not from now, or waiting for a frame would lower the rate.
             let turn = Duration::from_secs_f64(most.recip());
             self.due = (self.due + turn).max(Instant::now() + turn / 2);
@@ -146,10 +163,19 @@ impl<'a> Feed<'a> {
         Ok(Frame { picture, number: self.frames_seen - 1, time, elapsed, arrived, dropped: replaced })
     }
 
-    /// ffmpeg reads what it can of a cut or damaged file, and still exits with 0.
+    /// ffmpeg exits with 0 from a cut file, and complains of many that play well. What tells them apart is their length.
     fn end_file(&self, succeeded: bool, complaints: &str) -> Result<News> {
         let name = &self.source.name;
-        ensure!(complaints.is_empty(), "{name} is damaged or cut short: {complaints}");
+        let is_whole = self.source.recording().is_some_and(|recording| {
+            let sampling = recording.sampling(self.decoding.most_fps);
+            recording
+                .seconds
+                .is_some_and(|seconds| (self.frames_seen + 1) as f64 / sampling + MISSING_SECONDS >= seconds)
+        });
+        ensure!(complaints.is_empty() || (succeeded && is_whole), "{name} is damaged or cut short: {complaints}");
+        if !complaints.is_empty() {
+            note(format_args!("ffmpeg read {name} to its end, and said: {complaints}"));
+        }
         ensure!(succeeded, "ffmpeg stopped before the end of {name}");
         ensure!(self.frames_seen > 0, "{name} has no frames");
         Ok(News::End)
@@ -160,6 +186,12 @@ impl<'a> Feed<'a> {
         if self.frames_seen == 0 && complaints.contains("erroneous pipeline") {
             bail!("cannot start {}: {complaints}", self.source.name);
         }
+        // Some cameras answer a request for TCP with UDP.
+        if complaints.contains("Nonmatching transport") && !std::mem::replace(&mut self.decoding.udp_first, true) {
+            return Ok(News::Nothing);
+        }
+        let advice = if complaints.contains("ertificate") { "; to trust it, pass it with --source-cert" } else { "" };
+        let complaints = complaints + advice;
         Ok(self.lose(if complaints.is_empty() { "it ended".to_owned() } else { complaints }, first_frame))
     }
 

@@ -6,14 +6,19 @@
 
 mod backoff;
 pub mod broker;
+mod cadence;
 mod decoder;
 pub mod feed;
+mod ffmpeg;
+mod gstreamer;
 mod mailbox;
 pub mod observer;
+mod printer;
 pub mod region;
 pub mod session;
 pub mod source;
 mod statistics;
 mod stillness;
+pub mod stream;
 pub mod tracker;
 pub mod unsure;

@@ -11,21 +11,32 @@ use signal_hook::consts::TERM_SIGNALS;
 use super::broker::Broker;
 use super::feed::{Feed, Frame, News};
 use super::observer::Observer;
+use super::printer::Printer;
 use super::statistics::Statistics;
 use super::tracker::{Event, Tracker, best};
 use super::unsure::Unsure;
-use crate::io::terminal::{self, note, percent, plain, print, print_json};
+use crate::io::terminal::{self, json_line, note, percent, plain};
 
 const STATUS_PERIOD: Duration = Duration::from_secs(1);
+/// Past this, something is stuck, such as a standard error that nothing reads.
+const LONGEST_STOP: Duration = Duration::from_secs(15);
 const LOG_PERIOD: Duration = Duration::from_secs(600);
 
-/// A second signal ends the program at once.
+/// A second signal ends the program at once, and so does a first one that has had no effect for a while.
 pub fn stop_on_signal() -> Result<Arc<AtomicBool>> {
     let stop = Arc::new(AtomicBool::new(false));
     for &signal in TERM_SIGNALS {
         signal_hook::flag::register_conditional_shutdown(signal, 1, Arc::clone(&stop))?;
         signal_hook::flag::register(signal, Arc::clone(&stop))?;
     }
+    let stopped = Arc::clone(&stop);
+    std::thread::spawn(move || {
+        while !stopped.load(Ordering::Relaxed) {
+            std::thread::sleep(STATUS_PERIOD);
+        }
+        std::thread::sleep(LONGEST_STOP);
+        signal_hook::low_level::exit(1);
+    });
     Ok(stop)
 }
 
@@ -41,6 +52,10 @@ pub struct Session<'a> {
     tracker: Tracker,
     unsure: Option<Unsure>,
     broker: Option<Broker>,
+    /// Whether the broker has acknowledged each of a file's events.
+    has_delivered: bool,
+    printer: Printer<'a>,
+    stop: &'a AtomicBool,
     is_live: bool,
     json: bool,
     status: ProgressBar,
@@ -49,21 +64,41 @@ pub struct Session<'a> {
 }
 
 impl<'a> Session<'a> {
-    pub fn new(observer: Observer<'a>, tracker: Tracker, outlets: Outlets, is_live: bool) -> Self {
+    pub fn new(
+        observer: Observer<'a>,
+        tracker: Tracker,
+        outlets: Outlets,
+        is_live: bool,
+        stop: &'a AtomicBool,
+    ) -> Self {
         let Outlets { unsure, broker, json } = outlets;
         let (status, statistics) = (terminal::status_line(), [(); 3].map(|()| Statistics::new()));
-        Self { observer, tracker, unsure, broker, is_live, json, status, statistics }
+        Self {
+            observer,
+            tracker,
+            unsure,
+            broker,
+            has_delivered: true,
+            printer: Printer::start(stop),
+            stop,
+            is_live,
+            json,
+            status,
+            statistics,
+        }
     }
 
     /// Until the feed ends or `stop` is set.
-    pub fn run(mut self, feed: Feed, stop: &AtomicBool) -> Result<()> {
-        let result = self.follow(feed, stop);
+    pub fn run(mut self, feed: Feed) -> Result<()> {
+        let result = self.follow(feed);
+        drop(self.broker);
+        let printed = self.printer.finish();
         note(format_args!("In all: {}", self.statistics[2]));
-        result
+        result.and(printed)
     }
 
-    fn follow(&mut self, mut feed: Feed, stop: &AtomicBool) -> Result<()> {
-        while !stop.load(Ordering::Relaxed) {
+    fn follow(&mut self, mut feed: Feed) -> Result<()> {
+        while !self.stop.load(Ordering::Relaxed) && !self.printer.has_failed() {
             if self.observer.take_up_new_head() {
                 self.tracker.restart(self.observer.head().classes());
             }
@@ -72,12 +107,12 @@ impl<'a> Session<'a> {
                 News::Nothing => {}
                 News::Lost => {
                     self.tracker.restart(self.observer.head().classes());
-                    self.broker.iter().for_each(|broker| broker.set_has_picture(false));
+                    self.broker.iter().for_each(Broker::withdraw);
                 }
                 News::End => {
                     let last = self.tracker.finish();
                     self.announce(last)?;
-                    ensure!(self.broker.iter().all(Broker::is_connected), "the events did not reach the broker");
+                    ensure!(self.has_delivered, "the events did not reach the broker");
                     break;
                 }
             }
@@ -90,27 +125,37 @@ impl<'a> Session<'a> {
         let (scores, was_tagged) = self.observer.observe(frame)?;
         let (latency, (guess, score)) = (was_tagged.then(|| frame.arrived.elapsed()), best(&scores));
         self.statistics.iter_mut().for_each(|statistics| statistics.record(latency, frame.dropped));
-        self.broker.iter().for_each(|broker| broker.set_has_picture(true));
         let event = self.tracker.update(scores, frame.time, frame.number);
         self.announce(event)?;
+        // The same scene after an outage is no event, but it puts the sensor back online.
+        if let (Some(broker), Some(scene)) = (&self.broker, self.tracker.confirmation())
+            && !broker.has_state()
+        {
+            broker.publish(scene);
+        }
         if let Some(unsure) = self.unsure.as_mut().filter(|_| score < self.tracker.threshold()) {
             unsure.offer(frame, &self.observer.head().classes()[guess].key);
         }
         Ok(())
     }
 
-    fn announce(&self, event: Option<Event>) -> Result<()> {
+    fn announce(&mut self, event: Option<Event>) -> Result<()> {
         let Some(event) = event else { return Ok(()) };
-        self.broker.iter().for_each(|broker| broker.publish(&event));
-        if self.json {
-            return print_json(&event);
+        self.printer.print(if self.json { json_line(&event)? } else { self.line_of(&event) }, self.is_live);
+        if let Some(broker) = &self.broker {
+            broker.publish(&event);
+            self.has_delivered = self.is_live || (self.has_delivered && broker.has_received_all());
         }
+        Ok(())
+    }
+
+    fn line_of(&self, event: &Event) -> String {
         let time = if self.is_live {
             humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_secs_f64(event.time)).to_string()
         } else {
             format!("{:02}:{:06.3}", (event.time / 60.0).floor(), event.time % 60.0)
         };
-        print(format_args!("{time}  {}  {}", plain(&event.label), percent(event.score.into())))
+        format!("{time}  {}  {}", plain(&event.label), percent(event.score.into()))
     }
 
     fn show_statistics(&mut self) {

@@ -31,6 +31,8 @@ pub struct Tracker {
     held: usize,
     held_clearly: usize,
     reported: Option<String>,
+    /// Whether any scene has held since the last gap.
+    is_settled: bool,
 }
 
 /// The position and value of the highest score.
@@ -41,7 +43,17 @@ pub fn best(scores: &[f32]) -> (usize, f32) {
 impl Tracker {
     pub fn new(classes: &[Class], chosen_threshold: Option<f32>, hold: usize) -> Self {
         let (labels, recent) = (classes.iter().map(|class| class.label.clone()).collect(), VecDeque::new());
-        Self { labels, chosen_threshold, hold, recent, candidate: None, held: 0, held_clearly: 0, reported: None }
+        Self {
+            labels,
+            chosen_threshold,
+            hold,
+            recent,
+            candidate: None,
+            held: 0,
+            held_clearly: 0,
+            reported: None,
+            is_settled: false,
+        }
     }
 
     /// Forgets the recent frames, after a gap or a new head, but not what it has reported.
@@ -58,6 +70,11 @@ impl Tracker {
         self.candidate.as_ref()
     }
 
+    /// The scene that was last reported, as the latest frame shows it, once that has held again after a gap.
+    pub fn confirmation(&self) -> Option<&Event> {
+        self.candidate().filter(|event| self.is_settled && Some(&event.label) == self.reported.as_ref())
+    }
+
     pub fn update(&mut self, scores: Vec<f32>, time: f64, frame: u64) -> Option<Event> {
         self.recent.truncate((self.hold | 1) - 1);
         self.recent.push_front(scores);
@@ -68,7 +85,8 @@ impl Tracker {
         // "Unknown" competes like a class whose score is the threshold.
         let reported_class = self.labels.iter().position(|label| Some(label) == self.reported.as_ref());
         let defended = reported_class.map_or(threshold, |class| smoothed[class]);
-        let is_clear = self.reported.is_none() || self.hold == 1 || defended < NARROW * score.max(threshold);
+        let is_unopposed = self.reported.as_ref().is_none_or(|reported| reported == label);
+        let is_clear = is_unopposed || self.hold == 1 || defended < NARROW * score.max(threshold);
         if self.candidate.as_ref().is_none_or(|candidate| candidate.label != label) {
             (self.held, self.held_clearly) = (0, 0);
         }
@@ -78,6 +96,7 @@ impl Tracker {
         self.candidate = Some(Event { time: (time * 1000.0).round() / 1000.0, frame, label, score, previous });
 
         let has_held = self.held_clearly >= self.hold || self.held >= NARROW_HOLD * self.hold;
+        self.is_settled |= has_held;
         if has_held { self.report() } else { None }
     }
 

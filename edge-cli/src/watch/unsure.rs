@@ -10,7 +10,8 @@ use walkdir::WalkDir;
 
 use super::feed::Frame;
 use super::stillness::Likeness;
-use crate::io::files::{self, Output};
+use crate::io::files;
+use crate::io::output::Output;
 use crate::io::terminal::{note, text_of};
 
 /// Frames closer together than this teach nothing more.

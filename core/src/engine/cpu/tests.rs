@@ -248,7 +248,7 @@ fn results_do_not_depend_on_the_batch_or_the_threads() {
 
 #[test]
 fn a_network_gives_what_its_trunks_give_apart_and_runs_shared_layers_once() {
-    let (family, views) = (family(), random_views(&mut Rng::with_seed(8), 70)[3..8].to_vec());
+    let (family, views) = (family(), random_views(&mut Rng::with_seed(8), 50)[3..8].to_vec());
     let engine = CpuEngine::new(&Network::new(family.clone()));
     let apart = family.clone().map(|backbone| CpuEngine::new(&Network::new([backbone])));
     for (wanted, layers, readout) in [

@@ -55,7 +55,10 @@ fn failure(error: impl std::fmt::Display) -> Error {
 
 /// Burn reports a lost device or a failed allocation by panicking.
 fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
-    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| Err(Error::Gpu(crate::error::panic_message(&*panic))))
+    catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
+        let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+        Err(Error::Gpu(text.unwrap_or("no cause was given").to_owned()))
+    })
 }
 
 #[cfg(test)]

@@ -16,7 +16,6 @@ use self::ablations::Variant;
 use self::published::{Draw, Name};
 use self::results::{Score, mean_and_deviation};
 use self::splits::Division;
-use super::Outcome;
 use super::options::{Global, within};
 use super::plan::{AnyPreset, PlanOptions};
 use crate::dataset::{self, Basis, Corpus, Sample, Split};
@@ -56,14 +55,14 @@ pub struct Protocol {
 }
 
 impl Protocol {
-    pub fn run(self, global: &Global) -> Result<Outcome> {
+    pub fn run(self, global: &Global) -> Result<()> {
         let (published, plans) = (self.name.published(), self.plan.plans(&self.preset)?);
         let draw =
             published.draw.map(|draw| Draw { train: self.train.unwrap_or(draw.train), test: self.test.or(draw.test) });
         if draw.is_none() && self.splits.or(self.train).or(self.test).is_some() {
             bail!(Usage("this data set has one fixed split; leave out --splits, --train and --test"));
         }
-        let mut samples = dataset::open_folder(&dataset::unwrap_single_folders(&self.dir)?)?;
+        let mut samples = dataset::open_folder(&self.dir, &|_| false)?;
         if draw.is_some() {
             samples.iter_mut().for_each(|sample| sample.split = Split::Train);
         }
@@ -79,7 +78,7 @@ impl Protocol {
         self.divide(draw, &samples.iter().collect::<Vec<_>>())?;
 
         let runtime = global.runtime()?;
-        let (mut scores, mut sizes, mut skipped) = (Vec::new(), [0; 2], 0);
+        let (mut scores, mut sizes) = (Vec::new(), [0; 2]);
         for plan in &plans {
             let corpus = Corpus::read(&samples, self.plan.basis(plan, global, &runtime.home)?, &runtime)?;
             let divisions = self.divide(draw, &corpus.samples)?;
@@ -93,10 +92,9 @@ impl Protocol {
             for variant in ablations::of(&corpus.basis, published.tables)?.into_iter().filter(|_| self.ablate) {
                 scores.push(score(variant)?.0);
             }
-            (sizes, skipped) = ([divisions[0].train.len(), divisions[0].test.len()], skipped + corpus.skipped);
+            sizes = [divisions[0].train.len(), divisions[0].test.len()];
         }
-        results::show(&published, sizes, &scores, global)?;
-        Ok(Outcome::unless(skipped > 0))
+        results::show(&published, sizes, &scores, global)
     }
 
     fn divide(&self, draw: Option<Draw>, samples: &[&Sample]) -> Result<Vec<Division>> {

@@ -15,7 +15,8 @@ use hdf_core::{Error, Network, Picture, Result};
 use sha2::{Digest, Sha256};
 
 use self::contest::{Contest, Example};
-use crate::io::files::{self, Output};
+use crate::io::files;
+use crate::io::output::Output;
 use crate::io::terminal::{count, note};
 use crate::store::Home;
 

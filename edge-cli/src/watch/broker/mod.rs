@@ -4,13 +4,14 @@
 //! connection is told that state afresh.
 
 mod settings;
+mod tls;
 
 use std::sync::mpsc::{Receiver, Sender, channel};
-use std::sync::{Arc, Mutex, MutexGuard};
+use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
-use rumqttc::{Client, ConnectReturnCode, ConnectionError, Event as Traffic, Incoming, LastWill, QoS};
+use rumqttc::{Client, ConnectReturnCode, ConnectionError, Event as Traffic, Incoming, LastWill, QoS, TlsError};
 use serde_json::json;
 
 pub use self::settings::{BrokerOptions, Settings, camera_name};
@@ -22,29 +23,32 @@ const QUEUE: usize = 256;
 const LARGEST_PACKET: usize = 1 << 20;
 const FIRST_ATTEMPT: Duration = Duration::from_secs(3);
 const FAREWELL: Duration = Duration::from_secs(2);
+const ACKNOWLEDGEMENT: Duration = Duration::from_secs(5);
+/// A connection that ends sooner earns no quick retry: another client may be taking its name in turn.
+const STEADY: Duration = Duration::from_secs(10);
 
-#[derive(PartialEq)]
-enum Login {
-    Refused,
-    NotRefused,
-}
+/// What no retry would mend, if anything.
+type Refusal = Option<String>;
 
 pub struct Broker {
     shared: Arc<Shared>,
     /// The outcome of the first attempt. It closes when the thread ends.
-    from_thread: Receiver<Login>,
+    from_thread: Receiver<Refusal>,
 }
 
 struct Shared {
     settings: Settings,
     state: Mutex<State>,
+    heard: Condvar,
 }
 
 #[derive(Default)]
 struct State {
     /// While connected.
     client: Option<Client>,
-    has_picture: bool,
+    /// Messages of this connection that the broker has not acknowledged.
+    in_flight: usize,
+    /// The scene, while the camera is known to show it.
     event: Option<Event>,
     /// Whether the queue refused a message, which leaves the broker out of date.
     behind: bool,
@@ -52,19 +56,27 @@ struct State {
 }
 
 impl Broker {
-    /// Fails only if the broker refuses the login, which no retry would mend.
+    /// Fails only if the broker refuses the login or has a bad certificate, which no retry would mend.
     pub fn connect(settings: Settings) -> Result<Self> {
-        let (shared, (sender, from_thread)) = (Arc::new(Shared { settings, state: Mutex::default() }), channel());
+        let (shared, (sender, from_thread)) =
+            (Arc::new(Shared { settings, state: Mutex::default(), heard: Condvar::new() }), channel());
         let for_thread = Arc::clone(&shared);
         std::thread::spawn(move || for_thread.stay_connected(&sender));
-        if from_thread.recv_timeout(FIRST_ATTEMPT) == Ok(Login::Refused) {
-            bail!("cannot log in to the broker at {}", shared.settings.address);
+        if let Ok(Some(cause)) = from_thread.recv_timeout(FIRST_ATTEMPT) {
+            bail!("cannot use the broker at {}: {cause}", shared.settings.address);
         }
         Ok(Self { shared, from_thread })
     }
 
-    pub fn is_connected(&self) -> bool {
-        self.shared.lock().client.is_some()
+    pub fn has_state(&self) -> bool {
+        self.shared.lock().event.is_some()
+    }
+
+    /// Waits a few seconds for the broker to acknowledge all that has been published.
+    pub fn has_received_all(&self) -> bool {
+        let is_owed = |state: &mut State| state.client.is_none() || state.in_flight > 0 || state.behind;
+        let waited = self.shared.heard.wait_timeout_while(self.shared.lock(), ACKNOWLEDGEMENT, is_owed);
+        waited.is_ok_and(|(_, wait)| !wait.timed_out())
     }
 
     pub fn publish(&self, event: &Event) {
@@ -76,13 +88,10 @@ impl Broker {
         }
     }
 
-    /// A sensor that sees nothing is unavailable. When it sees again, its state is repeated.
-    pub fn set_has_picture(&self, has_picture: bool) {
+    /// A sensor that sees nothing is unavailable, until a scene is published again.
+    pub fn withdraw(&self) {
         let mut state = self.shared.lock();
-        if std::mem::replace(&mut state.has_picture, has_picture) != has_picture && state.event.is_some() {
-            if has_picture {
-                self.shared.send_event(&mut state);
-            }
+        if state.event.take().is_some() {
             self.shared.send_availability(&mut state);
         }
     }
@@ -90,7 +99,7 @@ impl Broker {
 
 impl Drop for Broker {
     fn drop(&mut self) {
-        self.set_has_picture(false);
+        self.withdraw();
         self.shared.lock().leaving = true;
         let is_closing = self.shared.lock().client.as_ref().is_some_and(|client| client.try_disconnect().is_ok());
         // If this times out, the will says the same.
@@ -107,34 +116,30 @@ impl Shared {
         format!("{}/{leaf}", self.settings.base)
     }
 
-    fn stay_connected(&self, first_attempt: &Sender<Login>) {
+    fn stay_connected(&self, first_attempt: &Sender<Refusal>) {
         let (mut backoff, mut first_attempt, mut trouble) = (Backoff::default(), Some(first_attempt), None);
-        let mut tell = |login| first_attempt.take().map(|waiter| waiter.send(login));
+        let mut tell = |refusal| first_attempt.take().map(|waiter| waiter.send(refusal));
         let Settings { address, base, .. } = &self.settings;
         loop {
             let mut connected_at = None;
             let error = self.converse(|| {
                 note(format_args!("Publishing to {base}/state at {address}"));
                 (connected_at, trouble) = (Some(Instant::now()), None);
-                tell(Login::NotRefused);
+                tell(None);
             });
             self.lock().client = None;
-            let is_refusal = matches!(
-                error,
-                ConnectionError::ConnectionRefused(
-                    ConnectReturnCode::BadUserNamePassword | ConnectReturnCode::NotAuthorized
-                )
-            );
-            let cause = if is_refusal { "it refused the user name or password".to_owned() } else { error.to_string() };
+            let refusal = refusal(&error);
+            let cause = refusal.clone().unwrap_or_else(|| error.to_string());
             if self.lock().leaving {
                 return;
             }
             if trouble.as_ref() != Some(&cause) {
                 note(format_args!("No connection to the broker at {address}: {cause}"));
             }
-            tell(if is_refusal { Login::Refused } else { Login::NotRefused });
+            tell(refusal);
             trouble = Some(cause);
-            std::thread::sleep(backoff.after(connected_at.map_or(Duration::ZERO, |since| since.elapsed())));
+            let lasted = connected_at.map(|since| since.elapsed()).filter(|&lasted| lasted > STEADY);
+            std::thread::sleep(backoff.after(lasted.unwrap_or_default()));
         }
     }
 
@@ -149,13 +154,19 @@ impl Shared {
             match traffic {
                 Err(error) => return error,
                 Ok(Traffic::Incoming(Incoming::ConnAck(_))) => {
-                    state.client = Some(client.clone());
+                    (state.client, state.in_flight) = (Some(client.clone()), 0);
                     self.send_everything(&mut state);
                     on_connect();
                 }
-                Ok(Traffic::Incoming(_)) if state.behind => self.send_everything(&mut state),
+                Ok(Traffic::Incoming(packet)) => {
+                    state.in_flight = state.in_flight.saturating_sub(matches!(packet, Incoming::PubAck(_)).into());
+                    if state.behind {
+                        self.send_everything(&mut state);
+                    }
+                }
                 Ok(_) => {}
             }
+            self.heard.notify_all();
         }
         ConnectionError::RequestsDone
     }
@@ -187,14 +198,27 @@ impl Shared {
 
     /// Not online before the first event, or the state retained from the last run would pass for news.
     fn send_availability(&self, state: &mut State) {
-        let word = if state.has_picture && state.event.is_some() { "online" } else { "offline" };
+        let word = if state.event.is_some() { "online" } else { "offline" };
         state.send(self.topic("availability"), word.to_owned());
     }
 }
 
 impl State {
     fn send(&mut self, topic: String, payload: String) {
-        let refused = |client: &Client| client.try_publish(topic, QoS::AtLeastOnce, true, payload).is_err();
-        self.behind |= self.client.as_ref().is_some_and(refused);
+        match self.client.as_ref().map(|client| client.try_publish(topic, QoS::AtLeastOnce, true, payload)) {
+            Some(Ok(())) => self.in_flight += 1,
+            Some(Err(_)) => self.behind = true,
+            None => {}
+        }
+    }
+}
+
+fn refusal(error: &ConnectionError) -> Refusal {
+    match error {
+        ConnectionError::ConnectionRefused(
+            ConnectReturnCode::BadUserNamePassword | ConnectReturnCode::NotAuthorized,
+        ) => Some("it refused the user name or password".to_owned()),
+        ConnectionError::Tls(TlsError::Io(error)) => tls::remedy(error.get_ref()?.downcast_ref()?),
+        _ => None,
     }
 }

@@ -4,19 +4,14 @@ use std::path::PathBuf;
 use std::sync::Arc;
 use std::time::Duration;
 
-use anyhow::{Context, Result, ensure};
+use anyhow::{Result, ensure};
 use percent_encoding::percent_decode_str;
 use rumqttc::{MqttOptions, TlsConfiguration, Transport};
-use rustls::crypto::aws_lc_rs;
-use rustls::pki_types::CertificateDer;
-use rustls::pki_types::pem::PemObject;
-use rustls::{ClientConfig, RootCertStore};
-use rustls_platform_verifier::ConfigVerifierExt;
 use sha2::{Digest, Sha256};
 use url::Url;
 
+use super::tls;
 use crate::io::Usage;
-use crate::io::files;
 use crate::io::terminal::text_of;
 
 const KEEP_ALIVE: Duration = Duration::from_secs(15);
@@ -47,8 +42,8 @@ pub struct Settings {
 }
 
 impl BrokerOptions {
-    /// `source` has no password in it. No message quotes the address, which may have one.
-    pub fn settings(&self, source: &str) -> Result<Option<Settings>> {
+    /// `subject` says what is watched, with no password. No message quotes the address, which may have one.
+    pub fn settings(&self, subject: &str) -> Result<Option<Settings>> {
         let Some(address) = self.mqtt.as_deref().filter(|address| !address.is_empty()) else { return Ok(None) };
         let is_plain =
             |url: &Url| url.has_host() && !url.path().contains('@') && url.query().or(url.fragment()).is_none();
@@ -67,7 +62,7 @@ impl BrokerOptions {
         let uses_tls = url.scheme() == "mqtts";
         ensure!(uses_tls || self.mqtt_ca.is_none(), Usage("--mqtt-ca needs an mqtts:// address"));
 
-        let name = self.name.clone().unwrap_or_else(|| default_name(source));
+        let name = self.name.clone().unwrap_or_else(|| default_name(subject));
         let (host, base) = (url.host_str().unwrap_or_default(), format!("{prefix}/{name}"));
         let port = url.port().unwrap_or(if uses_tls { 8883 } else { 1883 });
         // The same on every run, so that the broker drops a dead connection's will before a new one speaks.
@@ -77,24 +72,16 @@ impl BrokerOptions {
             connection.set_credentials(decode(url.username()), decode(url.password().unwrap_or_default()));
         }
         if uses_tls {
-            connection.set_transport(Transport::Tls(TlsConfiguration::Rustls(Arc::new(self.tls()?))));
+            connection.set_transport(Transport::Tls(TlsConfiguration::Rustls(Arc::new(tls::config(
+                self.mqtt_ca.as_deref(),
+            )?))));
         }
         Ok(Some(Settings { connection, address: format!("{host}:{port}"), name, base }))
     }
-
-    fn tls(&self) -> Result<ClientConfig> {
-        let Some(path) = &self.mqtt_ca else { return Ok(ClientConfig::with_platform_verifier()?) };
-        let mut roots = RootCertStore::empty();
-        roots.add_parsable_certificates(CertificateDer::pem_slice_iter(&files::read(path)?).flatten());
-        let roots = Some(roots).filter(|roots| !roots.is_empty());
-        let roots = roots.with_context(|| format!("{} has no certificate in PEM form", text_of(path)))?;
-        let builder = ClientConfig::builder_with_provider(Arc::new(aws_lc_rs::default_provider()));
-        Ok(builder.with_safe_default_protocol_versions()?.with_root_certificates(roots).with_no_client_auth())
-    }
 }
 
-/// The source's part keeps two cameras on one board from sharing their topics.
-fn default_name(source: &str) -> String {
+/// The subject's part keeps two watchers on one board from sharing their topics.
+fn default_name(subject: &str) -> String {
     let host = text_of(gethostname::gethostname()).replace(|letter| !fits_a_name(letter), "-");
-    format!("{host:.59}-{:.4}", hex::encode(Sha256::digest(source)))
+    format!("{host:.59}-{:.4}", hex::encode(Sha256::digest(subject)))
 }

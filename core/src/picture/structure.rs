@@ -1,0 +1,79 @@
+//! Walking a file's segments or chunks, for what the decoders pass over.
+
+use std::io::{self, BufRead, Cursor, Read, Seek, SeekFrom};
+
+use super::Format;
+use super::orientation::tiff_number;
+
+pub const APP1: u8 = 0xE1;
+const APP2: u8 = 0xE2;
+const END_OF_IMAGE: u8 = 0xD9;
+const MPF_IMAGE_COUNT: u16 = 0xB001;
+
+/// A marker and its payload.
+type Segment<'a> = (u8, &'a [u8]);
+
+/// Each segment of a JPEG, and what follows its end marker if it has one.
+pub fn jpeg_segments(mut rest: &[u8]) -> (Vec<Segment<'_>>, Option<&[u8]>) {
+    let mut segments = Vec::new();
+    // Pixels, padding, restart markers and the start marker have no length.
+    let is_marker = |pair: &[u8]| pair[0] == 0xFF && !matches!(pair[1], 0 | 0xD0..=0xD8 | 0xFF);
+    while let Some(at) = rest.windows(2).position(is_marker) {
+        let (marker, after) = (rest[at + 1], &rest[at + 2..]);
+        if marker == END_OF_IMAGE {
+            return (segments, Some(after));
+        }
+        let length = after.first_chunk().map(|&length| usize::from(u16::from_be_bytes(length)));
+        let Some(payload) = length.and_then(|length| after.get(2..length)) else { break };
+        segments.push((marker, payload));
+        rest = &after[2 + payload.len()..];
+    }
+    (segments, None)
+}
+
+/// Hands over each chunk of a PNG as a reader, and leaves `source` after the last.
+pub fn png_chunks(
+    source: &mut (impl BufRead + Seek),
+    mut visit: impl FnMut(&[u8; 4], &mut dyn Read) -> io::Result<()>,
+) -> io::Result<()> {
+    source.seek(SeekFrom::Start(8))?;
+    loop {
+        let mut header = [[0; 4]; 2];
+        source.read_exact(header.as_flattened_mut())?;
+        let mut body = source.take(u32::from_be_bytes(header[0]).into());
+        visit(&header[1], &mut body)?;
+        let unread = body.limit() as i64;
+        source.seek_relative(unread + 4)?;
+        if &header[1] == b"IEND" {
+            return Ok(());
+        }
+    }
+}
+
+/// Whether a JPEG, PNG, WebP or BMP file is followed by another picture, as `cat` leaves two.
+pub fn holds_several(bytes: &[u8]) -> bool {
+    let length_at = |at: usize| Some(u32::from_le_bytes(*bytes.get(at..)?.first_chunk()?) as usize);
+    let rest = match Format::of(bytes) {
+        Some(Format::Jpeg) => after_jpeg(bytes),
+        Some(Format::Png) => {
+            let mut source = Cursor::new(bytes);
+            png_chunks(&mut source, |_, _| Ok(())).ok().and_then(|()| bytes.get(source.position() as usize..))
+        }
+        Some(Format::WebP) => length_at(4).and_then(|length| bytes[8..].get(length..)),
+        Some(Format::Bmp) => length_at(2).filter(|&length| length > 0).and_then(|length| bytes.get(length..)),
+        _ => None,
+    };
+    rest.and_then(Format::of).is_some()
+}
+
+/// Past the previews, gain maps and depth maps that a camera appends as JPEGs of their own.
+fn after_jpeg(bytes: &[u8]) -> Option<&[u8]> {
+    let (segments, mut rest) = jpeg_segments(bytes);
+    let payloads = |wanted| segments.iter().filter(move |(marker, _)| *marker == wanted).map(|&(_, payload)| payload);
+    let listed = payloads(APP2).find_map(|payload| tiff_number(payload.strip_prefix(b"MPF\0")?, MPF_IMAGE_COUNT));
+    let has_container = payloads(APP1).any(|payload| payload.windows(10).any(|word| word == b"Container:"));
+    for _ in 1..listed.or((!has_container).then_some(1))? {
+        rest = jpeg_segments(rest?).1;
+    }
+    rest
+}

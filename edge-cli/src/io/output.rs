@@ -1,0 +1,170 @@
+//! Writing a file in place of nothing, or of one that edge-cli wrote of the same kind.
+
+use std::fs::{self, File};
+use std::io::{BufWriter, Read, Seek, SeekFrom, Write};
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use hdf_core::{FormatError, Head};
+use image::{ImageFormat, RgbImage};
+use sha2::{Digest, Sha256};
+
+use super::draft::Draft;
+use super::files::{folder_of, read, read_start};
+use super::terminal::{note, text_of};
+
+/// What a user can name a file for.
+#[derive(Clone, Copy)]
+pub enum Kind {
+    Head,
+    HeatMap,
+    Slices,
+    Report,
+    ManPage,
+}
+
+impl Kind {
+    fn noun(self) -> &'static str {
+        match self {
+            Self::Head => "head",
+            Self::HeatMap => "heat map",
+            Self::Slices => "sheet of slices",
+            Self::Report => "report",
+            Self::ManPage => "man page",
+        }
+    }
+
+    /// It ends the file, where readers pass over it and an editor that saves the picture again drops it.
+    fn mark(self) -> Option<String> {
+        matches!(self, Self::HeatMap | Self::Slices | Self::Report)
+            .then(|| format!("<!-- edge-cli {} -->\n", self.noun()))
+    }
+
+    fn is_in(self, path: &Path) -> Result<bool> {
+        if let Some(mark) = self.mark() {
+            let (mut file, mut end) = (File::open(path)?, Vec::new());
+            file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(mark.len() as u64)))?;
+            return Ok(file.read_to_end(&mut end).map(|_| end == mark.as_bytes())?);
+        }
+        let start = read_start(path, 256)?;
+        Ok(match self {
+            Self::Head => !matches!(Head::from_bytes(&start), Err(FormatError::WrongKind(_))),
+            _ => String::from_utf8_lossy(&start).contains("\n.TH edge-cli"),
+        })
+    }
+}
+
+/// A file to be written later, checked before the long work that fills it.
+pub struct Output {
+    /// As the user spelled it.
+    name: String,
+    target: PathBuf,
+    kind: Option<Kind>,
+}
+
+impl Output {
+    /// For a name that edge-cli chose, in a folder of its own. It replaces any plain file.
+    pub fn new(path: &Path) -> Result<Self> {
+        let name = text_of(path);
+        let resolve = || {
+            let file_name = path.file_name().filter(|_| !name.ends_with(std::path::is_separator));
+            let in_folder = folder_of(path).canonicalize()?.join(file_name.context("it is not a plain file")?);
+            // Through any link, so that the link survives.
+            let target = in_folder.canonicalize().unwrap_or(in_folder);
+            ensure!(target.is_file() || !target.exists(), "it is not a plain file");
+            Ok(Draft::beside(&target).map(|_| target)?)
+        };
+        let target = resolve().with_context(|| format!("cannot write {name}"))?;
+        Ok(Self { name, target, kind: None })
+    }
+
+    /// For a name that the user chose.
+    pub fn of(self, kind: Kind, force: bool) -> Result<Self> {
+        self.check(kind.noun(), force, |path| kind.is_in(path))?;
+        Ok(Self { kind: Some(kind), ..self })
+    }
+
+    /// Refuses to replace anything that `is_ours` does not recognise as an earlier `noun`.
+    pub fn check(&self, noun: &str, force: bool, is_ours: impl FnOnce(&Path) -> Result<bool>) -> Result<()> {
+        let is_vacant = self.target.metadata().map_or(true, |found| found.len() == 0);
+        ensure!(
+            force || is_vacant || is_ours(&self.target).unwrap_or(false),
+            "{} is not a {noun} that edge-cli wrote; choose another name, or replace it with --force",
+            self.name
+        );
+        Ok(())
+    }
+
+    /// Refuses to replace any of the files that the result is made from, by force or not.
+    pub fn sparing<'a>(self, sources: impl IntoIterator<Item = &'a Path>) -> Result<Self> {
+        let replaces = |source: &Path| fs::canonicalize(source).is_ok_and(|source| source == self.target);
+        ensure!(
+            !(self.target.exists() && sources.into_iter().any(replaces)),
+            "{} is an input too; choose another name",
+            self.name
+        );
+        Ok(self)
+    }
+
+    /// With every link and `..` resolved.
+    pub fn path(&self) -> &Path {
+        &self.target
+    }
+
+    /// All but the rename.
+    pub fn draft(&self, fill: impl FnOnce(&mut BufWriter<&File>) -> Result<()>) -> Result<Draft> {
+        let write = || {
+            let draft = Draft::beside(&self.target)?;
+            let mut writer = BufWriter::new(&draft.file);
+            fill(&mut writer)?;
+            if let Some(mark) = self.kind.and_then(Kind::mark) {
+                writer.seek(SeekFrom::End(0))?;
+                writer.write_all(mark.as_bytes())?;
+            }
+            writer.flush()?;
+            drop(writer);
+            if let Ok(old) = fs::metadata(&self.target) {
+                draft.file.set_permissions(old.permissions())?;
+            }
+            draft.file.sync_all()?;
+            anyhow::Ok(draft)
+        };
+        write().with_context(|| format!("cannot write {}", self.name))
+    }
+
+    fn commit(&self, draft: Draft) -> Result<()> {
+        Draft::commit(&[draft]).with_context(|| format!("cannot write {}", self.name))
+    }
+
+    pub fn write(&self, bytes: &[u8]) -> Result<()> {
+        let draft = self.draft(|writer| Ok(writer.write_all(bytes)?))?;
+        // The pictures that a head was trained on may be gone.
+        if self.kind.is_some() && Kind::Head.is_in(&self.target).unwrap_or(false) {
+            let old = read(&self.target)?;
+            if old != bytes {
+                let copy = keep_copy(&self.target, &self.target, &hex::encode(Sha256::digest(old))[..8])?;
+                note(format_args!("Kept the previous head as {}", text_of(copy)));
+            }
+        }
+        self.commit(draft)
+    }
+
+    /// In the format that the name's ending asks for, or else as PNG.
+    pub fn write_image(&self, image: &RgbImage) -> Result<()> {
+        let format = ImageFormat::from_path(&self.target).unwrap_or(ImageFormat::Png);
+        self.commit(self.draft(|writer| Ok(image.write_to(writer, format)?))?)
+    }
+}
+
+/// Copies a file that is about to be lost to `STEM-LABEL.ENDING` beside `path`, with a number if that name is taken.
+pub fn keep_copy(source: &Path, path: &Path, label: &str) -> Result<PathBuf> {
+    let bytes = read(source)?;
+    let [stem, ending] = [path.file_stem(), path.extension()].map(|part| text_of(part.unwrap_or_default()));
+    let labels = std::iter::once(label.to_owned()).chain((2..).map(|number| format!("{label}-{number}")));
+    let mut names = labels.map(|label| path.with_file_name(format!("{stem}-{label}.{ending}")));
+    let is_free = |name: &PathBuf| name.symlink_metadata().is_err() || read(name).is_ok_and(|other| other == bytes);
+    let copy = names.find(is_free).expect("the numbers do not end");
+    Output::new(&copy)?.write(&bytes)?;
+    fs::set_permissions(&copy, source.metadata()?.permissions())?;
+    Ok(copy)
+}

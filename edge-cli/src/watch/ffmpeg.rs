@@ -1,0 +1,129 @@
+//! ffmpeg as a decoder, from JetPack 4's release to today's.
+
+use std::ffi::{OsStr, OsString};
+use std::path::Path;
+use std::process::{Command, Output, Stdio};
+
+use anyhow::{Context, Result, ensure};
+
+use super::decoder::cannot_start;
+
+/// Brings the shorter side down to 720, past which pixels only cost time in the pipe.
+const SHRINK: &str = "scale=w='iw*min(1,720/min(iw,ih))':h='ih*min(1,720/min(iw,ih))':flags=area";
+
+/// A stream that is joined between key frames decodes to grey until the next one.
+const FROM_A_KEY_FRAME: &str = "select='key+selected_n'";
+/// Numbering the frames 0, 1, 2 at one a second stops ffmpeg from repeating or dropping any.
+const NUMBERING: &str = "settb=1,setpts=N";
+
+/// What the installed one is. Releases go by libavformat's version, which a build from git has too.
+#[derive(Clone, Copy)]
+pub struct Ffmpeg {
+    release: Release,
+    pub has_gnutls: bool,
+}
+
+type Release = (u32, u32);
+const RELEASE_4_2: Release = (58, 29);
+pub const RELEASE_5_1: Release = (59, 27);
+pub const RELEASE_8: Release = (62, 3);
+
+impl Ffmpeg {
+    pub fn installed() -> Result<Self> {
+        let said = output_of(Command::new("ffmpeg").arg("-version"))?.stdout;
+        Self::from_version(&String::from_utf8_lossy(&said)).context("ffmpeg does not say which version it is")
+    }
+
+    pub fn from_version(text: &str) -> Option<Self> {
+        let mut numbers = text.lines().find_map(|line| line.strip_prefix("libavformat"))?.split('.');
+        let mut next = || numbers.next()?.trim().parse().ok();
+        Some(Self { release: (next()?, next()?), has_gnutls: text.contains("--enable-gnutls") })
+    }
+
+    pub fn is_at_least(self, release: Release) -> bool {
+        self.release >= release
+    }
+
+    /// `input` ends with `-i` and its argument.
+    pub fn live(self, input: &[&OsStr], frames: Stdio, full_size: bool) -> Command {
+        let mut ffmpeg = quiet_ffmpeg();
+        // Threads that take a frame each would hold as many back. And left alone, ffmpeg studies
+        // some streams for five seconds before it gives a frame.
+        ffmpeg.args(["-thread_type", "slice", "-fpsprobesize", "0", "-analyzeduration", "500000"]);
+        // On a change of size, new filters would number the frames from 0 again, and those would be dropped.
+        ffmpeg.args(["-reinit_filter", "0"]).args(input);
+        if !self.is_at_least(RELEASE_4_2) {
+            ffmpeg.args(["-vsync", "passthrough"]);
+        }
+        to_frames(ffmpeg, FROM_A_KEY_FRAME, frames, full_size)
+    }
+}
+
+pub fn file(path: &Path, rate: f64, frames: Stdio, full_size: bool) -> Command {
+    let mut ffmpeg = quiet_ffmpeg();
+    ffmpeg.arg("-i").arg(local(path));
+    to_frames(ffmpeg, &format!("fps={rate}:start_time=0:round=up"), frames, full_size)
+}
+
+fn quiet_ffmpeg() -> Command {
+    let mut ffmpeg = Command::new("ffmpeg");
+    ffmpeg.args(["-nostdin", "-hide_banner", "-loglevel", "error"]).stdin(Stdio::null());
+    ffmpeg
+}
+
+fn to_frames(mut ffmpeg: Command, selection: &str, frames: Stdio, full_size: bool) -> Command {
+    let filters = [Some(selection), (!full_size).then_some(SHRINK), Some(NUMBERING)];
+    let filters = filters.into_iter().flatten().collect::<Vec<_>>().join(",");
+    ffmpeg.args(["-map", "0:V:0", "-vf", &filters, "-r", "1", "-pix_fmt", "rgb24", "-c:v", "ppm", "-threads", "1"]);
+    ffmpeg.args(["-f", "image2pipe", "-flush_packets", "1", "pipe:1"]).stdout(frames);
+    ffmpeg
+}
+
+/// Without the prefix, a colon or a leading dash in the name would mean something to ffmpeg.
+fn local(path: &Path) -> OsString {
+    [OsStr::new("file:"), path.as_os_str()].join(OsStr::new(""))
+}
+
+fn output_of(command: &mut Command) -> Result<Output> {
+    command.output().map_err(|error| cannot_start(command, error))
+}
+
+/// What a video file says of itself.
+#[derive(Clone, Copy)]
+pub struct Recording {
+    /// Frames a second.
+    pub rate: f64,
+    pub seconds: Option<f64>,
+}
+
+impl Recording {
+    /// The frames a second that are looked at.
+    pub fn sampling(self, most_fps: Option<f64>) -> f64 {
+        most_fps.map_or(self.rate, |most| most.min(self.rate))
+    }
+}
+
+pub fn probe(path: &Path) -> Result<Recording> {
+    let mut ffprobe = Command::new("ffprobe");
+    ffprobe.args(["-loglevel", "error", "-select_streams", "V:0", "-of", "json", "-show_entries"]);
+    let output = output_of(
+        ffprobe.arg("stream=avg_frame_rate,r_frame_rate,duration,nb_frames:format=duration").arg(local(path)),
+    )?;
+    let complaint = String::from_utf8_lossy(&output.stderr);
+    let cause = complaint.trim_end().rsplit(": ").next().unwrap_or_default();
+    ensure!(output.status.success(), "ffmpeg cannot read it as a video: {cause}");
+
+    let found: serde_json::Value = serde_json::from_slice(&output.stdout)?;
+    let rate = ["avg_frame_rate", "r_frame_rate"].into_iter().find_map(|name| {
+        let (frames, seconds) = found["streams"][0][name].as_str()?.split_once('/')?;
+        Some(frames.parse::<f64>().ok()? / seconds.parse::<f64>().ok()?).filter(|rate| rate.is_normal())
+    });
+    // A browser's recording states its clock, of 1,000 ticks a second, and no frame rate.
+    let rate = rate.map(|rate| if rate < 1000.0 { rate } else { 30.0 });
+    let (rate, number) =
+        (rate.context("it has no video stream")?, |text: &serde_json::Value| text.as_str()?.parse().ok());
+    let stated = number(&found["streams"][0]["duration"]).or(number(&found["format"]["duration"]));
+    // For a cut AVI, ffmpeg scales the duration down to what is left, but not the count.
+    let counted = number(&found["streams"][0]["nb_frames"]).map(|frames: f64| frames / rate);
+    Ok(Recording { rate, seconds: stated.into_iter().chain(counted).reduce(f64::max) })
+}
