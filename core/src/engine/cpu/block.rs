@@ -1,10 +1,9 @@
 //! The layers up to and including a pooling, on a batch of views.
 
-use super::Panel;
 use super::buffer::{Loan, Pool};
 use super::fill::Fill;
 use super::first_layer::FirstLayer;
-use super::simd::{InstructionSet, PANEL, with_simd};
+use super::simd::{InstructionSet, with_simd};
 use super::winograd::{self, Grid, Input, Weights, Workspace};
 use crate::backbone::LayerShape;
 use crate::network::Node;
@@ -16,14 +15,14 @@ const CHUNK_BYTES: usize = 4 << 20;
 /// Memory that outlives a request, apart from the weights, which any number of requests may be reading.
 #[derive(Default)]
 pub struct Scratch {
-    between_blocks: Pool<Panel>,
-    within_block: Pool<Panel>,
+    between_blocks: Pool,
+    within_block: Pool,
     workspace: Workspace,
 }
 
-/// What one block hands to the next, for the whole batch.
+/// What one block hands to the next, as `[view][row][column][channel]`.
 pub struct Maps<'a> {
-    values: Loan<'a, Panel>,
+    values: Loan<'a>,
     /// One a view.
     fills: Vec<Fill>,
     pub channels: usize,
@@ -31,7 +30,7 @@ pub struct Maps<'a> {
 
 impl Maps<'_> {
     pub fn each_view(&self) -> impl Iterator<Item = &[f32]> {
-        self.values.chunks(self.values.len() / self.fills.len()).map(bytemuck::cast_slice)
+        self.values.chunks(self.values.len() / self.fills.len())
     }
 }
 
@@ -44,7 +43,10 @@ pub struct Block {
 
 impl Block {
     pub fn new(node: &Node, instructions: InstructionSet) -> Self {
-        let first = node.parent.is_none().then(|| FirstLayer::new(&node.layers[0], node.input));
+        let first = node
+            .parent
+            .is_none()
+            .then(|| with_simd!(instructions, |simd| FirstLayer::new(simd, &node.layers[0], node.input)));
         let rest = node.shapes.iter().zip(node.layers.iter()).skip(first.iter().len());
         let layers = rest.map(|(&shape, layer)| (shape, with_simd!(instructions, |simd| Weights::new(simd, layer))));
         Self { instructions, layers: layers.collect(), first }
@@ -61,9 +63,9 @@ impl Block {
         let mut fills =
             input.map_or_else(|| views.iter().map(Fill::after_first_layer).collect(), |maps| maps.fills.clone());
         let (side, inputs, channels) = (fills[0].side(), self.layers[0].0.inputs, self.layers[0].0.outputs);
-        let map_len = |side: usize, channels: usize| side * side * channels / PANEL;
+        let map_len = |side: usize, channels: usize| side * side * channels;
         let (input_len, output_len) = (map_len(side, inputs), map_len(side / 2, channels));
-        let at_once = (CHUNK_BYTES / (map_len(side, channels) * size_of::<Panel>())).max(1);
+        let at_once = (CHUNK_BYTES / (map_len(side, channels) * size_of::<f32>())).max(1);
 
         let mut values = scratch.between_blocks.lend_largest(views.len() * output_len);
         for (chunk, (fills, pooled)) in
@@ -86,14 +88,14 @@ impl Block {
         &self,
         fills: &mut [Fill],
         input: Input,
-        pooled: &mut [Panel],
+        pooled: &mut [f32],
         scratch: &Scratch,
         layer_done: &mut dyn FnMut(&LayerShape),
     ) {
         let pixels = fills.len() * fills[0].side().pow(2);
-        let mut previous: Option<Loan<Panel>> = None;
+        let mut previous: Option<Loan> = None;
         for (shape, weights) in &self.layers {
-            let mut inner = (!shape.pooled).then(|| scratch.within_block.lend_largest(pixels * shape.outputs / PANEL));
+            let mut inner = (!shape.pooled).then(|| scratch.within_block.lend_largest(pixels * shape.outputs));
             let (input, output) =
                 (previous.as_deref().map_or(input, Input::Maps), inner.as_deref_mut().unwrap_or(pooled));
             let (grid, workspace) = (Grid { side: fills[0].side(), pooled: shape.pooled }, &scratch.workspace);

@@ -6,7 +6,7 @@ use std::sync::{Mutex, MutexGuard};
 
 use bytemuck::Pod;
 
-const CACHE_LINE: usize = 64;
+pub const CACHE_LINE: usize = 64;
 const HUGE_PAGE: usize = 2 << 20;
 
 #[derive(Default)]
@@ -29,6 +29,12 @@ impl<T: Pod> Buffer<T> {
         }
         Self { bytes, start, len, item: PhantomData }
     }
+
+    pub fn copy_of(items: &[T]) -> Self {
+        let mut buffer = Self::zeroed(items.len());
+        buffer.copy_from_slice(items);
+        buffer
+    }
 }
 
 impl<T: Pod> Deref for Buffer<T> {
@@ -47,21 +53,21 @@ impl<T: Pod> DerefMut for Buffer<T> {
 
 /// Buffers that are not in use, each with the thread that had it last.
 #[derive(Default)]
-pub struct Pool<T>(Mutex<Vec<(Option<usize>, Buffer<T>)>>);
+pub struct Pool(Mutex<Vec<(Option<usize>, Buffer<f32>)>>);
 
-impl<T: Pod + Default> Pool<T> {
+impl Pool {
     /// A thread gets its own buffer back if it can, since that one is in its core's cache.
-    pub fn lend<R>(&self, len: usize, work: impl FnOnce(&mut [T]) -> R) -> R {
-        let thread = rayon::current_thread_index();
-        work(&mut self.lend_best(len, |last, _| usize::from(last == thread)))
+    pub fn lend<T: Pod, R>(&self, len: usize, work: impl FnOnce(&mut [T]) -> R) -> R {
+        let (thread, floats) = (rayon::current_thread_index(), len * size_of::<T>() / size_of::<f32>());
+        work(bytemuck::cast_slice_mut(&mut self.lend_best(floats, |last, _| usize::from(last == thread))))
     }
 
     /// For maps, which shrink from block to block: the first and largest then finds the room that it made.
-    pub fn lend_largest(&self, len: usize) -> Loan<'_, T> {
+    pub fn lend_largest(&self, len: usize) -> Loan<'_> {
         self.lend_best(len, |_, buffer| buffer.len)
     }
 
-    fn lend_best(&self, len: usize, merit: impl Fn(Option<usize>, &Buffer<T>) -> usize) -> Loan<'_, T> {
+    fn lend_best(&self, len: usize, merit: impl Fn(Option<usize>, &Buffer<f32>) -> usize) -> Loan<'_> {
         let mut spare = self.lock();
         let best = (0..spare.len()).max_by_key(|&at| merit(spare[at].0, &spare[at].1));
         let buffer = best.map(|at| spare.remove(at).1);
@@ -73,33 +79,33 @@ impl<T: Pod + Default> Pool<T> {
         }
     }
 
-    fn lock(&self) -> MutexGuard<'_, Vec<(Option<usize>, Buffer<T>)>> {
+    fn lock(&self) -> MutexGuard<'_, Vec<(Option<usize>, Buffer<f32>)>> {
         self.0.lock().expect("nothing panics while holding the pool")
     }
 }
 
-/// Items with no promise about their values, which go back to their pool when dropped.
-pub struct Loan<'a, T: Pod + Default> {
-    pool: &'a Pool<T>,
-    buffer: Buffer<T>,
+/// Floats with no promise about their values, which go back to their pool when dropped.
+pub struct Loan<'a> {
+    pool: &'a Pool,
+    buffer: Buffer<f32>,
     len: usize,
 }
 
-impl<T: Pod + Default> Deref for Loan<'_, T> {
-    type Target = [T];
+impl Deref for Loan<'_> {
+    type Target = [f32];
 
-    fn deref(&self) -> &[T] {
+    fn deref(&self) -> &[f32] {
         &self.buffer[..self.len]
     }
 }
 
-impl<T: Pod + Default> DerefMut for Loan<'_, T> {
-    fn deref_mut(&mut self) -> &mut [T] {
+impl DerefMut for Loan<'_> {
+    fn deref_mut(&mut self) -> &mut [f32] {
         &mut self.buffer[..self.len]
     }
 }
 
-impl<T: Pod + Default> Drop for Loan<'_, T> {
+impl Drop for Loan<'_> {
     fn drop(&mut self) {
         self.pool.lock().push((rayon::current_thread_index(), std::mem::take(&mut self.buffer)));
     }

@@ -3,8 +3,10 @@
 use std::hint::black_box;
 use std::ops::Range;
 
-use super::Panel;
-use super::simd::{PANEL, Simd};
+use bytemuck::{cast_slice, cast_slice_mut};
+
+use super::buffer::Buffer;
+use super::simd::{Panel, Simd};
 use crate::backbone::InputConvention;
 use crate::backbone::layer::Layer;
 use crate::views::View;
@@ -14,27 +16,29 @@ const RUN: usize = 6;
 const TAPS: usize = 27;
 
 pub struct FirstLayer {
-    /// For each panel, `[row][column][channel]`.
-    weights: Vec<[Panel; TAPS]>,
-    bias: Vec<Panel>,
+    /// `[panel][row][column][channel][output]`.
+    weights: Buffer<f32>,
+    bias: Buffer<f32>,
     input: InputConvention,
 }
 
 impl FirstLayer {
-    pub fn new(layer: &Layer, input: InputConvention) -> Self {
-        let mut weights = vec![[Panel::default(); TAPS]; layer.outputs() / PANEL];
+    pub fn new<S: Simd>(_: S, layer: &Layer, input: InputConvention) -> Self {
+        let mut weights = Buffer::zeroed(TAPS * layer.outputs());
         for (at, weight) in layer.float_weights().into_iter().enumerate() {
             let (output, channel, row, column) = (at / 27, at / 9 % 3, at / 3 % 3, at % 3);
-            weights[output / PANEL][row * 9 + column * 3 + channel].as_flattened_mut()[output % PANEL] = weight;
+            weights[(output / S::PANEL * TAPS + row * 9 + column * 3 + channel) * S::PANEL + output % S::PANEL] =
+                weight;
         }
-        Self { weights, bias: bytemuck::cast_slice(&layer.bias).to_vec(), input }
+        Self { weights, bias: Buffer::copy_of(&layer.bias), input }
     }
 
-    /// Convolution, bias and ReLU of a rectangle of a view, as `[row][column][panel]`.
-    pub fn run<S: Simd>(&self, simd: S, view: &View, [rows, columns]: &[Range<usize>; 2], output: &mut [Panel]) {
+    /// Convolution, bias and ReLU of a rectangle of a view, as `[row][column][channel]`.
+    pub fn run<S: Simd>(&self, simd: S, view: &View, [rows, columns]: &[Range<usize>; 2], output: &mut [f32]) {
         let pitch = columns.len().next_multiple_of(RUN) + 2;
         let mut padded = vec![[0.0; 3]; pitch * (rows.len() + 2)];
-        let panels = self.bias.len();
+        let (weights, bias) = (cast_slice(&self.weights), cast_slice(&self.bias));
+        let (panels, output) = (bias.len(), cast_slice_mut(output));
         // Given constants, the compiler would keep each input for three taps, and run out of registers.
         let offsets = black_box(std::array::from_fn(|tap| tap / 9 * 3 * pitch + tap % 9));
         simd.enable(
@@ -49,31 +53,36 @@ impl FirstLayer {
                 }
                 for (y, row) in output.chunks_mut(columns.len() * panels).enumerate() {
                     for (run, output) in row.chunks_mut(RUN * panels).enumerate() {
-                        self.run_of_pixels(simd, padded[y * pitch + run * RUN..].as_flattened(), &offsets, output);
+                        let window = padded[y * pitch + run * RUN..].as_flattened();
+                        run_of_pixels(simd, weights, bias, window, &offsets, output);
                     }
                 }
             },
         );
     }
+}
 
-    #[inline(always)]
-    fn run_of_pixels<S: Simd>(&self, simd: S, window: &[f32], offsets: &[usize; TAPS], output: &mut [Panel]) {
-        let zero = simd.splat(0.0);
-        for (panel, (weights, bias)) in self.weights.iter().zip(&self.bias).enumerate() {
-            let mut sums = [[simd.load(&bias[0]), simd.load(&bias[1])]; RUN];
-            for (weight, &offset) in weights.iter().zip(offsets) {
-                let (inputs, weight) =
-                    (&window[offset..offset + 3 * RUN - 2], [simd.load(&weight[0]), simd.load(&weight[1])]);
-                for (pixel, sums) in sums.iter_mut().enumerate() {
-                    let input = simd.splat(inputs[3 * pixel]);
-                    sums[0] = simd.mul_add(input, weight[0], sums[0]);
-                    sums[1] = simd.mul_add(input, weight[1], sums[1]);
-                }
+#[inline(always)]
+fn run_of_pixels<S: Simd>(
+    simd: S,
+    weights: &[[Panel<S>; TAPS]],
+    biases: &[Panel<S>],
+    window: &[f32],
+    offsets: &[usize; TAPS],
+    output: &mut [Panel<S>],
+) {
+    for (panel, (weights, &bias)) in weights.iter().zip(biases).enumerate() {
+        let mut sums = [bias; RUN];
+        for (&[low, high], &offset) in weights.iter().zip(offsets) {
+            let inputs = &window[offset..offset + 3 * RUN - 2];
+            for (pixel, sums) in sums.iter_mut().enumerate() {
+                let input = simd.splat(inputs[3 * pixel]);
+                *sums = [simd.mul_add(input, low, sums[0]), simd.mul_add(input, high, sums[1])];
             }
-            for (pixel, sums) in sums.into_iter().enumerate() {
-                if let Some(slot) = output.get_mut(pixel * self.bias.len() + panel) {
-                    *slot = [simd.store(simd.max(sums[0], zero)), simd.store(simd.max(sums[1], zero))];
-                }
+        }
+        for (pixel, [low, high]) in sums.into_iter().enumerate() {
+            if let Some(slot) = output.get_mut(pixel * biases.len() + panel) {
+                *slot = [simd.max(low, simd.zero()), simd.max(high, simd.zero())];
             }
         }
     }

@@ -12,14 +12,11 @@ mod winograd;
 use std::sync::Arc;
 
 use self::block::{Block, Maps, Scratch};
-use self::simd::{InstructionSet, LANES};
+use self::simd::InstructionSet;
 use super::taps::average;
 use super::{Engine, Readout, Reply, Request, common_side, even_batches};
 use crate::backbone::LayerShape;
 use crate::{Network, Result, Ticket};
-
-/// Sixteen channels of one pixel. Maps are `[view][row][column][panel]`.
-type Panel = [[f32; LANES]; 2];
 
 /// Input pixels in flight, which bounds the memory: eight views at 224.
 const BATCH_PIXELS: usize = 8 * 224 * 224;

@@ -4,9 +4,10 @@ use std::io::Write;
 
 use fastrand::Rng;
 
+use super::buffer::Buffer;
 use super::fill::Fill;
 use super::first_layer::FirstLayer;
-use super::simd::with_simd;
+use super::simd::{Simd, with_simd};
 use super::winograd::{Grid, Input, Weights, Workspace};
 use super::*;
 use crate::backbone::layer::{FloatLayer, Layer};
@@ -55,6 +56,16 @@ fn assert_close(actual: &[f32], expected: &[f32], tolerance: f32, case: &str) {
     }
 }
 
+fn unwritten(len: usize) -> Buffer<f32> {
+    Buffer::copy_of(&vec![f32::NAN; len])
+}
+
+fn convolve(simd: impl Simd, layer: &Layer, grid: Grid, fills: &[Fill], input: Input) -> Buffer<f32> {
+    let mut output = unwritten(fills.len() * grid.output_side().pow(2) * layer.outputs());
+    winograd::convolve(simd, &Weights::new(simd, layer), grid, fills, input, &mut output, &Workspace::default());
+    output
+}
+
 fn check_winograd(float: &FloatLayer, grid: Grid, maps: &[f32]) {
     let layer = Layer::quantise(float);
     let expected: Vec<f32> =
@@ -63,11 +74,7 @@ fn check_winograd(float: &FloatLayer, grid: Grid, maps: &[f32]) {
     let fills: Vec<_> =
         maps.chunks(grid.side * grid.side * layer.inputs()).map(|_| Fill::after_first_layer(whole)).collect();
     for set in InstructionSet::available() {
-        let mut actual = vec![f32::NAN; expected.len()];
-        let (input, output) = (Input::Maps(bytemuck::cast_slice(maps)), bytemuck::cast_slice_mut(&mut actual));
-        with_simd!(set, |simd| {
-            winograd::convolve(simd, &Weights::new(simd, &layer), grid, &fills, input, output, &Workspace::default());
-        });
+        let actual = with_simd!(set, |simd| convolve(simd, &layer, grid, &fills, Input::Maps(&Buffer::copy_of(maps))));
         let case =
             format!("{set:?}, {} to {}, side {}, pooled {}", layer.inputs(), layer.outputs(), grid.side, grid.pooled);
         assert_close(&actual, &expected, 3e-3, &case);
@@ -87,8 +94,9 @@ fn name_the_sets_that_are_skipped() {
 fn winograd_matches_the_reference_at_many_sizes() {
     name_the_sets_that_are_skipped();
     let mut rng = Rng::with_seed(1);
-    let small = (2..=21).map(|side| (side, 16 * (1 + side % 3), 16 * (1 + side % 2), 1 + side % 4));
-    let large = [(7, 512, 32, 2), (14, 256, 48, 5), (57, 64, 16, 1), (113, 16, 16, 3)];
+    let small = (2..=21).map(|side| (side, 32 * (1 + side % 3), 32 * (1 + side % 2), 1 + side % 4));
+    // The first has too many weights to keep at the Winograd points.
+    let large = [(7, 512, 160, 2), (14, 256, 32, 5), (57, 64, 32, 1), (113, 32, 32, 1)];
     for (side, inputs, outputs, views) in small.chain(large) {
         for pooled in [false, true] {
             let maps: Vec<f32> =
@@ -103,21 +111,21 @@ fn winograd_neither_overflows_nor_vanishes() {
     let mut rng = Rng::with_seed(2);
     let grid = Grid { side: 8, pooled: false };
     // Inputs parallel to the weights give the largest sums that rounding can produce.
-    let parallel = FloatLayer { weights: vec![1.0; 16 * 512 * 9], bias: vec![0.0; 16] };
+    let parallel = FloatLayer { weights: vec![1.0; 32 * 512 * 9], bias: vec![0.0; 32] };
     for size in [1e-9, 1.0, 1e9] {
         check_winograd(&parallel, grid, &vec![size; 64 * 512]);
     }
     let mut spike = vec![0.0; 64 * 32];
-    check_winograd(&random_layer(&mut rng, 32, 16), grid, &spike);
+    check_winograd(&random_layer(&mut rng, 32, 32), grid, &spike);
     spike[27 * 32 + 5] = 50_000.0;
-    check_winograd(&random_layer(&mut rng, 32, 16), grid, &spike);
+    check_winograd(&random_layer(&mut rng, 32, 32), grid, &spike);
 }
 
 #[test]
 fn first_layer_matches_the_reference_at_many_sizes() {
     let mut rng = Rng::with_seed(3);
     for side in (1..=14).chain([33, 50]) {
-        let layer = Layer::quantise(&random_layer(&mut rng, 3, 16 * (1 + side % 4)));
+        let layer = Layer::quantise(&random_layer(&mut rng, 3, 32 * (1 + side % 2)));
         let (view, input) = (random_views(&mut rng, side).remove(side % 21), InputConvention::PLACES_CAFFE);
         let whole =
             reference(&layer, Grid { side, pooled: false }, &input.normalise(&view).flatten().collect::<Vec<_>>());
@@ -127,9 +135,8 @@ fn first_layer_matches_the_reference_at_many_sizes() {
             let pixels = pixels.filter(|(at, _)| rows.contains(&(at / side)) && columns.contains(&(at % side)));
             let expected: Vec<f32> = pixels.flat_map(|(_, pixel)| pixel).copied().collect();
             for set in InstructionSet::available() {
-                let mut actual = vec![f32::NAN; expected.len()];
-                let output = bytemuck::cast_slice_mut(&mut actual);
-                with_simd!(set, |simd| FirstLayer::new(&layer, input).run(simd, &view, patch, output));
+                let mut actual = unwritten(expected.len());
+                with_simd!(set, |simd| FirstLayer::new(simd, &layer, input).run(simd, &view, patch, &mut actual));
                 assert_close(&actual, &expected, 1e-5, &format!("{set:?}, side {side}, {patch:?}"));
             }
         }
@@ -166,37 +173,21 @@ fn the_trunk_matches_the_reference_at_an_odd_side() {
 
 #[test]
 fn copying_the_fill_gives_what_computing_it_does() {
-    let mut rng = Rng::with_seed(6);
+    let (mut rng, simd) = (Rng::with_seed(6), simd::Portable);
     let layer = Layer::quantise(&random_layer(&mut rng, 16, 16));
-    let first = FirstLayer::new(&Layer::quantise(&random_layer(&mut rng, 3, 16)), InputConvention::TORCHVISION);
+    let first = FirstLayer::new(simd, &Layer::quantise(&random_layer(&mut rng, 3, 16)), InputConvention::TORCHVISION);
     let mut copies = [0; 6];
     for side in [101, 150, 224] {
         let views = random_views(&mut rng, side);
         for view in views.iter().skip(5).step_by(3) {
-            let (mut map, simd) = (vec![Panel::default(); side * side], simd::Portable);
+            let mut map = unwritten(side * side * 16);
             first.run(simd, view, &[0..side, 0..side], &mut map);
             let mut fills = [view, &views[0]].map(|view| [Fill::after_first_layer(view)]);
             for (copies, pooled) in copies.iter_mut().zip([true, false, true, false, false, true]) {
                 let grid = Grid { side: fills[0][0].side(), pooled };
-                let [copied, computed] = fills.each_ref().map(|fill| {
-                    let mut output = vec![[[f32::NAN; LANES]; 2]; grid.output_side().pow(2)];
-                    winograd::convolve(
-                        simd,
-                        &Weights::new(simd, &layer),
-                        grid,
-                        fill,
-                        Input::Maps(&map),
-                        &mut output,
-                        &Workspace::default(),
-                    );
-                    output
-                });
-                assert_close(
-                    bytemuck::cast_slice(&copied),
-                    bytemuck::cast_slice(&computed),
-                    1e-3,
-                    &format!("side {side}"),
-                );
+                let [copied, computed] =
+                    fills.each_ref().map(|fill| convolve(simd, &layer, grid, fill, Input::Maps(&map)));
+                assert_close(&copied, &computed, 1e-3, &format!("side {side}"));
                 *copies += grid.plan(&fills[0]).1.len();
                 (map, fills) = (computed, fills.map(|[fill]| [fill.after(pooled)]));
             }
@@ -208,22 +199,19 @@ fn copying_the_fill_gives_what_computing_it_does() {
 #[test]
 fn conv1_1_in_patches_gives_what_its_whole_maps_do() {
     let (mut rng, simd) = (Rng::with_seed(7), simd::Portable);
-    let first = FirstLayer::new(&Layer::quantise(&random_layer(&mut rng, 3, 16)), InputConvention::TORCHVISION);
-    let weights = Weights::new(simd, &Layer::quantise(&random_layer(&mut rng, 16, 16)));
+    let first = FirstLayer::new(simd, &Layer::quantise(&random_layer(&mut rng, 3, 16)), InputConvention::TORCHVISION);
+    let layer = Layer::quantise(&random_layer(&mut rng, 16, 16));
     for side in [32, 57, 58, 115] {
         let (views, grid) = (random_views(&mut rng, side), Grid { side, pooled: true });
         let views: Vec<_> = views.into_iter().step_by(4).collect();
         let fills: Vec<_> = views.iter().map(Fill::after_first_layer).collect();
-        let mut maps = vec![Panel::default(); views.len() * side * side];
-        for (view, map) in views.iter().zip(maps.chunks_mut(side * side)) {
+        let mut maps = unwritten(views.len() * side * side * 16);
+        for (view, map) in views.iter().zip(maps.chunks_mut(side * side * 16)) {
             first.run(simd, view, &[0..side, 0..side], map);
         }
-        let [from_patches, from_maps] = [Input::FirstLayer(&first, &views), Input::Maps(&maps)].map(|input| {
-            let mut output = vec![[[f32::NAN; LANES]; 2]; views.len() * grid.output_side().pow(2)];
-            winograd::convolve(simd, &weights, grid, &fills, input, &mut output, &Workspace::default());
-            output
-        });
-        assert!(from_patches == from_maps, "side {side}");
+        let [from_patches, from_maps] = [Input::FirstLayer(&first, &views), Input::Maps(&maps)]
+            .map(|input| convolve(simd, &layer, grid, &fills, input));
+        assert!(*from_patches == *from_maps, "side {side}");
     }
 }
 

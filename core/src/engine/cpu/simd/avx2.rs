@@ -1,4 +1,4 @@
-//! AVX2 with FMA for the floats, and one of three ways to multiply the integers.
+//! AVX2 with FMA for the floats, and one of two ways to multiply the integers.
 //!
 //! SAFETY, for every intrinsic here: an `Avx2` exists only once `detect` has seen its features.
 
@@ -7,25 +7,26 @@ use std::marker::PhantomData;
 
 use bytemuck::cast;
 
-use super::x86_products::Products;
-use super::{LANES, PANEL, Simd, WeightPair};
+use super::{Panel, Simd, WeightPair, x86};
 
 #[derive(Clone, Copy, Debug)]
-pub struct Avx2<P>(PhantomData<P>);
+pub struct Avx2<M>(PhantomData<M>);
 
-impl<P: Products> Avx2<P> {
+impl<M: Multiplier> Avx2<M> {
     pub fn detect() -> Option<Self> {
-        (is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") && P::is_present())
+        (is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma") && M::is_present())
             .then_some(Self(PhantomData))
     }
 }
 
-impl<P: Products> Simd for Avx2<P> {
+impl<M: Multiplier> Simd for Avx2<M> {
     type Floats = __m256;
+    type Pairs = __m256i;
+    type Bytes = [i8; 8];
 
     #[inline(always)]
     fn enable<R>(self, work: impl FnOnce() -> R) -> R {
-        unsafe { P::enable(work) }
+        unsafe { M::enable(work) }
     }
 
     #[inline(always)]
@@ -39,13 +40,8 @@ impl<P: Products> Simd for Avx2<P> {
     }
 
     #[inline(always)]
-    fn load(self, values: &[f32; LANES]) -> __m256 {
-        cast(*values)
-    }
-
-    #[inline(always)]
-    fn store(self, vector: __m256) -> [f32; LANES] {
-        cast(vector)
+    fn widen(self, bytes: Self::Bytes) -> __m256 {
+        unsafe { _mm256_cvtepi32_ps(_mm256_cvtepi8_epi32(_mm_cvtsi64_si128(cast(bytes)))) }
     }
 
     #[inline(always)]
@@ -83,28 +79,86 @@ impl<P: Products> Simd for Avx2<P> {
     }
 
     #[inline(always)]
-    fn round_and_interleave(self, a: __m256, b: __m256) -> [i16; PANEL] {
-        unsafe {
-            let odd = _mm256_slli_epi32::<16>(_mm256_cvtps_epi32(b));
-            cast(_mm256_blend_epi16::<0b1010_1010>(_mm256_cvtps_epi32(a), odd))
-        }
+    fn interleave(self, a: __m256, b: __m256) -> __m256i {
+        unsafe { _mm256_blend_epi16::<0b1010_1010>(cast(a), _mm256_slli_epi32::<16>(cast(b))) }
     }
 
     #[inline(always)]
     fn dot_products<const ROWS: usize>(
         self,
         rows: &[[i16; 2]],
-        weights: &[WeightPair],
-        upcoming: &[WeightPair],
-    ) -> [[__m256; 2]; ROWS] {
-        assert!(rows.len() >= ROWS * weights.len());
-        // SAFETY: as the module says, and the assertion covers every row that is read.
-        unsafe {
-            let mut floats = [[_mm256_setzero_ps(); 2]; ROWS];
-            for (floats, sums) in floats.iter_mut().zip(P::dot_products::<ROWS>(rows, weights, upcoming)) {
-                *floats = [_mm256_cvtepi32_ps(sums[0]), _mm256_cvtepi32_ps(sums[1])];
-            }
-            floats
-        }
+        weights: &[WeightPair<Self>],
+        upcoming: &[i8],
+    ) -> [Panel<Self>; ROWS] {
+        x86::dot_products(self, rows, weights, upcoming)
+    }
+}
+
+impl<M: Multiplier> x86::Products for Avx2<M> {
+    #[inline(always)]
+    fn splat_pair(self, pair: [i16; 2]) -> __m256i {
+        unsafe { _mm256_set1_epi32(cast(pair)) }
+    }
+
+    #[inline(always)]
+    fn accumulate(self, sums: __m256i, a: __m256i, b: __m256i) -> __m256i {
+        unsafe { M::accumulate(sums, a, b) }
+    }
+
+    #[inline(always)]
+    fn to_floats(self, sums: __m256i) -> __m256 {
+        unsafe { _mm256_cvtepi32_ps(sums) }
+    }
+}
+
+pub trait Multiplier: Copy + Send + Sync {
+    /// Whether the CPU has what this needs beyond AVX2 and FMA.
+    fn is_present() -> bool;
+
+    /// # Safety
+    /// The CPU must have the instructions.
+    unsafe fn enable<R>(work: impl FnOnce() -> R) -> R;
+
+    /// # Safety
+    /// The same.
+    unsafe fn accumulate(sums: __m256i, a: __m256i, b: __m256i) -> __m256i;
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Madd;
+
+impl Multiplier for Madd {
+    fn is_present() -> bool {
+        true
+    }
+
+    #[target_feature(enable = "avx2,fma")]
+    unsafe fn enable<R>(work: impl FnOnce() -> R) -> R {
+        work()
+    }
+
+    #[inline(always)]
+    unsafe fn accumulate(sums: __m256i, a: __m256i, b: __m256i) -> __m256i {
+        unsafe { _mm256_add_epi32(sums, _mm256_madd_epi16(a, b)) }
+    }
+}
+
+/// On 256 bits, as Intel's client cores have it from Alder Lake on.
+#[derive(Clone, Copy, Debug)]
+pub struct Vnni;
+
+impl Multiplier for Vnni {
+    fn is_present() -> bool {
+        is_x86_feature_detected!("avxvnni")
+    }
+
+    #[target_feature(enable = "avx2,fma,avxvnni")]
+    unsafe fn enable<R>(work: impl FnOnce() -> R) -> R {
+        work()
+    }
+
+    #[inline(always)]
+    unsafe fn accumulate(sums: __m256i, a: __m256i, b: __m256i) -> __m256i {
+        unsafe { _mm256_dpwssd_avx_epi32(sums, a, b) }
     }
 }

@@ -2,29 +2,35 @@
 
 use bytemuck::{Pod, cast};
 
-use super::{LANES, PANEL, Simd, WeightPair};
+use super::Simd;
+
+/// As `[output * 2 + input]`.
+pub type Pairs = [i16; 16];
 
 /// The operations of [`Simd`] on four lanes. These sets belong to their target's baseline, so there
 /// is nothing to detect.
 pub trait Half: Copy + Send + Sync {
-    type Floats: Pod;
+    type Floats: Pod + Send + Sync;
 
+    fn widen(bytes: [i8; 8]) -> [Self::Floats; 2];
     fn add(a: Self::Floats, b: Self::Floats) -> Self::Floats;
     fn sub(a: Self::Floats, b: Self::Floats) -> Self::Floats;
     fn mul(a: Self::Floats, b: Self::Floats) -> Self::Floats;
     fn mul_add(a: Self::Floats, b: Self::Floats, c: Self::Floats) -> Self::Floats;
     fn max(a: Self::Floats, b: Self::Floats) -> Self::Floats;
-    fn round_and_interleave(a: Self::Floats, b: Self::Floats) -> [i16; LANES];
+    fn interleave(a: Self::Floats, b: Self::Floats) -> [i16; 8];
 
     /// Each row is as long as `weights`.
     fn dot_products<const ROWS: usize>(
         rows: [&[[i16; 2]]; ROWS],
-        weights: &[WeightPair],
+        weights: &[[Pairs; 2]],
     ) -> [[[Self::Floats; 2]; 2]; ROWS];
 }
 
 impl<H: Half> Simd for H {
     type Floats = [H::Floats; 2];
+    type Pairs = Pairs;
+    type Bytes = [i8; 8];
 
     #[inline(always)]
     fn enable<R>(self, work: impl FnOnce() -> R) -> R {
@@ -33,17 +39,12 @@ impl<H: Half> Simd for H {
 
     #[inline(always)]
     fn splat(self, value: f32) -> Self::Floats {
-        cast([value; LANES])
+        cast([value; 8])
     }
 
     #[inline(always)]
-    fn load(self, values: &[f32; LANES]) -> Self::Floats {
-        cast(*values)
-    }
-
-    #[inline(always)]
-    fn store(self, vector: Self::Floats) -> [f32; LANES] {
-        cast(vector)
+    fn widen(self, bytes: [i8; 8]) -> Self::Floats {
+        <H as Half>::widen(bytes)
     }
 
     #[inline(always)]
@@ -78,16 +79,16 @@ impl<H: Half> Simd for H {
     }
 
     #[inline(always)]
-    fn round_and_interleave(self, a: Self::Floats, b: Self::Floats) -> [i16; PANEL] {
-        cast([<H as Half>::round_and_interleave(a[0], b[0]), <H as Half>::round_and_interleave(a[1], b[1])])
+    fn interleave(self, a: Self::Floats, b: Self::Floats) -> Pairs {
+        cast([<H as Half>::interleave(a[0], b[0]), <H as Half>::interleave(a[1], b[1])])
     }
 
     #[inline(always)]
     fn dot_products<const ROWS: usize>(
         self,
         rows: &[[i16; 2]],
-        weights: &[WeightPair],
-        _upcoming: &[WeightPair],
+        weights: &[[Pairs; 2]],
+        _upcoming: &[i8],
     ) -> [[Self::Floats; 2]; ROWS] {
         let mut each_row = [&rows[..0]; ROWS];
         for (at, row) in each_row.iter_mut().enumerate() {

@@ -3,6 +3,8 @@
 
 #[cfg(target_arch = "x86_64")]
 mod avx2;
+#[cfg(target_arch = "x86_64")]
+mod avx512;
 #[cfg(any(target_arch = "aarch64", target_feature = "simd128"))]
 mod halves;
 #[cfg(target_arch = "aarch64")]
@@ -11,23 +13,31 @@ mod portable;
 #[cfg(target_feature = "simd128")]
 mod simd128;
 #[cfg(target_arch = "x86_64")]
-mod x86_products;
+mod x86;
+
+use bytemuck::{Pod, Zeroable};
 
 pub use self::portable::Portable;
 
-pub const LANES: usize = 8;
-/// Output channels computed together: two vectors, and one cache line of floats.
-pub const PANEL: usize = 2 * LANES;
-
-/// Adding this leaves a small float's rounded value in its low bits, where `round` can be a library call.
+/// Adding this leaves a small float's rounded value in its low bits.
 const ROUNDER: f32 = (3 << 22) as f32;
 
-/// A panel's weights for two input channels, as `[half of the panel][output * 2 + input]`.
-pub type WeightPair = [[i16; PANEL]; 2];
+/// The output channels that are computed together.
+pub type Panel<S> = [<S as Simd>::Floats; 2];
+/// A panel's weights for two input channels.
+pub type WeightPair<S> = [<S as Simd>::Pairs; 2];
 
 /// A value of an implementing type is proof that the CPU has the instructions.
 pub trait Simd: Copy + Send + Sync {
-    type Floats: Copy;
+    type Floats: Pod + Send + Sync;
+    /// Two `i16` in each lane.
+    type Pairs: Pod + Send + Sync;
+    /// An `i8` for each lane.
+    type Bytes: Pod + Send + Sync;
+
+    const LANES: usize = size_of::<Self::Bytes>();
+    /// Every layer's channels are a multiple of this.
+    const PANEL: usize = 2 * Self::LANES;
 
     /// Runs `work` with the instructions enabled. All that it calls must be inlined into it.
     fn enable<R>(self, work: impl FnOnce() -> R) -> R;
@@ -36,9 +46,13 @@ pub trait Simd: Copy + Send + Sync {
     #[inline(always)]
     fn prefetch<T>(self, _line: *const T) {}
 
+    #[inline(always)]
+    fn zero(self) -> Self::Floats {
+        Zeroable::zeroed()
+    }
+
     fn splat(self, value: f32) -> Self::Floats;
-    fn load(self, values: &[f32; LANES]) -> Self::Floats;
-    fn store(self, vector: Self::Floats) -> [f32; LANES];
+    fn widen(self, bytes: Self::Bytes) -> Self::Floats;
     fn add(self, a: Self::Floats, b: Self::Floats) -> Self::Floats;
     fn sub(self, a: Self::Floats, b: Self::Floats) -> Self::Floats;
     fn mul(self, a: Self::Floats, b: Self::Floats) -> Self::Floats;
@@ -47,27 +61,34 @@ pub trait Simd: Copy + Send + Sync {
     fn max(self, a: Self::Floats, b: Self::Floats) -> Self::Floats;
     fn sum(self, vector: Self::Floats) -> f32;
 
-    /// Rounds values that fit an `i16`, giving `[a0, b0, a1, b1, ...]`.
-    fn round_and_interleave(self, a: Self::Floats, b: Self::Floats) -> [i16; PANEL];
+    /// The low 16 bits of each lane, as `[a0, b0, a1, b1, ...]`.
+    fn interleave(self, a: Self::Floats, b: Self::Floats) -> Self::Pairs;
+
+    /// Scales and rounds two vectors, whose values must then fit an `i16`.
+    #[inline(always)]
+    fn round_pairs(self, [a, b]: [Self::Floats; 2], gain: Self::Floats) -> Self::Pairs {
+        let rounder = self.splat(ROUNDER);
+        self.interleave(self.mul_add(a, gain, rounder), self.mul_add(b, gain, rounder))
+    }
 
     /// The dot products of `ROWS` consecutive rows with each of a panel's outputs. A row is
-    /// `weights.len()` pairs long, a multiple of `LANES`, and every sum fits an `i32`.
+    /// `weights.len()` pairs long, and every sum fits an `i32`. `upcoming` may be fetched into the cache meanwhile.
     fn dot_products<const ROWS: usize>(
         self,
         rows: &[[i16; 2]],
-        weights: &[WeightPair],
-        upcoming: &[WeightPair],
-    ) -> [[Self::Floats; 2]; ROWS];
+        weights: &[WeightPair<Self>],
+        upcoming: &[i8],
+    ) -> [Panel<Self>; ROWS];
 }
 
 #[derive(Clone, Copy, Debug)]
 pub enum InstructionSet {
     #[cfg(target_arch = "x86_64")]
-    Vnni512(avx2::Avx2<x86_products::Vnni512>),
+    Vnni512(avx512::Avx512),
     #[cfg(target_arch = "x86_64")]
-    Vnni(avx2::Avx2<x86_products::Vnni>),
+    Vnni(avx2::Avx2<avx2::Vnni>),
     #[cfg(target_arch = "x86_64")]
-    Avx2(avx2::Avx2<x86_products::Madd>),
+    Avx2(avx2::Avx2<avx2::Madd>),
     #[cfg(target_arch = "aarch64")]
     Neon(neon::Neon),
     #[cfg(target_feature = "simd128")]
@@ -80,7 +101,7 @@ impl InstructionSet {
     pub fn available() -> impl Iterator<Item = Self> {
         [
             #[cfg(target_arch = "x86_64")]
-            avx2::Avx2::detect().map(Self::Vnni512),
+            avx512::Avx512::detect().map(Self::Vnni512),
             #[cfg(target_arch = "x86_64")]
             avx2::Avx2::detect().map(Self::Vnni),
             #[cfg(target_arch = "x86_64")]

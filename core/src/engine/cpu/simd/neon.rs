@@ -6,14 +6,21 @@ use std::arch::aarch64::*;
 
 use bytemuck::cast;
 
-use super::halves::Half;
-use super::{LANES, WeightPair};
+use super::halves::{Half, Pairs};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Neon;
 
 impl Half for Neon {
     type Floats = float32x4_t;
+
+    #[inline(always)]
+    fn widen(bytes: [i8; 8]) -> [float32x4_t; 2] {
+        unsafe {
+            let words = vmovl_s8(cast(bytes));
+            [vcvtq_f32_s32(vmovl_s16(vget_low_s16(words))), vcvtq_f32_s32(vmovl_high_s16(words))]
+        }
+    }
 
     #[inline(always)]
     fn add(a: float32x4_t, b: float32x4_t) -> float32x4_t {
@@ -41,15 +48,15 @@ impl Half for Neon {
     }
 
     #[inline(always)]
-    fn round_and_interleave(a: float32x4_t, b: float32x4_t) -> [i16; LANES] {
-        unsafe { cast(vsliq_n_s32::<16>(vcvtnq_s32_f32(a), vcvtnq_s32_f32(b))) }
+    fn interleave(a: float32x4_t, b: float32x4_t) -> [i16; 8] {
+        unsafe { cast(vtrn1q_s16(cast(a), cast(b))) }
     }
 
     /// Six rows keep 24 sums and four vectors of weights in the 32 registers.
     #[inline(always)]
     fn dot_products<const ROWS: usize>(
         rows: [&[[i16; 2]]; ROWS],
-        weights: &[WeightPair],
+        weights: &[[Pairs; 2]],
     ) -> [[[float32x4_t; 2]; 2]; ROWS] {
         unsafe {
             let mut sums = [[[vdupq_n_s32(0); 2]; 2]; ROWS];

@@ -2,7 +2,9 @@
 
 use std::array::from_fn;
 
-use super::{LANES, PANEL, ROUNDER, Simd, WeightPair};
+use super::{Simd, WeightPair};
+
+const LANES: usize = 8;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Portable;
@@ -11,6 +13,8 @@ type Floats = [f32; LANES];
 
 impl Simd for Portable {
     type Floats = Floats;
+    type Pairs = [i16; 2 * LANES];
+    type Bytes = [i8; LANES];
 
     fn enable<R>(self, work: impl FnOnce() -> R) -> R {
         work()
@@ -22,13 +26,8 @@ impl Simd for Portable {
     }
 
     #[inline(always)]
-    fn load(self, values: &Floats) -> Floats {
-        *values
-    }
-
-    #[inline(always)]
-    fn store(self, vector: Floats) -> Floats {
-        vector
+    fn widen(self, bytes: [i8; LANES]) -> Floats {
+        bytes.map(f32::from)
     }
 
     #[inline(always)]
@@ -62,22 +61,22 @@ impl Simd for Portable {
     }
 
     #[inline(always)]
-    fn round_and_interleave(self, a: Floats, b: Floats) -> [i16; PANEL] {
-        from_fn(|at| ([a, b][at % 2][at / 2] + ROUNDER).to_bits() as i16)
+    fn interleave(self, a: Floats, b: Floats) -> Self::Pairs {
+        from_fn(|at| [a, b][at % 2][at / 2].to_bits() as i16)
     }
 
     #[inline(always)]
     fn dot_products<const ROWS: usize>(
         self,
         rows: &[[i16; 2]],
-        weights: &[WeightPair],
-        _upcoming: &[WeightPair],
+        weights: &[WeightPair<Self>],
+        _upcoming: &[i8],
     ) -> [[Floats; 2]; ROWS] {
         from_fn(|row| {
-            let mut sums = [[0; PANEL]; 2];
+            let mut sums = [[0; 2 * LANES]; 2];
             for (pair, weights) in rows[row * weights.len()..].iter().zip(weights) {
                 for (sums, weights) in sums.iter_mut().zip(weights) {
-                    for at in 0..PANEL {
+                    for at in 0..2 * LANES {
                         sums[at] += i32::from(weights[at]) * i32::from(pair[at % 2]);
                     }
                 }

@@ -4,14 +4,19 @@ use std::arch::wasm32::*;
 
 use bytemuck::cast;
 
-use super::halves::Half;
-use super::{LANES, ROUNDER, WeightPair};
+use super::halves::{Half, Pairs};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Simd128;
 
 impl Half for Simd128 {
     type Floats = v128;
+
+    #[inline(always)]
+    fn widen(bytes: [i8; 8]) -> [v128; 2] {
+        let words = i16x8_extend_low_i8x16(i64x2(cast(bytes), 0));
+        [f32x4_convert_i32x4(i32x4_extend_low_i16x8(words)), f32x4_convert_i32x4(i32x4_extend_high_i16x8(words))]
+    }
 
     #[inline(always)]
     fn add(a: v128, b: v128) -> v128 {
@@ -40,14 +45,13 @@ impl Half for Simd128 {
     }
 
     #[inline(always)]
-    fn round_and_interleave(a: v128, b: v128) -> [i16; LANES] {
-        let rounder = f32x4_splat(ROUNDER);
-        cast(i16x8_shuffle::<0, 8, 2, 10, 4, 12, 6, 14>(f32x4_add(a, rounder), f32x4_add(b, rounder)))
+    fn interleave(a: v128, b: v128) -> [i16; 8] {
+        cast(i16x8_shuffle::<0, 8, 2, 10, 4, 12, 6, 14>(a, b))
     }
 
     /// Three rows and half a panel at a time: on x86, more sums than that are spilled.
     #[inline(always)]
-    fn dot_products<const ROWS: usize>(rows: [&[[i16; 2]]; ROWS], weights: &[WeightPair]) -> [[[v128; 2]; 2]; ROWS] {
+    fn dot_products<const ROWS: usize>(rows: [&[[i16; 2]]; ROWS], weights: &[[Pairs; 2]]) -> [[[v128; 2]; 2]; ROWS] {
         let mut floats = [[[f32x4_splat(0.0); 2]; 2]; ROWS];
         for (rows, floats) in rows.chunks(3).zip(floats.chunks_mut(3)) {
             for half in 0..2 {

@@ -13,18 +13,19 @@ mod weights;
 
 use std::ops::Range;
 
+use bytemuck::{cast_slice, cast_slice_mut};
 use rayon::prelude::*;
 
 use self::source::Source;
 use self::target::Target;
 pub use self::tiles::Grid;
 use self::tiles::Place;
+use self::weights::Column;
 pub use self::weights::Weights;
-use super::Panel;
 use super::buffer::{Pool, Scattered};
 use super::fill::Fill;
 use super::first_layer::FirstLayer;
-use super::simd::{LANES, PANEL, Simd, WeightPair};
+use super::simd::{Panel, Simd, WeightPair};
 use crate::views::View;
 
 const POINTS: usize = 36;
@@ -44,14 +45,15 @@ fn gain(squares: f32) -> f32 {
 /// Buffers that outlive a layer, lent to whichever thread needs one.
 #[derive(Default)]
 pub struct Workspace {
-    rounded: Pool<[i16; PANEL]>,
-    floats: Pool<Panel>,
+    rounded: Pool,
+    floats: Pool,
+    weights: Pool,
 }
 
 /// What a layer reads.
 #[derive(Clone, Copy)]
 pub enum Input<'a> {
-    Maps(&'a [Panel]),
+    Maps(&'a [f32]),
     /// conv1_1's maps fit no cache, so each block of conv1_2 computes just the patch that it needs.
     FirstLayer(&'a FirstLayer, &'a [View]),
 }
@@ -63,17 +65,17 @@ pub fn convolve<S: Simd>(
     grid: Grid,
     fills: &[Fill],
     input: Input,
-    output: &mut [Panel],
+    output: &mut [f32],
     workspace: &Workspace,
 ) {
-    let padding = vec![Panel::default(); weights.inputs / PANEL];
+    let padding = vec![[simd.zero(); 2]; weights.inputs / S::PANEL];
     let (mut tiles, copies) = grid.plan(fills);
     let job = Job {
         simd,
         weights,
         input,
         padding: &padding,
-        target: Target { maps: Scattered::new(output), grid, bias: &weights.bias },
+        target: Target { maps: Scattered::new(cast_slice_mut(output)), grid, bias: cast_slice(&weights.bias) },
         workspace,
     };
     let blocks: Vec<_> = match input {
@@ -110,12 +112,12 @@ fn share(total: usize, parts: usize, index: usize) -> Range<usize> {
     total * index / parts..total * (index + 1) / parts
 }
 
-struct Job<'a, S> {
+struct Job<'a, S: Simd> {
     simd: S,
     weights: &'a Weights,
     input: Input<'a>,
-    padding: &'a [Panel],
-    target: Target<'a>,
+    padding: &'a [Panel<S>],
+    target: Target<'a, S>,
     workspace: &'a Workspace,
 }
 
@@ -132,16 +134,16 @@ struct Block<'a> {
 impl<S: Simd> Job<'_, S> {
     fn run_block(&self, tiles: &[Place], shared: bool) {
         let count = tiles.len();
-        self.workspace.rounded.lend(POINTS * count * self.weights.inputs / PANEL, |rounded| {
+        self.workspace.rounded.lend(POINTS * count * self.weights.inputs / S::PANEL, |rounded| {
             let steps = self.with_source(tiles, |source| self.round_tiles(source, tiles, rounded, shared));
             let groups = count.div_ceil(ROWS);
             let block = Block {
-                pairs: bytemuck::cast_slice(rounded),
+                pairs: cast_slice(rounded),
                 steps: &steps,
                 places: tiles,
                 groups: (0..groups).map(|group| share(count, groups, group)).collect(),
             };
-            let panels = self.weights.bias.len();
+            let panels = self.target.bias.len();
             if shared {
                 (0..panels).into_par_iter().with_max_len(1).for_each(|panel| self.run_panels(&block, panel..panel + 1));
             } else {
@@ -150,14 +152,16 @@ impl<S: Simd> Job<'_, S> {
         });
     }
 
-    fn with_source<R>(&self, tiles: &[Place], work: impl FnOnce(&Source) -> R) -> R {
+    fn with_source<R>(&self, tiles: &[Place], work: impl FnOnce(&Source<S>) -> R) -> R {
         let (grid, padding, map) = (self.target.grid, self.padding, tiles[0][0]);
         match self.input {
-            Input::Maps(pixels) => work(&Source { pixels, corner: [0; 3], pitch: grid.side, grid, padding }),
+            Input::Maps(pixels) => {
+                work(&Source { pixels: cast_slice(pixels), corner: [0; 3], pitch: grid.side, grid, padding })
+            }
             Input::FirstLayer(layer, views) => {
                 let patch @ [rows, columns] = &grid.footprint(tiles);
                 self.workspace.floats.lend(rows.len() * columns.len() * padding.len(), |pixels| {
-                    layer.run(self.simd, &views[map], patch, pixels);
+                    layer.run(self.simd, &views[map], patch, cast_slice_mut(pixels));
                     work(&Source {
                         pixels,
                         corner: [map, rows.start, columns.start],
@@ -172,16 +176,15 @@ impl<S: Simd> Job<'_, S> {
 
     fn round_tiles(
         &self,
-        source: &Source,
+        source: &Source<S>,
         tiles: &[Place],
-        rounded: &mut [[i16; PANEL]],
+        rounded: &mut [S::Pairs],
         shared: bool,
     ) -> Vec<[f32; POINTS]> {
         let (rounded, count) = (Scattered::new(rounded), tiles.len());
         let mut steps = vec![[0.0; POINTS]; count];
         let round = |first: usize, steps: &mut [[f32; POINTS]]| {
-            self.workspace.floats.lend(POINTS * self.weights.inputs / PANEL, |scratch| {
-                let scratch: &mut [[[f32; LANES]; POINTS]] = bytemuck::cast_slice_mut(scratch);
+            self.workspace.floats.lend(self.weights.inputs / S::LANES, |scratch| {
                 self.simd.enable(
                     #[inline(always)]
                     || {
@@ -203,13 +206,17 @@ impl<S: Simd> Job<'_, S> {
     }
 
     fn run_panels(&self, block: &Block, panels: Range<usize>) {
-        self.workspace.floats.lend(POINTS * block.places.len(), |products| {
-            let products: &mut [[Panel; POINTS]] = products.as_chunks_mut().0;
+        self.workspace.floats.lend(block.places.len(), |products| {
             for panel in panels {
-                self.simd.enable(
-                    #[inline(always)]
-                    || self.multiply(block, panel, products),
-                );
+                self.workspace.weights.lend(self.weights.scratch_len(), |scratch| {
+                    for x in 0..6 {
+                        let column = self.weights.column(self.simd, panel, x, scratch);
+                        self.simd.enable(
+                            #[inline(always)]
+                            || self.multiply(block, panel, x, column, products),
+                        );
+                    }
+                });
                 self.simd.enable(
                     #[inline(always)]
                     || {
@@ -221,30 +228,29 @@ impl<S: Simd> Job<'_, S> {
         });
     }
 
+    /// At the six points of column `x`.
     #[inline(always)]
-    fn multiply(&self, block: &Block, panel: usize, products: &mut [[Panel; POINTS]]) {
-        let (length, all_weights) = (self.weights.inputs / 2, &self.weights.pairs[..]);
-        let fetch = length.div_ceil(block.groups.len());
-        for point in 0..POINTS {
-            let (weights, rest) = all_weights[(panel * POINTS + point) * length..].split_at(length);
+    fn multiply(&self, block: &Block, panel: usize, x: usize, column: Column<S>, products: &mut [[Panel<S>; POINTS]]) {
+        let (length, steps) = (self.weights.inputs / 2, self.weights.steps::<S>(panel));
+        let fetch = column.upcoming.len() / (6 * block.groups.len());
+        for (y, point) in (6 * x..6 * x + 6).enumerate() {
             for (index, group) in block.groups.iter().enumerate() {
-                let product = Product {
+                let product = Product::<S> {
                     rows: &block.pairs[(point * products.len() + group.start) * length..],
-                    weights,
-                    // Each group fetches its share of the next point's weights.
-                    upcoming: rest.get(index * fetch..(index + 1) * fetch).unwrap_or(&weights[..0]),
+                    weights: &column.pairs[y * length..][..length],
+                    upcoming: &column.upcoming[(y * block.groups.len() + index) * fetch..][..fetch],
                     tile_steps: &block.steps[group.clone()],
-                    weight_steps: &self.weights.steps[panel][point],
+                    weight_steps: &steps[point],
                     point,
                 };
                 let products = &mut products[group.clone()];
                 match group.len() {
-                    1 => product.run::<S, 1>(self.simd, products),
-                    2 => product.run::<S, 2>(self.simd, products),
-                    3 => product.run::<S, 3>(self.simd, products),
-                    4 => product.run::<S, 4>(self.simd, products),
-                    5 => product.run::<S, 5>(self.simd, products),
-                    _ => product.run::<S, ROWS>(self.simd, products),
+                    1 => product.run::<1>(self.simd, products),
+                    2 => product.run::<2>(self.simd, products),
+                    3 => product.run::<3>(self.simd, products),
+                    4 => product.run::<4>(self.simd, products),
+                    5 => product.run::<5>(self.simd, products),
+                    _ => product.run::<ROWS>(self.simd, products),
                 }
             }
         }
@@ -252,25 +258,25 @@ impl<S: Simd> Job<'_, S> {
 }
 
 /// A group of tiles times a panel, at one point.
-struct Product<'a> {
+struct Product<'a, S: Simd> {
     rows: &'a [[i16; 2]],
-    weights: &'a [WeightPair],
-    upcoming: &'a [WeightPair],
+    weights: &'a [WeightPair<S>],
+    upcoming: &'a [i8],
     tile_steps: &'a [[f32; POINTS]],
-    weight_steps: &'a Panel,
+    weight_steps: &'a Panel<S>,
     point: usize,
 }
 
-impl Product<'_> {
+impl<S: Simd> Product<'_, S> {
     #[inline(always)]
-    fn run<S: Simd, const TILES: usize>(&self, simd: S, products: &mut [[Panel; POINTS]]) {
+    fn run<const TILES: usize>(&self, simd: S, products: &mut [[Panel<S>; POINTS]]) {
         let (products, tile_steps) = (&mut products[..TILES], &self.tile_steps[..TILES]);
         let sums = simd.dot_products::<TILES>(self.rows, self.weights, self.upcoming);
         for tile in 0..TILES {
             let tile_step = simd.splat(tile_steps[tile][self.point]);
             for half in 0..2 {
-                let step = simd.mul(tile_step, simd.load(&self.weight_steps[half]));
-                products[tile][self.point][half] = simd.store(simd.mul(sums[tile][half], step));
+                let step = simd.mul(tile_step, self.weight_steps[half]);
+                products[tile][self.point][half] = simd.mul(sums[tile][half], step);
             }
         }
     }

@@ -3,35 +3,34 @@
 use super::tiles::{Grid, Place};
 use super::transforms::{self, column};
 use super::{POINTS, gain};
-use crate::engine::cpu::Panel;
-use crate::engine::cpu::buffer::Scattered;
-use crate::engine::cpu::simd::{LANES, PANEL, Simd};
+use crate::engine::cpu::buffer::{CACHE_LINE, Scattered};
+use crate::engine::cpu::simd::{Panel, Simd};
 
 /// The maps that a layer reads, or a patch of one, as `[map][row][column][panel]`.
-pub struct Source<'a> {
-    pub pixels: &'a [Panel],
+pub struct Source<'a, S: Simd> {
+    pub pixels: &'a [Panel<S>],
     /// The map, row and column of the first pixel.
     pub corner: [usize; 3],
     /// The pixels in a row.
     pub pitch: usize,
     pub grid: Grid,
     /// A pixel of zeros, which stands in for the padding.
-    pub padding: &'a [Panel],
+    pub padding: &'a [Panel<S>],
 }
 
-impl Source<'_> {
+impl<S: Simd> Source<'_, S> {
     /// Transforms and rounds a tile into row `slot` of `rounded`, which is
     /// `[point][slots][panel]`. Returns what one integer step is worth at each point.
     ///
     /// # Safety
     /// No other thread may be writing the same `slot`.
     #[inline(always)]
-    pub unsafe fn round_tile<S: Simd>(
+    pub unsafe fn round_tile(
         &self,
         simd: S,
         [map, row, column]: Place,
-        scratch: &mut [[[f32; LANES]; POINTS]],
-        rounded: &Scattered<[i16; PANEL]>,
+        scratch: &mut [[S::Floats; POINTS]],
+        rounded: &Scattered<S::Pairs>,
         [slot, slots]: [usize; 2],
     ) -> [f32; POINTS] {
         let (side, panels, [first_map, top, left]) = (self.grid.side, self.padding.len(), self.corner);
@@ -47,11 +46,13 @@ impl Source<'_> {
         }
 
         let scratch = &mut scratch[..2 * panels];
-        let mut squares = [simd.splat(0.0); POINTS];
+        let mut squares = [simd.zero(); POINTS];
         for (vector, points) in scratch.iter_mut().enumerate() {
             // The next tile's four new pixels of each row follow this one's last.
-            for at in 0..12 {
-                simd.prefetch(window[at / 2 * 6 + 5].wrapping_add(panels + 2 * vector + at % 2));
+            for row in 0..6 {
+                for line in (0..2 * size_of::<Panel<S>>()).step_by(CACHE_LINE) {
+                    simd.prefetch(window[6 * row + 5].wrapping_add(panels + 2 * vector).wrapping_byte_add(line));
+                }
             }
             // SAFETY: every pixel of the window holds `2 * panels` vectors.
             unsafe { transform_window(simd, &window, vector, points, &mut squares) };
@@ -71,8 +72,7 @@ impl Source<'_> {
             };
             let factor = simd.splat(*gain);
             for (integers, [low, high]) in row.iter_mut().zip(scratch.as_chunks().0) {
-                let (low, high) = (simd.load(&low[point]), simd.load(&high[point]));
-                *integers = simd.round_and_interleave(simd.mul(low, factor), simd.mul(high, factor));
+                *integers = simd.round_pairs([low[point], high[point]], factor);
             }
         }
         for gain in &mut gains {
@@ -87,22 +87,22 @@ impl Source<'_> {
 #[inline(always)]
 unsafe fn transform_window<S: Simd>(
     simd: S,
-    window: &[*const Panel; POINTS],
+    window: &[*const Panel<S>; POINTS],
     vector: usize,
-    points: &mut [[f32; LANES]; POINTS],
+    points: &mut [S::Floats; POINTS],
     squares: &mut [S::Floats; POINTS],
 ) {
-    let mut rows = [[simd.splat(0.0); 6]; 6];
+    let mut rows = [[simd.zero(); 6]; 6];
     for (y, row) in rows.iter_mut().enumerate() {
-        let mut pixels = [simd.splat(0.0); 6];
+        let mut pixels = [simd.zero(); 6];
         for (x, pixel) in pixels.iter_mut().enumerate() {
-            *pixel = simd.load(unsafe { &*window[6 * y + x].cast::<[f32; LANES]>().add(vector) });
+            *pixel = unsafe { *window[6 * y + x].cast::<S::Floats>().add(vector) };
         }
         *row = transforms::input(simd, pixels);
     }
     for x in 0..6 {
         for (y, value) in transforms::input(simd, column(&rows, x)).into_iter().enumerate() {
-            points[6 * x + y] = simd.store(value);
+            points[6 * x + y] = value;
             squares[6 * x + y] = simd.mul_add(value, value, squares[6 * x + y]);
         }
     }

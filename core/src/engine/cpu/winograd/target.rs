@@ -3,32 +3,31 @@
 use super::POINTS;
 use super::tiles::{Grid, Place};
 use super::transforms::{self, column};
-use crate::engine::cpu::Panel;
-use crate::engine::cpu::buffer::Scattered;
-use crate::engine::cpu::simd::Simd;
+use crate::engine::cpu::buffer::{CACHE_LINE, Scattered};
+use crate::engine::cpu::simd::{Panel, Simd};
 
 /// The maps that a layer writes, as `[map][row][column][panel]`.
-pub struct Target<'a> {
-    pub maps: Scattered<'a, Panel>,
+pub struct Target<'a, S: Simd> {
+    pub maps: Scattered<'a, Panel<S>>,
     pub grid: Grid,
-    pub bias: &'a [Panel],
+    pub bias: &'a [Panel<S>],
 }
 
-impl Target<'_> {
+impl<S: Simd> Target<'_, S> {
     /// Turns one panel of some tiles' products into outputs, with bias, ReLU and any pooling.
     ///
     /// # Safety
     /// No other thread may be writing the same panel of the same tiles.
     #[inline(always)]
-    pub unsafe fn finish<S: Simd>(&self, simd: S, tiles: &[Place], panel: usize, products: &[[Panel; POINTS]]) {
+    pub unsafe fn finish(&self, simd: S, tiles: &[Place], panel: usize, products: &[[Panel<S>; POINTS]]) {
         for (at, (&tile, products)) in tiles.iter().zip(products).enumerate() {
             let next = *tiles.get(at + 1).unwrap_or(&tile);
             // SAFETY: passed on from the caller.
             unsafe {
                 if self.grid.pooled {
-                    self.finish_tile::<S, 2>(simd, [tile, next], panel, products);
+                    self.finish_tile::<2>(simd, [tile, next], panel, products);
                 } else {
-                    self.finish_tile::<S, 4>(simd, [tile, next], panel, products);
+                    self.finish_tile::<4>(simd, [tile, next], panel, products);
                 }
             }
         }
@@ -42,36 +41,38 @@ impl Target<'_> {
     }
 
     #[inline(always)]
-    unsafe fn finish_tile<S: Simd, const N: usize>(
+    unsafe fn finish_tile<const N: usize>(
         &self,
         simd: S,
         [tile @ [_, row, column], next]: [Place; 2],
         panel: usize,
-        products: &[Panel; POINTS],
+        products: &[Panel<S>; POINTS],
     ) {
-        let (side, panels, zero) = (self.grid.output_side(), self.bias.len(), simd.splat(0.0));
+        let (side, panels, zero) = (self.grid.output_side(), self.bias.len(), simd.zero());
         let [height, width] = [N.min(side - N * row), N.min(side - N * column)];
         let corner = self.maps.span(self.corner(tile, N) + panel, ((height - 1) * side + width - 1) * panels + 1);
         // A panel's outputs lie a pixel apart, which the hardware does not foresee.
         let next = self.maps.span(self.corner(next, N) + panel, 1);
         for at in 0..N * N {
-            simd.prefetch(next.wrapping_add((at / N * side + at % N) * panels));
+            for line in (0..size_of::<Panel<S>>()).step_by(CACHE_LINE) {
+                simd.prefetch(next.wrapping_add((at / N * side + at % N) * panels).wrapping_byte_add(line));
+            }
         }
         for half in [0, 1] {
             let mut columns = [[zero; 4]; 6];
             for (x, column) in columns.iter_mut().enumerate() {
                 let mut points = [zero; 6];
                 for (y, point) in points.iter_mut().enumerate() {
-                    *point = simd.load(&products[6 * x + y][half]);
+                    *point = products[6 * x + y][half];
                 }
                 *column = transforms::output(simd, points);
             }
-            let bias = simd.load(&self.bias[panel][half]);
+            let bias = self.bias[panel][half];
             for down in 0..N {
                 let pixels = output_row::<S, N>(simd, &columns, down);
                 for (across, &pixel) in pixels[..N].iter().enumerate() {
                     if down < height && across < width {
-                        let value = simd.store(simd.max(simd.add(pixel, bias), zero));
+                        let value = simd.max(simd.add(pixel, bias), zero);
                         // SAFETY: it is in the span, tiles do not overlap, and this panel is the caller's alone.
                         unsafe { (*corner.add((down * side + across) * panels))[half] = value };
                     }
