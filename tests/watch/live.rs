@@ -123,8 +123,12 @@ fn a_tls_camera_is_checked_or_refused_unless_the_user_says_otherwise() {
     let (sandbox, port) = (trained(), free_ports::<1>()[0]);
     certify(&sandbox, "camera", "-addext subjectAltName=IP:127.0.0.1,DNS:127.0.0.1");
     certify(&sandbox, "other", "");
-    sandbox.write("still", camera::jpeg(2, 0, 128));
-    let serve = format!("s_server -WWW -accept 127.0.0.1:{port} -cert camera.pem -key camera.key");
+    let jpeg = camera::jpeg(2, 0, 128);
+    sandbox.write(
+        "still",
+        [format!("HTTP/1.0 200 OK\r\nContent-Length: {}\r\n\r\n", jpeg.len()).into_bytes(), jpeg].concat(),
+    );
+    let serve = format!("s_server -HTTP -accept 127.0.0.1:{port} -cert camera.pem -key camera.key");
     let mut server = Background::start(Command::new("openssl").args(serve.split(' ')).current_dir(sandbox.path("")));
     server.stdout.wait_for("ACCEPT");
     let watch = |scheme: &str, trust: &str| {

@@ -8,6 +8,7 @@ use hdf_core::Picture;
 use super::backoff::Backoff;
 use super::cadence::Cadence;
 use super::decoder::{Decoded, Decoder};
+use super::ffmpeg::Recording;
 use super::mailbox::Delivery;
 use super::region::Region;
 use super::source::{Decoding, Source};
@@ -166,12 +167,13 @@ impl<'a> Feed<'a> {
     /// ffmpeg exits with 0 from a cut file, and complains of many that play well. What tells them apart is their length.
     fn end_file(&self, succeeded: bool, complaints: &str) -> Result<News> {
         let name = &self.source.name;
-        let is_whole = self.source.recording().is_some_and(|recording| {
-            let sampling = recording.sampling(self.decoding.most_fps);
-            recording
-                .seconds
-                .is_some_and(|seconds| (self.frames_seen + 1) as f64 / sampling + MISSING_SECONDS >= seconds)
-        });
+        let is_whole = match self.source.recording() {
+            Some(recording @ Recording { seconds: Some(seconds), .. }) => {
+                (self.frames_seen + 1) as f64 / recording.sampling(self.decoding.most_fps) + MISSING_SECONDS >= seconds
+            }
+            // A bare stream or a browser's recording states none.
+            _ => !complaints.contains("ended prematurely"),
+        };
         ensure!(complaints.is_empty() || (succeeded && is_whole), "{name} is damaged or cut short: {complaints}");
         if !complaints.is_empty() {
             note(format_args!("ffmpeg read {name} to its end, and said: {complaints}"));
