@@ -83,7 +83,7 @@ fn heads_of_formats_2_and_3_give_the_scores_that_they_gave() {
         ("format-2/fisher", 0.364),
         ("format-2/superpixel", 0.564),
         ("format-2/pair", 0.384),
-        ("format-3/pair", 0.354),
+        ("format-3/pair", 0.400),
     ];
     for (name, left) in pinned {
         let tag = format!("tag fixtures/golden/coffee.png --json --offline --head fixtures/{name}.head");

@@ -9,6 +9,7 @@ mod formats;
 #[cfg(feature = "gpu")]
 mod gpu;
 mod import;
+mod label;
 mod layers;
 mod limits;
 mod manual;
@@ -22,5 +23,6 @@ mod store;
 mod support;
 mod tag;
 mod train;
+mod trust;
 mod watch;
 mod weight_free;

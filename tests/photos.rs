@@ -55,6 +55,16 @@ fn every_orientation_and_pixel_layout_gives_the_same_pixels() {
 }
 
 #[test]
+fn a_region_is_of_the_upright_picture() {
+    let part =
+        |bytes: &[u8]| Picture::decode(bytes).unwrap().within([0.125, 0.5, 0.25, 0.25].try_into().ok()).resized(12, 8);
+    let expected = image::imageops::crop_imm(&pixels(&photo("small.png")), 6, 16, 12, 8).to_image();
+    for orientation in 2..=8 {
+        assert!(part(&photo(&format!("turned/{orientation}.png"))) == expected, "{orientation}");
+    }
+}
+
+#[test]
 fn a_missing_end_marker_or_an_oddly_kept_orientation_changes_no_pixel() {
     let twins = [
         ("no-eoi.jpg", "clean.jpg"),

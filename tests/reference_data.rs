@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use crate::features::{PARTS, WHOLE, assert_matches_golden};
+use crate::support::Sandbox;
 
 fn reference(name: &str) -> PathBuf {
     PathBuf::from(std::env::var_os("REFERENCE_DATA").expect("REFERENCE_DATA is set")).join(name)
@@ -14,4 +15,50 @@ fn a_grey_picture_matches_its_golden() {
     for layout in [WHOLE, PARTS] {
         assert_matches_golden(&reference("golden/office.png"), layout);
     }
+}
+
+/// With `day.head`, trained on the webcams' frames.
+fn with_day_and_night() -> Sandbox {
+    let sandbox = Sandbox::new();
+    std::os::unix::fs::symlink(
+        std::path::absolute(std::env::var("REFERENCE_DATA").unwrap()).unwrap().join("data"),
+        sandbox.path("data"),
+    )
+    .unwrap();
+    sandbox.run("train data/cameras/train -o day.head --preset fast --side 128").exits(0);
+    sandbox
+}
+
+/// Writes to `name` what `change` makes of each value of a frame that is shrunk to `side`.
+fn alter(sandbox: &Sandbox, frame: &str, side: u32, name: String, mut change: impl FnMut(f32) -> f32) {
+    let frame = image::open(sandbox.path(frame)).unwrap().thumbnail(side, side);
+    let mut frame = frame.resize(320, 320, image::imageops::FilterType::Triangle).into_rgb8();
+    frame.iter_mut().for_each(|value| *value = change(f32::from(*value)) as u8);
+    sandbox.write(&name, "");
+    frame.save(sandbox.path(name)).unwrap();
+}
+
+#[test]
+#[ignore = "needs REFERENCE_DATA"]
+fn a_cameras_head_knows_its_frames_from_other_places_and_from_fog_and_is_not_fooled_by_bursts() {
+    let (sandbox, mut rng) = (with_day_and_night(), fastrand::Rng::with_seed(1));
+    let familiar = |folder: &str| {
+        let lines = sandbox.run(&format!("tag {folder} --head day.head --json")).exits(0).lines();
+        let share = lines.iter().filter(|line| line["familiar"] == true).count() as f64 / lines.len() as f64;
+        println!("{folder}: {share} familiar");
+        share
+    };
+    let frames = sandbox.run("tag data/cameras/test --head day.head --json").lines();
+    for (at, frame) in frames.iter().map(|line| line["path"].as_str().unwrap()).enumerate() {
+        alter(&sandbox, frame, 24, format!("fog/{at}.bmp"), |value| 0.2 * value + 150.0 + 4.0 * rng.f32());
+        let label = rng.u8(..2);
+        for copy in 0..4 {
+            alter(&sandbox, frame, 320, format!("bursts/{label}/{at}-{copy}.bmp"), |value| value + 8.0 * rng.f32());
+        }
+    }
+    assert!(familiar("data/cameras/test") >= 0.98 && familiar("data/miniplaces/val") <= 0.05 && familiar("fog") == 0.0);
+    let accuracy =
+        sandbox.run("train bursts -o bursts.head --preset fast --side 128 --json").exits(0).json()["accuracy"].take();
+    println!("bursts: {accuracy}");
+    assert!(accuracy.as_f64().unwrap() <= 0.65);
 }

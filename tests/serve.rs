@@ -1,11 +1,12 @@
 //! `serve`, on a stand-in for the page. `tests/browser` has the real one in a browser.
 
-use std::io::{Read, Write};
+use std::io::Read;
 use std::net::TcpStream;
 
 use serde_json::Value;
 
 use crate::support::background::Background;
+use crate::support::client::{address_of, ask};
 use crate::support::{QUICK, Sandbox};
 
 fn with_page() -> Sandbox {
@@ -18,25 +19,12 @@ fn with_page() -> Sandbox {
     sandbox
 }
 
-fn address_of(server: &mut Background) -> String {
-    server.stdout.wait_for("http://127.0.0.1:").trim_start_matches("http://").trim_end_matches('/').to_owned()
-}
-
-/// The status and the body.
-fn ask(address: &str, request: &str, host: &str) -> (String, Vec<u8>) {
-    let (mut stream, mut reply) = (TcpStream::connect(address).unwrap(), Vec::new());
-    write!(stream, "{request} HTTP/1.1\r\nHost: {host}\r\nConnection: close\r\n\r\n").unwrap();
-    stream.read_to_end(&mut reply).unwrap();
-    let body = reply.split_off(reply.windows(4).position(|bytes| bytes == b"\r\n\r\n").unwrap() + 4);
-    (String::from_utf8(reply).unwrap()[9..12].to_owned(), body)
-}
-
 #[test]
 fn it_serves_the_page_and_the_weights_to_loopback_and_nothing_else() {
     let sandbox = with_page();
     let mut server = Background::start(&mut sandbox.command("serve --page page --port 0"));
-    let address = address_of(&mut server);
-    let ask = |request: &str, host: &str| ask(&address, request, host);
+    let address = address_of(&mut server).0;
+    let ask = |request: &str, host: &str| ask(&address, request, host, "", "");
     assert_eq!(ask("GET /?engine=cpu", &address), ("200".to_owned(), b"index.html".to_vec()));
     let site: Value = serde_json::from_slice(&ask("GET /site.json", "localhost:1").1).unwrap();
     let mut paths = std::collections::HashSet::new();
@@ -65,9 +53,9 @@ fn it_serves_the_page_and_the_weights_to_loopback_and_nothing_else() {
 fn idle_clients_that_take_every_descriptor_only_delay_the_next() {
     let sandbox = with_page();
     let mut server = Background::start(&mut sandbox.shell("serve --page page --port 0", "ulimit -n 64; exec $EDGE"));
-    let address = address_of(&mut server);
+    let address = address_of(&mut server).0;
     let idle: Vec<_> = (0..100).map(|_| TcpStream::connect(&address).unwrap()).collect();
-    assert_eq!(ask(&address, "GET /", &address), ("200".to_owned(), b"index.html".to_vec()));
+    assert_eq!(ask(&address, "GET /", &address, "", ""), ("200".to_owned(), b"index.html".to_vec()));
     drop(idle);
 }
 

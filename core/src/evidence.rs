@@ -65,7 +65,7 @@ impl Evidence {
         }
     }
 
-    /// The picture in grey, lit from red to yellow where it speaks for the label.
+    /// The picture in grey, lit from red to yellow where it speaks for the label. Give it the head's region of the picture.
     pub fn overlay(&self, picture: &Picture) -> RgbImage {
         let mut overlay = picture.fitted(OVERLAY_SIDE);
         let peak = self.cells.iter().copied().fold(f32::MIN_POSITIVE, f32::max);

@@ -11,7 +11,10 @@
 //!
 //! let tagger = Tagger::new([object, scene]);
 //! let prediction = tagger.tag(&head, &Picture::decode(&std::fs::read("photo.jpg")?)?).wait()?;
-//! println!("{}", prediction.tags()[0].label);
+//! match prediction.doubt() {
+//!     None => println!("{}", prediction.tags()[0].label),
+//!     Some(doubt) => println!("{doubt}"),
+//! }
 //! # Ok(())
 //! # }
 //! ```
@@ -48,7 +51,7 @@ pub use backbone::Backbone;
 pub use container::FormatError;
 pub use error::{Error, Result};
 pub use head::Head;
-pub use head::prediction::{Prediction, Tag};
+pub use head::prediction::{Doubt, Prediction, Tag};
 pub use network::Network;
 pub use picture::Picture;
 pub use tagger::Tagger;

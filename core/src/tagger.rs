@@ -21,19 +21,21 @@ impl Tagger {
         Self { engine }
     }
 
-    /// A score for each of the head's classes.
+    /// A score for each of the head's classes, from the head's region of the picture.
     pub fn tag<'a>(&self, head: &'a Head, picture: &Picture) -> Ticket<'a, Prediction<'a>> {
-        let features = self.features(head.method(), picture);
-        Ticket::new(async move { head.predict(&features.await?) })
+        let picture = picture.within(head.region());
+        let (features, is_blank) = (self.features(head.method(), &picture), picture.is_blank());
+        Ticket::new(async move { Ok(head.predict(&features.await?)?.with_blank(is_blank)) })
     }
 
     /// The same from the same passes, with its [evidence](Prediction::evidence) if the head [has any](Head::has_evidence).
     pub fn explain<'a>(&self, head: &'a Head, picture: &Picture) -> Ticket<'a, Prediction<'a>> {
         let Some((deep, linear)) = head.deep_and_linear() else { return self.tag(head, picture) };
-        let readings = self.submit(vec![Job::new(deep, picture)], Readout::Maps);
+        let picture = picture.within(head.region());
+        let (readings, is_blank) = (self.submit(vec![Job::new(deep, &picture)], Readout::Maps), picture.is_blank());
         Ticket::new(async move {
             let readings = &readings.await?[0];
-            let prediction = head.predict(&readings.features(deep.recipe())?)?;
+            let prediction = head.predict(&readings.features(deep.recipe())?)?.with_blank(is_blank);
             let evidence = Evidence::new(deep.recipe(), linear.weights_of(prediction.class()), readings)?;
             Ok(prediction.with_evidence(evidence))
         })

@@ -4,7 +4,7 @@
 //!
 //! ```text
 //! commands
-//! dataset report serve watch
+//! dataset label report serve watch
 //! runtime
 //! store
 //! io
@@ -13,6 +13,7 @@
 mod commands;
 mod dataset;
 mod io;
+mod label;
 mod report;
 mod runtime;
 mod serve;

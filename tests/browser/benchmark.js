@@ -7,7 +7,13 @@ import { cli, host, root, scratch, trainHead, visit } from "./support.js";
 
 const cleanups = [];
 const run = { after: (cleanup) => cleanups.push(cleanup) };
-cli("export", "--head", trainHead("pass.head", 224, "--streams", "object", "--preset", "fast"), "-o", scratch("bundle"));
+cli(
+  "export",
+  "--head",
+  trainHead("pass.head", 224, "--streams", "object", "--preset", "fast"),
+  "-o",
+  scratch("bundle"),
+);
 writeFileSync(scratch("index.html"), "");
 const { url } = await host(run, {
   "/hdf/": join(root, "web/dist/engine/cpu"),

@@ -29,11 +29,19 @@ export function cli(...words) {
   return output.split("\n").filter(Boolean).map(JSON.parse);
 }
 
-export async function serve(t, ...words) {
-  const server = spawn(program, ["serve", "--port", "0", "--offline", ...words], inHome(scratch("home")));
+/** Runs until the test ends. */
+export function inBackground(t, words, command = program) {
+  const child = spawn(command, words, inHome(scratch("home")));
+  t.after(() => child.kill());
+  return child;
+}
+
+export const serve = (t, ...words) => listen(t, "serve", ...words);
+
+export async function listen(t, ...words) {
+  const server = inBackground(t, [...words, "--port", "0", "--offline", "--device", "cpu"]);
   const stop = () => server.kill();
-  t.after(stop);
-  const failed = once(server, "exit").then(() => [`edge-cli serve ended: ${server.stderr.read()}`]);
+  const failed = once(server, "exit").then(() => [`edge-cli ended: ${server.stderr.read()}`]);
   const [line] = await Promise.race([once(server.stdout, "data"), failed]);
   return { url: new URL(line.toString()).href, stop };
 }

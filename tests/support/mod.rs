@@ -1,4 +1,5 @@
 pub mod background;
+pub mod client;
 pub mod server;
 pub mod weights;
 
@@ -69,8 +70,14 @@ impl Sandbox {
             command.args(["--device", "cpu"]);
         }
         command.env("EDGE_CLI_HOME", "home").env("EDGE_CLI_SCENE_URL", CLOSED_PORT);
-        for setting in ["EDGE_CLI_SOURCE", "EDGE_CLI_MQTT", "EDGE_CLI_MQTT_CA", "EDGE_CLI_GPU_KERNEL", "EDGE_CLI_PAGE"]
-        {
+        for setting in [
+            "EDGE_CLI_SOURCE",
+            "EDGE_CLI_CONFIG",
+            "EDGE_CLI_MQTT",
+            "EDGE_CLI_MQTT_CA",
+            "EDGE_CLI_GPU_KERNEL",
+            "EDGE_CLI_PAGE",
+        ] {
             command.env_remove(setting);
         }
         for proxy in ["ALL_PROXY", "HTTPS_PROXY", "HTTP_PROXY", "NO_PROXY"] {
@@ -136,6 +143,12 @@ pub fn drawing(pattern: usize, number: u64) -> RgbImage {
         let lit = [y / 4, x / 4, x / 4 + y / 4][pattern] % 2 == 0;
         [(); 3].map(|()| rng.u8(..60) + if lit { 180 } else { 0 }).into()
     })
+}
+
+/// Two drawings side by side.
+pub fn side_by_side(left: usize, right: usize, number: u64) -> RgbImage {
+    let halves = [drawing(left, number), drawing(right, number)];
+    RgbImage::from_fn(64, 32, |x, y| halves[x as usize / 32][(x % 32, y)])
 }
 
 #[derive(Debug)]

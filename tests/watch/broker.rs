@@ -11,17 +11,17 @@ use super::{certify, frame, free_ports, run_tool, trained, write_clip};
 use crate::support::background::{Background, eventually};
 use crate::support::{Run, Sandbox};
 
-const LOGIN: &str = "me:hunter%2F2";
+pub const LOGIN: &str = "me:hunter%2F2";
 
-struct Mosquitto {
-    plain: u16,
+pub struct Mosquitto {
+    pub plain: u16,
     tls: u16,
     self_signed: u16,
     version_1: u16,
 }
 
 impl Mosquitto {
-    fn configure(sandbox: &Sandbox) -> Self {
+    pub fn configure(sandbox: &Sandbox) -> Self {
         let [plain, tls, self_signed, version_1] = free_ports();
         certify(sandbox, "ca", "");
         let extensions = "-addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE";
@@ -41,7 +41,7 @@ impl Mosquitto {
         Self { plain, tls, self_signed, version_1 }
     }
 
-    fn start(&self, sandbox: &Sandbox) -> Background {
+    pub fn start(&self, sandbox: &Sandbox) -> Background {
         let path = format!("{}:/usr/sbin", std::env::var("PATH").unwrap());
         let mut broker = Background::start(
             Command::new("mosquitto").args(["-c", "mosquitto.conf"]).env("PATH", path).current_dir(sandbox.path("")),
@@ -56,7 +56,7 @@ impl Mosquitto {
 
     /// Waits until a new subscriber is handed a message with this text.
     #[track_caller]
-    fn retains(&self, topic: &str, text: &str) -> String {
+    pub fn retains(&self, topic: &str, text: &str) -> String {
         let subscribe =
             format!("-h 127.0.0.1 -p {} -u me -P hunter/2 -t {topic} --retained-only -C 1 -W 1", self.plain);
         let read =

@@ -1,9 +1,10 @@
 use image::RgbImage;
-use image::imageops::overlay;
+use image::imageops::{FilterType, overlay, resize};
+use serde_json::json;
 use walkdir::WalkDir;
 
 use super::{SCENES, frame, labels, run_tool, trained, write_clip};
-use crate::support::{QUICK, Sandbox};
+use crate::support::{QUICK, Sandbox, side_by_side};
 
 fn three_scenes() -> impl Iterator<Item = RgbImage> {
     (0..60).map(|number| frame(if number == 10 { 2 } else { number as usize / 20 }, number))
@@ -111,4 +112,82 @@ fn a_recording_that_plays_is_not_called_damaged_for_what_ffmpeg_says_of_it() {
     let whole = sandbox.read("fixtures/videos/webcam.avi");
     sandbox.write("cut.avi", &whole[..whole.len() / 3]);
     sandbox.run("watch cut.avi").exits(1).notes("damaged or cut short");
+}
+
+#[test]
+#[ignore = "needs ffmpeg"]
+fn an_unknown_scene_has_a_reason_and_a_class_of_that_name_has_none() {
+    let sandbox = Sandbox::new();
+    sandbox.draw("data", &["unknown", "<down>"], 0..8);
+    sandbox.run(&format!("train data -o a.head {QUICK}")).exits(0);
+    let photo = image::open(sandbox.path("fixtures/pagoda.jpg")).unwrap().thumbnail_exact(128, 128).into_rgb8();
+    let shots = [frame(0, 0), photo, RgbImage::new(128, 128), frame(1, 0)];
+    write_clip(&sandbox, "clip.mp4", shots.into_iter().flat_map(|shot| std::iter::repeat_n(shot, 20)));
+    let events = sandbox.run("watch clip.mp4 --head a.head --json").exits(0).lines();
+    let found: Vec<_> = events.iter().map(|event| json!([event["label"], event["reason"]])).collect();
+    assert_eq!(
+        json!(found),
+        json!([["unknown", null], ["unknown", "unfamiliar"], ["unknown", "blank"], ["<down>", null]])
+    );
+
+    for options in ["", "--fps 0.5", "--hold 1s"] {
+        let segments =
+            sandbox.run(&format!("watch clip.mp4 --head a.head --segments --json {options}")).exits(0).lines();
+        let spans: Vec<_> = segments.iter().map(|segment| format!("{}-{}", segment["start"], segment["end"])).collect();
+        assert_eq!(spans, ["0.0-2.0", "2.0-4.0", "4.0-6.0", "6.0-8.0"], "{options}");
+    }
+    let chapters =
+        sandbox.run("watch clip.mp4 --head a.head --segments").exits(0).prints("WEBVTT\n\n00:00:00.000 --> ");
+    sandbox.write("a.vtt", chapters.prints("\n\n00:00:06.000 --> 00:00:08.000\n&lt;down&gt;\n").stdout);
+    run_tool(&sandbox, "ffmpeg -v error -i a.vtt a.srt");
+    assert!(sandbox.text("a.srt").contains("4\n00:00:06,000"));
+}
+
+#[test]
+#[ignore = "needs ffmpeg"]
+fn a_heads_region_applies_by_itself_and_its_doubtful_frames_are_kept_whole() {
+    let sandbox = Sandbox::new();
+    for (number, class) in (0..8).map(|at| (at, at as usize % 2)) {
+        let name = format!("data/{}/{number}.png", SCENES[class]);
+        sandbox.write(&name, "");
+        side_by_side(2, class, number).save(sandbox.path(name)).unwrap();
+    }
+    sandbox.run(&format!("train data -o a.head --region 32,0,32,32 {QUICK}")).exits(0);
+    write_clip(&sandbox, "clip.mp4", [resize(&side_by_side(0, 1, 9), 256, 128, FilterType::Nearest)]);
+    let watch =
+        |options: &str| labels(&sandbox.run(&format!("watch clip.mp4 --head a.head --json {options}")).exits(0));
+    assert_eq!([watch(""), watch("--region 0,0,50%,100%")], [["down"], ["across"]]);
+    watch("--threshold 1 --save-unsure unsure");
+    let saved = WalkDir::new(sandbox.path("unsure")).min_depth(2).into_iter().next().unwrap().unwrap();
+    assert_eq!(image::image_dimensions(saved.path()).unwrap(), (256, 128));
+}
+
+#[test]
+#[ignore = "needs ffmpeg"]
+fn a_collection_is_bounded_and_varied_and_spares_what_it_did_not_write() {
+    let sandbox = trained();
+    // Many different frames of one pattern, and then a second of each of the others.
+    let scene = |second: u64| second.saturating_sub(11) as usize;
+    write_clip(&sandbox, "clip.mp4", (0..140).map(|number| frame(scene(number / 10), number / 10)));
+    sandbox.write("frames/mine.png", sandbox.read("fixtures/photos/small.png"));
+    for _ in 0..2 {
+        assert_eq!(sandbox.run("watch clip.mp4 --collect frames --collect-limit 4").exits(0).stdout, "");
+        let kept = sandbox.run("tag frames --head scenes.head --json").exits(0).lines();
+        let scenes: Vec<_> = kept.iter().map(|line| line["tags"][0]["label"].as_str().unwrap()).collect();
+        assert_eq!(
+            (&scenes[..4], &kept[4]["path"]),
+            (&["across", "across", "down", "checks"][..], &json!("frames/mine.png"))
+        );
+    }
+
+    let mut rng = fastrand::Rng::with_seed(1);
+    let noisy =
+        |_| RgbImage::from_fn(256, 256, |x, _| [(); 3].map(|()| rng.u8(..12) + if x < 99 { 40 } else { 160 }).into());
+    write_clip(&sandbox, "noise.mp4", (0..40).map(noisy));
+    sandbox.run("watch noise.mp4 --collect noise").exits(0);
+    assert_eq!(sandbox.names("noise").len(), 1);
+
+    let with_head =
+        sandbox.run("watch clip.mp4 --collect changes --collect-limit 3 --head scenes.head --json").exits(0);
+    assert!(labels(&with_head) == SCENES && sandbox.names("changes").len() == 3);
 }

@@ -128,7 +128,8 @@ fn a_tls_camera_is_checked_or_refused_unless_the_user_says_otherwise() {
         "still",
         [format!("HTTP/1.0 200 OK\r\nContent-Length: {}\r\n\r\n", jpeg.len()).into_bytes(), jpeg].concat(),
     );
-    let serve = format!("s_server -HTTP -accept 127.0.0.1:{port} -cert camera.pem -key camera.key");
+    // ffmpeg 3.4 cannot read past TLS 1.3's session tickets.
+    let serve = format!("s_server -no_tls1_3 -HTTP -accept 127.0.0.1:{port} -cert camera.pem -key camera.key");
     let mut server = Background::start(Command::new("openssl").args(serve.split(' ')).current_dir(sandbox.path("")));
     server.stdout.wait_for("ACCEPT");
     let watch = |scheme: &str, trust: &str| {
@@ -208,4 +209,14 @@ fn a_gstreamer_pipeline_runs_as_people_paste_it() {
     watch.end_with(libc::SIGTERM).exits(0);
     assert!(!is_running(decoder));
     Run::of(sandbox.command("watch").arg("videotestsrc ! nosuchelement")).exits(1).notes("nosuchelement");
+}
+
+#[test]
+#[ignore = "needs ffmpeg"]
+fn a_picture_that_never_changes_is_frozen() {
+    let sandbox = trained();
+    let mut watch =
+        Background::start(sandbox.command("watch --head scenes.head --frozen-after 4s").arg(camera::snapshots(2)));
+    watch.stdout.wait_for("checks");
+    watch.stdout.wait_for("unknown (frozen)");
 }

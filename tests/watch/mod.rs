@@ -2,6 +2,7 @@
 
 mod broker;
 mod camera;
+mod config;
 mod files;
 #[cfg(target_os = "linux")]
 mod live;

@@ -3,14 +3,14 @@
 import { draw, find, newRow, percent, say } from "./dom.js";
 
 /**
- * @import { Tag } from "./engine/cpu/hdf.js"
+ * @import { Judged } from "./engine/cpu/hdf.js"
  * @import { Look, Progress } from "./worker.js"
  */
 
 const SHOWN = 5;
 
-/** @param {Tag[]} tags Likeliest first. */
-export function showTags(tags) {
+/** @param {Judged} judged */
+export function showTags({ tags, familiar, doubt }) {
   const [list, top] = [find("#tags", HTMLElement), tags.slice(0, SHOWN)];
   while (list.children.length > top.length) list.lastElementChild?.remove();
   for (const [at, { label, score }] of top.entries()) {
@@ -19,7 +19,8 @@ export function showTags(tags) {
     say(".score", percent(score), row);
     find(".bar", HTMLElement, row).style.setProperty("--share", percent(score));
   }
-  say("#headline", top[0]?.label ?? "");
+  say("#headline", familiar ? (top[0]?.label ?? "") : "Not a place that it knows");
+  say("#doubt", doubt);
 }
 
 export const chosenView = () => find("#views :checked", HTMLInputElement).value;

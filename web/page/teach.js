@@ -161,7 +161,7 @@ export class Lesson {
     say("#teach-status", "Training…");
     const labels = scenes.flatMap((scene) => Array.from(scene.examples, () => nameOf(scene)));
     const features = scenes.flatMap(({ examples }) => [...examples]);
-    const { bytes, accuracy } = await this.#client.call("train", { labels, features });
+    const { bytes, accuracy, cautions } = await this.#client.call("train", { labels, features });
     await this.#heads.add(HEAD_NAME, { bytes, backbones: [] });
 
     const link = find("#save", HTMLAnchorElement);
@@ -172,7 +172,7 @@ export class Lesson {
     say(
       "#teach-status",
       `Learned ${scenes.length} scenes from ${pictures(labels.length)}, with ${percent(accuracy)} right in ` +
-        "cross-validation. Try it on a new photo or the camera.",
+        `cross-validation. ${cautions.join(". ") || "Try it on a new photo or the camera"}.`,
     );
   }
 }

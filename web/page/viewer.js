@@ -118,7 +118,7 @@ export class Viewer {
     this.#look = look;
     say("#source", source);
     say("#timing", look ? `, ${Math.round(look.ms)} ms a picture` : "");
-    showTags(look?.tags ?? []);
+    showTags(look ?? { tags: [], familiar: true, doubt: "" });
     showPicture(look, this.#camera.isOn);
   }
 }

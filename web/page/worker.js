@@ -7,7 +7,7 @@ import { load, loadPieces, locate } from "./assets.js";
  * @import { Build, Site } from "./assets.js"
  * @typedef {Blob | ImageBitmap} Source A file, or a camera's frame.
  * @typedef {{ bytes: Uint8Array<ArrayBuffer>, backbones: File[] }} HeadFiles With any backbones that came with it.
- * @typedef {{ tags: Hdf.Tag[], ms: number, photo?: ImageData, heat?: ImageData, slices?: ImageData[] }} Look
+ * @typedef {Hdf.Judged & { ms: number, photo?: ImageData, heat?: ImageData, slices?: ImageData[] }} Look
  * @typedef {{ what: string, received: number, total: number }} Progress
  * @typedef {"input" | "decoder" | "engine"} Fault After the last two, this worker is of no further use.
  * @typedef {{ result: unknown, leftGpu: boolean } | { progress: Progress } | { error: string, fault: Fault }} Reply
@@ -136,7 +136,7 @@ const calls = {
     const [head, start] = [chosen, performance.now()];
     if (!head) throw new Error("no head is loaded; choose one");
     return withPicture(wanted.source, async (picture) => ({
-      ...(wanted.heat ? await tagger.explain(head, picture) : { tags: await tagger.tag(head, picture) }),
+      ...(wanted.heat ? await tagger.explain(head, picture) : await tagger.judge(head, picture)),
       ms: performance.now() - start,
       photo: wanted.photo ? picture.preview(PREVIEW_SIDE) : undefined,
       slices: wanted.slices ? head.slices(picture) : undefined,
@@ -155,7 +155,7 @@ const calls = {
   /** @param {{ labels: string[], features: Float32Array[] }} examples */
   async train({ labels, features }) {
     const head = (await teachingHead()).retrain(labels, features);
-    const trained = { bytes: head.toBytes(), accuracy: head.accuracy };
+    const trained = { bytes: head.toBytes(), accuracy: head.accuracy, cautions: head.cautions };
     head.free();
     return trained;
   },

@@ -54,6 +54,12 @@ impl Head {
         self.0.training().chosen.accuracy
     }
 
+    /// A sentence for each reason not to trust that figure.
+    #[wasm_bindgen(getter)]
+    pub fn cautions(&self) -> Vec<String> {
+        self.0.cautions()
+    }
+
     /// What a tagger must hold to run this head.
     #[wasm_bindgen(getter, unchecked_return_type = "BackboneNeed[]")]
     pub fn backbones(&self) -> Result<JsValue, JsError> {
@@ -68,11 +74,11 @@ impl Head {
     /// The views that the network sees.
     pub fn slices(&self, picture: &Picture) -> Vec<ImageData> {
         let (recipe, backbones) = (self.deep().recipe(), self.deep().backbones());
-        let views = recipe.cut(&picture.0, &recipe.groups());
+        let views = recipe.cut(&picture.0.within(self.0.region()), &recipe.groups());
         views.values().flatten().map(|view| view.filled(backbones[0].input.fill()).into()).collect()
     }
 
-    /// A new head with this one's recipe. Each example is a label, and what `Tagger.features` gave
+    /// A new head with this one's recipe and region. Each example is a label, and what `Tagger.features` gave
     /// under this head.
     pub fn retrain(&self, labels: Vec<String>, features: Vec<Float32Array>) -> Result<Head, JsError> {
         if labels.len() != features.len() {
@@ -82,6 +88,10 @@ impl Head {
         let class_of = |label| keys.partition_point(|key| *key < label);
         let examples = features.iter().map(Float32Array::to_vec).zip(labels.iter().map(class_of)).collect();
         let classes = keys.iter().map(|&key| Class { key: key.clone(), label: key.clone() }).collect();
-        Ok(Self(hdf_core::Head::train(self.0.method().clone(), classes, &examples, Learner::Logistic, 0, || {})?.0))
+        Ok(Self(
+            hdf_core::Head::train(self.0.method().clone(), classes, &examples, Learner::Logistic, 0, || {})?
+                .0
+                .with_region(self.0.region()),
+        ))
     }
 }

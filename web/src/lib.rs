@@ -14,7 +14,8 @@ fn report_panics() {
 #[wasm_bindgen(typescript_custom_section)]
 const TYPES: &str = r#"
 export interface Tag { label: string; score: number }
-export interface Explained { tags: Tag[]; heat?: ImageData }
+export interface Judged { tags: Tag[]; familiar: boolean; doubt: string }
+export interface Explained extends Judged { heat?: ImageData }
 export interface BackboneNeed { kind: "object" | "scene"; identity: string }
 "#;
 

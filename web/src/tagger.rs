@@ -4,7 +4,8 @@ use hdf_core::engine::{CpuEngine, Engine, Readout, Request};
 #[cfg(feature = "gpu")]
 use hdf_core::engine::{Gpu, with_cpu_fallback};
 use hdf_core::views::{View, ViewGroup};
-use hdf_core::{Backbone, Network};
+use hdf_core::{Backbone, Network, Prediction, Tag};
+use serde::Serialize;
 use wasm_bindgen::prelude::*;
 
 use crate::head::Head;
@@ -73,21 +74,37 @@ impl Tagger {
         to_js(&self.started().await?.tag(&head.0, &picture.0).await?.tags())
     }
 
-    /// The tags, and the evidence for the first one drawn over the picture. Nearest neighbours give none.
+    /// The tags, and whether the picture is familiar to the head.
+    #[wasm_bindgen(unchecked_return_type = "Judged")]
+    pub async fn judge(&mut self, head: &Head, picture: &Picture) -> Result<JsValue, JsError> {
+        judged(&self.started().await?.tag(&head.0, &picture.0).await?)
+    }
+
+    /// The same, and the evidence for the first tag drawn over the picture. Nearest neighbours give none.
     #[wasm_bindgen(unchecked_return_type = "Explained")]
     pub async fn explain(&mut self, head: &Head, picture: &Picture) -> Result<JsValue, JsValue> {
         let prediction = self.started().await?.explain(&head.0, &picture.0).await.map_err(JsError::from)?;
-        let heat = prediction.evidence().map(|evidence| ImageData::from(evidence.overlay(&picture.0)));
-        let explained = js_sys::Object::new();
-        js_sys::Reflect::set(&explained, &"tags".into(), &to_js(&prediction.tags())?)?;
-        js_sys::Reflect::set(&explained, &"heat".into(), &heat.into())?;
-        Ok(explained.into())
+        let heat = prediction.evidence().map(|evidence| evidence.overlay(&picture.0.within(head.0.region())));
+        let explained = judged(&prediction)?;
+        js_sys::Reflect::set(&explained, &"heat".into(), &heat.map(ImageData::from).into())?;
+        Ok(explained)
     }
 
     /// The vector that the head reads.
     pub async fn features(&mut self, head: &Head, picture: &Picture) -> Result<Vec<f32>, JsError> {
-        Ok(self.started().await?.features(head.0.method(), &picture.0).await?)
+        Ok(self.started().await?.features(head.0.method(), &picture.0.within(head.0.region())).await?)
     }
+}
+
+fn judged(prediction: &Prediction) -> Result<JsValue, JsError> {
+    #[derive(Serialize)]
+    struct Judged {
+        tags: Vec<Tag>,
+        familiar: bool,
+        doubt: String,
+    }
+    let doubt = prediction.doubt().map(|doubt| doubt.to_string());
+    to_js(&Judged { tags: prediction.tags(), familiar: doubt.is_none(), doubt: doubt.unwrap_or_default() })
 }
 
 impl Tagger {

@@ -1,5 +1,6 @@
 //! A trained classifier with everything needed to use it.
 
+mod caution;
 mod method;
 mod old_formats;
 pub(crate) mod prediction;
@@ -10,7 +11,8 @@ pub use self::method::{Deep, Method};
 use self::prediction::Prediction;
 use crate::container::{self, FormatError, Stored};
 pub use crate::evidence::Evidence;
-use crate::training::{self, Classifier, Examples, Learner, Linear, Training};
+use crate::picture::Region;
+use crate::training::{self, Classifier, Examples, Learner, Linear, Reach, Summary, Training};
 use crate::{Error, Result};
 
 /// One of the answers that a head can give.
@@ -27,12 +29,21 @@ pub struct Class {
 pub struct Head(Contents);
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-struct Contents<M = Method> {
+struct Contents<M = Method, S = Scope> {
     method: M,
     classes: Vec<Class>,
     classifier: Classifier,
     training: Training,
     note: String,
+    scope: S,
+}
+
+/// What a head is about. One from before format 3 has none of it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+struct Scope {
+    region: Option<Region>,
+    distinct: Vec<u32>,
+    summary: Option<Summary>,
 }
 
 impl Head {
@@ -61,8 +72,11 @@ impl Head {
         if examples.classes.iter().max().map(|&last| last.saturating_add(1)) != Some(classes.len()) {
             return Err(Error::Training("each class needs examples, and each example one of the classes".to_owned()));
         }
-        let training::Fit { classifier, training, held_out } = training::fit(examples, learner, seed, step_done)?;
-        let contents = Contents { method, classes, classifier, training, note: String::new() };
+        let reach = if method.deep().is_some() { Reach::Hdf } else { Reach::Other };
+        let training::Fit { classifier, training, held_out, distinct, summary } =
+            training::fit(examples, learner, reach, seed, step_done)?;
+        let scope = Scope { region: None, distinct, summary: Some(summary) };
+        let contents = Contents { method, classes, classifier, training, note: String::new(), scope };
         contents.check().map_err(Error::Training)?;
         Ok((Self(contents), held_out))
     }
@@ -75,6 +89,22 @@ impl Head {
     /// Those words, or nothing.
     pub fn note(&self) -> &str {
         &self.0.note
+    }
+
+    /// For a head whose examples were this part of their pictures.
+    pub fn with_region(mut self, region: Option<Region>) -> Self {
+        self.0.scope.region = region;
+        self
+    }
+
+    /// The part of a picture that it looks at, if not all. A [`Tagger`](crate::Tagger) applies it.
+    pub fn region(&self) -> Option<Region> {
+        self.0.scope.region
+    }
+
+    /// How many of each class's training pictures were no near copy of another. Empty for a head from before format 3.
+    pub fn distinct_views(&self) -> &[u32] {
+        &self.0.scope.distinct
     }
 
     /// How its features are made.
@@ -101,7 +131,8 @@ impl Head {
     /// Refuses a vector that its method could not have made.
     pub fn predict(&self, features: &[f32]) -> Result<Prediction<'_>> {
         self.method().accept(features)?;
-        Ok(Prediction::new(self.classes(), self.0.classifier.scores(features)))
+        let likeness = self.0.scope.summary.as_ref().map(|summary| (summary.likeness(features), summary.cut));
+        Ok(Prediction::new(self.classes(), self.0.classifier.scores(features), likeness))
     }
 
     /// Only a head with an HDF recipe and a linear classifier can show where its evidence lies.
@@ -125,7 +156,8 @@ impl Stored for Contents {
             (1, _) => container::decode::<old_formats::Head1>(Self::NOUN, body).map(Self::from),
             // A body starts with the position of its method's variant.
             (_, [1, ..]) if !cfg!(feature = "weight-free") => Err(FormatError::WeightFree),
-            (2, [0, ..]) => container::decode::<old_formats::DeepHead2>(Self::NOUN, body).map(Self::from),
+            (2, [0, ..]) => container::decode(Self::NOUN, body).map(old_formats::from_2::<old_formats::Method2>),
+            (2, _) => container::decode(Self::NOUN, body).map(old_formats::from_2::<Method>),
             _ => container::decode(Self::NOUN, body),
         }
     }
@@ -134,6 +166,11 @@ impl Stored for Contents {
         self.method.check()?;
         if self.classes.len() < 2 || self.training.pictures.len() != self.classes.len() {
             return Err("it does not describe two or more classes".to_owned());
+        }
+        let Scope { distinct, summary, .. } = &self.scope;
+        let misfits = summary.as_ref().is_some_and(|summary| !summary.fits(self.method.feature_len()));
+        if misfits || ![0, self.classes.len()].contains(&distinct.len()) {
+            return Err("its summary of what it was taught does not fit it".to_owned());
         }
         self.classifier.check(self.classes.len(), self.method.feature_len())
     }
@@ -162,6 +199,7 @@ pub(crate) mod tests {
             classifier: Classifier::Linear(Linear { weights, bias: vec![0.0; 2] }),
             training: Training { learner, pictures, seed: 0, trials, chosen, sharpening: 1.0 },
             note: String::new(),
+            scope: Scope::default(),
         })
     }
 

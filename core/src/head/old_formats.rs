@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use super::{Class, Contents, Deep, Method};
+use super::{Class, Contents, Deep, Method, Scope};
 use crate::backbone::BackboneId;
 use crate::recipe::{Aggregation, Encoding, Parts, Recipe, Stream, Tap};
 use crate::training::{Classifier, Learner, Linear, Training, Trial};
@@ -46,21 +46,23 @@ impl From<Head1> for Contents {
         let Head1 { recipe, backbones, classes, classifier, pictures, seed, trials, chosen, sharpening, note } = old;
         let training = Training { learner: Learner::Logistic, pictures, seed, trials, chosen, sharpening };
         let (method, classifier) = (recipe.into_method(false, backbones), Classifier::Linear(classifier));
-        Self { method, classes, classifier, training, note }
+        Self { method, classes, classifier, training, note, scope: Scope::default() }
     }
 }
 
-/// Its recipe has no shared taps. A weight-free head is the same in formats 2 and 3.
-pub(super) type DeepHead2 = Contents<Method2>;
-
+/// Its recipe has no shared taps. A weight-free method is the same in formats 2 and 3.
 #[derive(Deserialize)]
 pub enum Method2 {
     Deep { recipe: Recipe1, grey: bool, backbones: Vec<BackboneId> },
 }
 
-impl From<DeepHead2> for Contents {
-    fn from(old: DeepHead2) -> Self {
-        let Contents { method: Method2::Deep { recipe, grey, backbones }, classes, classifier, training, note } = old;
-        Self { method: recipe.into_method(grey, backbones), classes, classifier, training, note }
+impl From<Method2> for Method {
+    fn from(Method2::Deep { recipe, grey, backbones }: Method2) -> Self {
+        recipe.into_method(grey, backbones)
     }
+}
+
+pub(super) fn from_2<M: Into<Method>>(old: Contents<M, ()>) -> Contents {
+    let Contents { method, classes, classifier, training, note, scope: () } = old;
+    Contents { method: method.into(), classes, classifier, training, note, scope: Scope::default() }
 }

@@ -11,17 +11,58 @@ pub struct Tag {
     pub score: f32,
 }
 
+/// Why a head's scores say little about a picture.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub enum Doubt {
+    /// It is unlike the pictures that the head was taught.
+    Unfamiliar,
+    /// It [has no detail](crate::Picture::is_blank).
+    Blank,
+}
+
+impl std::fmt::Display for Doubt {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        f.write_str(match self {
+            Self::Unfamiliar => "This is unlike anything that the head was taught, so these are only guesses",
+            Self::Blank => "This picture is blank, so these are only guesses",
+        })
+    }
+}
+
+/// A blank picture that is this like the training pictures was taught, as "lights off" may be.
+const TAUGHT_BLANK: f32 = 0.85;
+
 /// What a head says of one picture.
 #[derive(Clone, Debug)]
 pub struct Prediction<'a> {
     classes: &'a [Class],
     scores: Vec<f32>,
+    /// To the training pictures, and the least that is familiar, if the head keeps a summary.
+    likeness: Option<(f32, f32)>,
+    is_blank: bool,
     evidence: Option<Evidence>,
 }
 
 impl<'a> Prediction<'a> {
-    pub(super) fn new(classes: &'a [Class], scores: Vec<f32>) -> Self {
-        Self { classes, scores, evidence: None }
+    pub(super) fn new(classes: &'a [Class], scores: Vec<f32>, likeness: Option<(f32, f32)>) -> Self {
+        Self { classes, scores, likeness, is_blank: false, evidence: None }
+    }
+
+    /// Features do not show whether their picture [was blank](crate::Picture::is_blank), so a caller of
+    /// [`Head::predict`](super::Head::predict) says so here.
+    pub fn with_blank(self, is_blank: bool) -> Self {
+        Self { is_blank, ..self }
+    }
+
+    /// `None` for a familiar picture. Scores sum to 1 either way.
+    pub fn doubt(&self) -> Option<Doubt> {
+        match self.likeness {
+            Some((likeness, _)) if likeness >= TAUGHT_BLANK => None,
+            _ if self.is_blank => Some(Doubt::Blank),
+            Some((likeness, cut)) if likeness < cut => Some(Doubt::Unfamiliar),
+            _ => None,
+        }
     }
 
     pub(crate) fn with_evidence(self, evidence: Evidence) -> Self {

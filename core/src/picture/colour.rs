@@ -7,6 +7,7 @@ use moxcms::{ColorProfile, DataColorSpace, Layout, Transform8BitExecutor, Transf
 
 /// An embedded ICC profile, ready to apply. As in browsers, one that is broken or does not suit the
 /// pixels is ignored.
+#[derive(Clone)]
 pub struct ToSrgb {
     transform: Arc<Transform8BitExecutor>,
     channels: usize,

@@ -8,9 +8,11 @@ mod format;
 mod heif;
 mod jpeg;
 mod orientation;
+mod region;
 mod structure;
 mod tiff;
 
+use std::borrow::Cow;
 use std::cell::Cell;
 use std::io::{BufRead, Cursor, Read, Seek, SeekFrom};
 use std::panic::{AssertUnwindSafe, catch_unwind};
@@ -19,11 +21,12 @@ use fast_image_resize::images::{TypedImage, TypedImageRef};
 use fast_image_resize::pixels::U8x3;
 use fast_image_resize::{FilterType, ResizeAlg, ResizeOptions, Resizer};
 use image::metadata::Orientation;
-use image::{DynamicImage, ImageFormat, RgbImage};
+use image::{DynamicImage, GenericImageView, ImageFormat, RgbImage};
 
 use self::colour::ToSrgb;
 pub use self::error::DecodeError;
 pub use self::format::Format;
+pub use self::region::Region;
 pub use self::structure::holds_several;
 
 /// A larger picture is refused from its header.
@@ -32,6 +35,11 @@ pub const MAX_PIXELS: u64 = 250_000_000;
 const MAX_SIDE: u32 = 65_535;
 /// And a larger file from its length.
 pub const MAX_FILE_BYTES: u64 = 2 << 30;
+
+/// A picture is blank if, on a grid of this many cells a side...
+const BLANK_CELLS: usize = 48;
+/// ...no two neighbours differ by this. Thick fog gives about 15, and a real scene by night 70.
+const FAINTEST_EDGE: u8 = 20;
 
 thread_local! {
     static IS_DECODING: Cell<bool> = const { Cell::new(false) };
@@ -43,6 +51,7 @@ pub fn is_decoding() -> bool {
 }
 
 /// A decoded picture.
+#[derive(Clone)]
 pub struct Picture {
     stored: RgbImage,
     // These two are applied after resizing, to a few thousand pixels and not millions.
@@ -122,6 +131,22 @@ impl Picture {
         let scale = longest as f64 / f64::from(width.max(height));
         let [width, height] = [width, height].map(|length| ((f64::from(length) * scale).round() as usize).max(1));
         self.resized(width, height)
+    }
+
+    /// That part of it, or with no region all of it.
+    pub fn within(&self, region: Option<Region>) -> Cow<'_, Self> {
+        let Some(region) = region else { return Cow::Borrowed(self) };
+        let [columns, rows] = region.in_stored(self.size(), self.orientation);
+        let stored = self.stored.view(columns.start, rows.start, columns.len() as u32, rows.len() as u32).to_image();
+        Cow::Owned(Self { stored, orientation: self.orientation, to_srgb: self.to_srgb.clone() })
+    }
+
+    /// Whether it has no detail at all, as from a camera that is dark, dazzled, covered or fogged.
+    pub fn is_blank(&self) -> bool {
+        let cells = self.resized(BLANK_CELLS, BLANK_CELLS);
+        let is_smooth =
+            |line: &[u8], step: usize| line.iter().zip(&line[step..]).all(|(a, b)| a.abs_diff(*b) < FAINTEST_EDGE);
+        is_smooth(&cells, 3 * BLANK_CELLS) && cells.chunks(3 * BLANK_CELLS).all(|row| is_smooth(row, 3))
     }
 
     fn swap_if_turned(&self, (width, height): (u32, u32)) -> (u32, u32) {

@@ -1,23 +1,29 @@
 //! Fitting a classifier, with C or k chosen and the scores calibrated by cross-validation.
 
+mod bursts;
 mod calibration;
 mod classifier;
 mod evaluation;
 mod lbfgs;
 mod linear;
 mod neighbours;
+mod summary;
 #[cfg(test)]
 mod tests;
 
+use ndarray::{Array2, ArrayView1, Axis};
 use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
+pub(crate) use self::bursts::Reach;
+use self::bursts::bursts;
 use self::calibration::{calibrate, sharpen};
 pub(crate) use self::classifier::Classifier;
 pub use self::evaluation::Evaluation;
 pub(crate) use self::linear::Linear;
 use self::linear::{Loss, Regression, log_loss, squared_hinge};
 use self::neighbours::Neighbours;
+pub(crate) use self::summary::Summary;
 use crate::{Error, Result};
 
 /// With fewer pictures, holding one out would leave its class nothing to learn from.
@@ -106,11 +112,24 @@ pub(crate) struct Fit {
     pub training: Training,
     /// Each example's calibrated scores, from the fold that did not train on it.
     pub held_out: Vec<Vec<f32>>,
+    /// How many bursts each class has.
+    pub distinct: Vec<u32>,
+    pub summary: Summary,
 }
 
-pub(crate) fn fit(examples: &Examples, learner: Learner, seed: u64, mut step_done: impl FnMut()) -> Result<Fit> {
-    let sizes = class_sizes(examples)?;
-    let folds = deal_folds(&examples.classes, seed);
+pub(crate) fn fit(
+    examples: &Examples,
+    learner: Learner,
+    reach: Reach,
+    seed: u64,
+    mut step_done: impl FnMut(),
+) -> Result<Fit> {
+    let (sizes, classes) = (class_sizes(examples)?, &examples.classes);
+    let (bursts, mut distinct) = (bursts(&examples.features, classes, reach, usize::MAX), vec![0; sizes.len()]);
+    (0..bursts.len()).filter(|&at| bursts[at] == at).for_each(|at| distinct[classes[at]] += 1);
+    // A class that is one burst must be split, or the fold that held it would have none to learn from.
+    let units: Vec<_> = (0..bursts.len()).map(|at| if distinct[classes[at]] > 1 { bursts[at] } else { at }).collect();
+    let folds = deal_folds(classes, &units, seed);
     let everyone: Vec<usize> = (0..folds.len()).collect();
 
     let mut held_out = vec![vec![Vec::new(); folds.len()]; TRIALS];
@@ -150,6 +169,8 @@ pub(crate) fn fit(examples: &Examples, learner: Learner, seed: u64, mut step_don
         classifier,
         training: Training { learner, pictures: sizes, seed, trials, chosen, sharpening },
         held_out: held_out[index].iter().map(|scores| sharpen(scores, sharpening)).collect(),
+        distinct,
+        summary: Summary::of(&examples.features, &bursts, seed),
     })
 }
 
@@ -175,6 +196,21 @@ fn scorer<'a>(
     Box::new(move |k| ranked.iter().map(|ranked| neighbours.vote(ranked, k as usize)).collect())
 }
 
+/// Groups HDF features by likeness, into at most `most` groups for each 1,024 of them. Near copies are always together.
+/// Gives each one the position of its group's first.
+pub fn groups(features: &[Vec<f32>], most: usize) -> Vec<usize> {
+    let is_usable = |row: &Vec<f32>| row.len() == features[0].len() && row.iter().all(|value| value.is_finite());
+    if features.is_empty() || !features.iter().all(is_usable) {
+        return (0..features.len()).collect();
+    }
+    bursts(features, &vec![0; features.len()], Reach::Hdf, most)
+}
+
+fn matrix_of(rows: &[Vec<f32>], chosen: &[usize]) -> Array2<f32> {
+    let views: Vec<_> = chosen.iter().map(|&at| ArrayView1::from(&rows[at])).collect();
+    ndarray::stack(Axis(0), &views).expect("the rows have one length")
+}
+
 fn class_sizes(examples: &Examples) -> Result<Vec<u32>> {
     let mut sizes = vec![0; examples.classes.iter().max().map_or(0, |last| last + 1)];
     examples.classes.iter().for_each(|&class| sizes[class] += 1);
@@ -191,14 +227,25 @@ fn class_sizes(examples: &Examples) -> Result<Vec<u32>> {
     Ok(sizes)
 }
 
-/// Shuffles, then deals each class round the folds in turn.
-fn deal_folds(classes: &[usize], seed: u64) -> Vec<usize> {
-    let mut order: Vec<usize> = (0..classes.len()).collect();
+/// Examples with the same entry in `units`, which is the position of one of them, stay together. Class by class, the
+/// largest unit first, each goes to the fold that has least of its class.
+fn deal_folds(classes: &[usize], units: &[usize], seed: u64) -> Vec<usize> {
+    let mut sizes = vec![0; units.len()];
+    units.iter().for_each(|&unit| sizes[unit] += 1);
+    let mut order: Vec<usize> = (0..units.len()).filter(|&unit| sizes[unit] > 0).collect();
     fastrand::Rng::with_seed(seed).shuffle(&mut order);
-    order.sort_by_key(|&at| classes[at]);
-    let mut folds = vec![0; classes.len()];
-    order.into_iter().enumerate().for_each(|(turn, at)| folds[at] = turn % FOLDS);
-    folds
+    order.sort_by_key(|&unit| (classes[unit], std::cmp::Reverse(sizes[unit])));
+    let (mut folds, mut turn) = (vec![0; units.len()], 0);
+    for class in order.chunk_by(|&a, &b| classes[a] == classes[b]) {
+        let mut filled = [0; FOLDS];
+        for &unit in class {
+            let in_turn = (turn..turn + FOLDS).map(|fold| fold % FOLDS);
+            folds[unit] = in_turn.min_by_key(|&fold| filled[fold]).expect("there are folds");
+            filled[folds[unit]] += sizes[unit];
+            turn += 1;
+        }
+    }
+    units.iter().map(|&unit| folds[unit]).collect()
 }
 
 fn mean_recall(scores: &[Vec<f32>], classes: &[usize], class_count: usize) -> f32 {

@@ -61,7 +61,7 @@ fn neighbours_learn_what_no_line_divides() {
         };
         (0..count).map(point).collect()
     };
-    let fit = fit(&quadrants(300), Learner::Knn, 0, || {}).unwrap();
+    let fit = fit(&quadrants(300), Learner::Knn, Reach::Other, 0, || {}).unwrap();
     assert!(tally(&fit.classifier, &quadrants(500)).accuracy() > 0.9);
 }
 
@@ -70,7 +70,7 @@ fn a_fit_repeats_exactly_on_any_number_of_threads() {
     let examples = clouds(2, &[25; 4], 0.15);
     let on = |threads, learner| {
         let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap();
-        pool.install(|| fit(&examples, learner, 7, || {}).unwrap().classifier)
+        pool.install(|| fit(&examples, learner, Reach::Other, 7, || {}).unwrap().classifier)
     };
     LEARNERS.into_iter().for_each(|learner| assert_eq!(on(1, learner), on(3, learner)));
 }
@@ -78,7 +78,7 @@ fn a_fit_repeats_exactly_on_any_number_of_threads() {
 #[test]
 fn a_small_class_is_not_starved() {
     for learner in LEARNERS {
-        let fit = fit(&clouds(3, &[400, 12], 0.12), learner, 0, || {}).unwrap();
+        let fit = fit(&clouds(3, &[400, 12], 0.12), learner, Reach::Other, 0, || {}).unwrap();
         let tally = tally(&fit.classifier, &clouds(4, &[500, 500], 0.12));
         assert!(tally.recall(0).unwrap() > 0.7 && tally.recall(1).unwrap() > 0.7, "{tally:?}");
     }
@@ -87,7 +87,7 @@ fn a_small_class_is_not_starved() {
 #[test]
 fn confidence_matches_accuracy_on_new_examples() {
     for learner in LEARNERS {
-        let fit = fit(&clouds(5, &[150; 5], 0.1), learner, 0, || {}).unwrap();
+        let fit = fit(&clouds(5, &[500; 5], 0.1), learner, Reach::Other, 0, || {}).unwrap();
         let fresh = clouds(6, &[600; 5], 0.1);
         let top = |row: &Vec<f32>| fit.classifier.scores(row).into_iter().fold(0.0, f32::max);
         let confidence = fresh.features.iter().map(top).sum::<f32>() / 3000.0;
@@ -100,7 +100,7 @@ fn confidence_matches_accuracy_on_new_examples() {
 fn the_smallest_set_trains_without_becoming_certain() {
     for learner in LEARNERS {
         let examples = clouds(7, &[2, 2], 1.0);
-        let fit = fit(&examples, learner, 0, || {}).unwrap();
+        let fit = fit(&examples, learner, Reach::Other, 0, || {}).unwrap();
         assert!((0.6..0.97).contains(&fit.classifier.scores(&examples.features[0])[0]));
     }
 }
@@ -108,12 +108,12 @@ fn the_smallest_set_trains_without_becoming_certain() {
 #[test]
 fn folds_are_stratified() {
     let classes: Vec<usize> = (0..60).map(|at| usize::from(at % 6 == 0)).collect();
-    let folds = deal_folds(&classes, 9);
+    let folds = deal_folds(&classes, &Vec::from_iter(0..classes.len()), 9);
     for fold in 0..FOLDS {
         let count = |class| (0..60).filter(|&at| folds[at] == fold && classes[at] == class).count();
         assert_eq!((count(0), count(1)), (10, 2));
     }
-    assert_ne!(folds, deal_folds(&classes, 10));
+    assert_ne!(folds, deal_folds(&classes, &Vec::from_iter(0..classes.len()), 10));
 }
 
 #[test]
@@ -121,6 +121,43 @@ fn unusable_examples_are_refused() {
     let mut broken = clouds(8, &[3, 3], 0.1);
     broken.features[2][0] = f32::NAN;
     for examples in [Examples::default(), clouds(8, &[9], 0.1), clouds(8, &[9, 1], 0.1), broken] {
-        assert!(fit(&examples, Learner::Logistic, 0, || {}).is_err());
+        assert!(fit(&examples, Learner::Logistic, Reach::Other, 0, || {}).is_err());
     }
+}
+
+/// Rows of length about 1 around `centres` random ones, `each` apiece. Classes alternate by centre.
+fn in_bursts(seed: u64, centres: usize, each: usize) -> Examples {
+    let mut rng = fastrand::Rng::with_seed(seed);
+    let mut burst = |class: usize| {
+        let centre = crate::testing::noise(&mut rng, 300, 0.1);
+        let near = |noise: Vec<f32>| (centre.iter().zip(noise).map(|(value, noise)| value + noise).collect(), class);
+        (0..each).map(|_| crate::testing::noise(&mut rng, 300, 0.015)).map(near).collect::<Vec<_>>()
+    };
+    (0..centres).flat_map(|at| burst(at % 2)).collect()
+}
+
+#[test]
+fn bursts_under_labels_that_mean_nothing_score_as_chance_does() {
+    for learner in [Learner::Logistic, Learner::Knn] {
+        let fit = fit(&in_bursts(1, 100, 6), learner, Reach::Hdf, 0, || {}).unwrap();
+        assert!(fit.distinct == [50, 50] && fit.training.chosen.accuracy <= 0.65, "{:?}", fit.training.chosen);
+    }
+    assert_eq!(fit(&in_bursts(2, 2, 9), Learner::Logistic, Reach::Hdf, 0, || {}).unwrap().distinct, [1, 1]);
+    let grouped = |most| groups(&in_bursts(3, 4, 2).features, most);
+    assert_eq!((grouped(4), grouped(9), grouped(1)), (vec![0, 0, 2, 2, 4, 4, 6, 6], grouped(4), vec![0; 8]));
+}
+
+#[test]
+fn a_summary_knows_its_own_bursts_and_no_others_however_many_there_are() {
+    let examples = in_bursts(4, 20, 6);
+    let taught = examples.features.iter().cloned().zip(examples.classes.iter().copied());
+    let taught = taught.enumerate().filter(|(at, _)| at % 6 > 0).map(|(_, example)| example).collect();
+    let summary = fit(&taught, Learner::Logistic, Reach::Hdf, 0, || {}).unwrap().summary;
+    assert!(examples.features.iter().step_by(6).all(|row| summary.likeness(row) >= summary.cut));
+    assert!(in_bursts(5, 20, 1).features.iter().all(|row| summary.likeness(row) < summary.cut));
+
+    let many = in_bursts(6, 600, 1).features;
+    let summary = Summary::of(&many, &Vec::from_iter(0..600), 0);
+    assert!(crate::container::encode(&summary).len() < 257 * 300 && summary.fits(300));
+    assert!(many.iter().all(|row| summary.likeness(row) >= summary.cut));
 }

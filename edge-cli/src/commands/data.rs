@@ -2,16 +2,17 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
+use anyhow::{Result, bail};
 use clap::Args;
 
 use crate::dataset::{self, Sample};
+use crate::io::Usage;
 
 #[derive(Args)]
 pub struct DatasetOptions {
-    /// One folder a class, or train/ with val/ or test/. With --list, where the listed paths start
-    #[arg(required_unless_present = "list")]
-    dir: Option<PathBuf>,
+    /// One folder a class, or train/ with val/ or test/; several are joined. With --list, where the listed paths start
+    #[arg(required_unless_present = "list", value_name = "DIR")]
+    dirs: Vec<PathBuf>,
     /// A CSV of path and label, or a list of paths whose folders are the labels
     #[arg(long, value_name = "FILE")]
     pub list: Option<PathBuf>,
@@ -19,9 +20,10 @@ pub struct DatasetOptions {
 
 impl DatasetOptions {
     pub fn open(&self, is_class: &dyn Fn(&str) -> bool) -> Result<Vec<Sample>> {
-        match (&self.list, &self.dir) {
-            (Some(list), dir) => dataset::open_list(list, dir.as_deref()),
-            (None, dir) => dataset::open_folder(dir.as_deref().unwrap_or(Path::new(".")), is_class),
+        match (&self.list, &self.dirs[..]) {
+            (Some(_), [_, _, ..]) => bail!(Usage("a list's paths start from one folder")),
+            (Some(list), dirs) => dataset::open_list(list, dirs.first().map(PathBuf::as_path)),
+            (None, dirs) => dataset::open_folders(dirs, is_class),
         }
     }
 

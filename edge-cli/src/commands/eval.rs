@@ -30,6 +30,7 @@ impl Eval {
         let runtime = global.runtime()?;
         let head = global.head(self.head.as_deref(), &runtime.home)?;
         let mut samples = self.data.open(&|name| head.class_named(name).is_some())?;
+        samples.iter_mut().for_each(|sample| sample.input.region = head.region());
         let output = |path: &Path| {
             let inputs = self.data.files(&samples).chain(self.head.as_deref());
             Output::new(path)?.sparing(inputs)?.of(Kind::Report, self.replacing.force)
@@ -43,13 +44,13 @@ impl Eval {
 
         let inputs: Vec<_> = samples.iter().map(|sample| sample.input.clone()).collect();
         let mut assessment = Assessment::new(&head, split.map_or("as given", Split::name));
-        let record = |index: usize, features| {
-            if let Some(features) = dataset::readable::<Vec<f32>>(&inputs[index], features) {
-                assessment.record(&samples[index].input, &samples[index].class, head.predict(&features)?.scores());
+        let skipped = runtime.predict(&head, &inputs, Pictures::Recurring, |index, prediction| {
+            if let Some(prediction) = dataset::readable(&inputs[index], prediction) {
+                assessment.record(&samples[index].input, &samples[index].class, prediction.scores());
+                *assessment.unfamiliar.get_or_insert(0) += usize::from(prediction.doubt().is_some());
             }
             Ok(())
-        };
-        let skipped = runtime.features(head.method(), &inputs, Pictures::Recurring, record)?;
+        })?;
         dataset::note_skipped(skipped);
         ensure!(skipped < samples.len(), "no picture could be read");
 

@@ -1,7 +1,8 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use clap::Args;
+use hdf_core::Head;
 use serde_json::json;
 
 use super::options::{Global, Replacing};
@@ -9,12 +10,18 @@ use crate::io::files;
 use crate::io::output::{Kind, Output};
 use crate::io::terminal::{note, print_json, text_of};
 use crate::store::Home;
+use crate::watch::config::Config;
+
+const CONFIG: &str = "watch.toml";
 
 #[derive(Args)]
 pub struct Export {
     /// A built-in head (see `weights list`) or a file [default: places100]
     #[arg(long, value_name = "NAME|FILE")]
     head: Option<PathBuf>,
+    /// In place of one head, this file for `watch --config`, as watch.toml with all the heads that it names
+    #[arg(long, value_name = "FILE", conflicts_with = "head")]
+    config: Option<PathBuf>,
     /// The folder to fill; the head becomes its default
     #[arg(short, long, value_name = "DIR")]
     output: PathBuf,
@@ -25,33 +32,75 @@ pub struct Export {
 impl Export {
     pub fn run(self, global: &Global) -> Result<()> {
         let (home, target) = (Home::locate()?, Home::at(&self.output));
-        let head = global.head(self.head.as_deref(), &home)?;
-        let needed = head.method().deep().map(|deep| home.backbones().needed_by(deep)).transpose()?.unwrap_or_default();
-        let backbones: Vec<_> = head.method().needs().into_iter().map(|(kind, _)| kind).zip(needed).collect();
-        for (kind, backbone) in backbones.iter().filter(|_| !self.replacing.force) {
-            let holds_another = target.backbones().installed(*kind)?.is_some_and(|other| other.id() != backbone.id());
+        files::create_folder(&self.output)?;
+        let (bundle, advice) = match &self.config {
+            Some(config) => (self.with_its_files(config)?, format!("watch --config FOLDER/{CONFIG}")),
+            None => {
+                let file = Output::new(&target.default_head_path())?.of(Kind::Head, self.replacing.force)?;
+                (vec![(file, global.head(self.head.as_deref(), &home)?.to_bytes())], "tag --offline PHOTO".to_owned())
+            }
+        };
+        let mut backbones = Vec::new();
+        for head in bundle.iter().filter_map(|(_, bytes)| Head::from_bytes(bytes).ok()) {
+            let Some(deep) = head.method().deep() else { continue };
+            backbones.extend(deep.needs().map(|(kind, _)| kind).zip(home.backbones().needed_by(deep)?));
+        }
+        for kind in backbones.iter().map(|&(kind, _)| kind).filter(|_| !self.replacing.force) {
+            let is_wanted =
+                |other: &hdf_core::Backbone| backbones.iter().any(|(_, backbone)| backbone.id() == other.id());
             ensure!(
-                !holds_another,
+                target.backbones().installed(kind)?.is_none_or(|other| is_wanted(&other)),
                 "{} holds a different {kind} backbone; export to an empty folder, or keep both with --force",
                 text_of(&self.output)
             );
         }
-        files::create_folder(&self.output)?;
-        let head_file = Output::new(&target.default_head_path())?.of(Kind::Head, self.replacing.force)?;
         let mut written = Vec::new();
         for (kind, backbone) in &backbones {
             target.backbones().install(*kind, backbone)?;
-            written.push(text_of(target.backbones().default_path(*kind)));
+            written
+                .extend(Some(text_of(target.backbones().default_path(*kind))).filter(|path| !written.contains(path)));
         }
-        head_file.write(&head.to_bytes())?;
-        let head_path = text_of(target.default_head_path());
+        bundle.iter().try_for_each(|(file, bytes)| file.write(bytes))?;
+
+        let (key, main) = if self.config.is_some() {
+            ("config", self.output.join(CONFIG))
+        } else {
+            ("head", target.default_head_path())
+        };
         if global.json {
-            return print_json(&json!({ "head": head_path, "backbones": written }));
+            return print_json(&json!({ key: text_of(main), "backbones": written }));
         }
-        note(format_args!("Wrote {}", [vec![head_path], written].concat().join(" and ")));
-        note(
-            "On the other machine, point EDGE_CLI_HOME at a copy of that folder and run `edge-cli tag --offline PHOTO`",
-        );
+        note(format_args!("Wrote {}", [vec![text_of(main)], written].concat().join(" and ")));
+        note(format_args!(
+            "On the other machine, point EDGE_CLI_HOME at a copy of that folder and run `edge-cli {advice}`"
+        ));
         Ok(())
+    }
+
+    /// The heads and certificates that a config names, and last the config itself, naming those copies.
+    fn with_its_files(&self, path: &Path) -> Result<Vec<(Output, Vec<u8>)>> {
+        let (Config { mut text, files: mut named, .. }, force) = (Config::read(path, None)?, self.replacing.force);
+        let mut bundle: Vec<(Output, Vec<u8>)> = Vec::new();
+        named.sort_by_key(|(_, span)| std::cmp::Reverse(span.start));
+        for (source, span) in named {
+            let (bytes, own) = (files::read(&source)?, text_of(source.file_name().unwrap_or_default()));
+            // Two cameras' heads may have one name.
+            let names = std::iter::once(own.clone()).chain((2..).map(|number| format!("{number}-{own}")));
+            let is_free =
+                |name: &String| bundle.iter().all(|(file, other)| !file.path().ends_with(name) || *other == bytes);
+            let name = { names }.find(is_free).expect("the numbers do not end");
+            let file = Output::new(&self.output.join(&name))?;
+            let file = match Head::from_bytes(&bytes) {
+                Ok(_) => file.of(Kind::Head, force)?,
+                Err(_) => file.check("copy", force, |old| Ok(files::read(old)? == bytes)).map(|()| file)?,
+            };
+            // A JSON string is a TOML one too.
+            text.replace_range(span, &json!(format!("./{name}")).to_string());
+            bundle.push((file, bytes));
+        }
+        let config =
+            Output::new(&self.output.join(CONFIG))?.sparing([path])?.private_like(path)?.of(Kind::Config, force)?;
+        bundle.push((config, text.into_bytes()));
+        Ok(bundle)
     }
 }

@@ -100,6 +100,9 @@ fn of_head(head: &Head) -> Facts {
         "backbones": backbones.clone().map(|(kind, id)| json!({ "kind": kind.to_string(), "identity": id.to_string() })).collect::<Vec<_>>(),
         "classes": head.classes(),
         "training": training,
+        "region": head.region(),
+        "distinct_views": head.distinct_views(),
+        "cautions": head.cautions(),
         "note": head.note(),
         "privacy": disclosure(head),
     });
@@ -107,6 +110,7 @@ fn of_head(head: &Head) -> Facts {
     let mut rows =
         vec![row("Kind", "head"), row("Recipe", head.method()), row("Features", head.method().feature_len())];
     rows.extend(backbones.map(|(kind, id)| row("Backbone", format_args!("{kind} {id}"))));
+    rows.extend(head.region().map(|region| row("Region", region)));
     let pictures: u64 = training.pictures.iter().copied().map(u64::from).sum();
     let accuracy = percent(training.chosen.accuracy.into());
     rows.push(row(
@@ -118,6 +122,7 @@ fn of_head(head: &Head) -> Facts {
             training.chosen.c
         ),
     ));
+    rows.extend(head.cautions().iter().map(|caution| row("Caution", caution)));
     rows.push(row("Classifier", format!("{:?}", training.learner).to_lowercase()));
     rows.extend((!head.note().is_empty()).then(|| row("Note", head.note())));
     rows.extend(disclosure(head).map(|text| row("Privacy", text)));

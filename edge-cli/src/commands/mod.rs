@@ -7,6 +7,8 @@ mod eval;
 mod export;
 mod features;
 mod info;
+mod label;
+mod lesson;
 mod manual;
 mod options;
 mod plan;
@@ -52,6 +54,8 @@ enum Command {
     Protocol(protocol::Protocol),
     /// Follow a camera, stream or video, and report each change of scene
     Watch(watch::Watch),
+    /// Sort collected frames into scenes in your browser, and train a head on them
+    Label(label::Label),
     /// Serve the browser demo on loopback, or write it out as a static site
     Serve(serve::Serve),
     /// Draw the views that the network sees
@@ -90,6 +94,7 @@ impl Command {
             Self::Eval(command) => command.run(global),
             Self::Protocol(command) => command.run(global),
             Self::Watch(command) => command.run(global),
+            Self::Label(command) => command.run(global),
             Self::Serve(command) => command.run(global),
             Self::Slices(command) => command.run(global),
             Self::Weights(command) => command.run(global),

@@ -13,6 +13,8 @@ use hdf_core::recipe::{Aggregation, Encoding, Preset, Recipe, Tap};
 use hdf_core::{Backbone, Head};
 
 use crate::io::Usage;
+use crate::io::http::Server;
+use crate::io::terminal::{note, print, print_json};
 use crate::runtime::{DeviceChoice, Runtime};
 use crate::store::{HeadSource, Home};
 
@@ -71,6 +73,19 @@ impl Global {
             DeviceName::Cpu => DeviceChoice::Cpu,
         };
         Ok(Runtime { home: Home::locate()?, device, uses_cache: !self.no_cache })
+    }
+
+    /// Binds a port on loopback, and prints the address of `path` there.
+    pub fn listen(&self, port: u16, path: &str) -> Result<Server> {
+        let server = Server::bind(port)?;
+        let url = server.url()? + path;
+        if self.json { print_json(&serde_json::json!({ "url": url })) } else { print(url) }?;
+        note("Open that address in a browser. Ctrl-C stops the server");
+        Ok(server)
+    }
+
+    pub fn names_backbones(&self) -> bool {
+        self.streams != Streams::Auto || self.scene_backbone.is_some()
     }
 
     /// What `--streams` asks for.
@@ -170,10 +185,6 @@ enum AggregationName {
     Max,
     Mean,
     Min,
-}
-
-pub fn probability(text: &str) -> Result<f32, &'static str> {
-    text.parse().ok().filter(|value| (0.0..=1.0).contains(value)).ok_or("give a number from 0 to 1")
 }
 
 pub fn within(range: RangeInclusive<usize>) -> RangedU64ValueParser<usize> {

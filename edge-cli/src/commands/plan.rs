@@ -118,6 +118,12 @@ impl PlanOptions {
         presets.iter().map(|&preset| self.plan(preset)).collect()
     }
 
+    pub fn is_any_given(&self) -> bool {
+        let DesignChanges { words, soft, tf_idf, levels, with_gist, ref cues, no_pca } = self.design;
+        let has_design = words.or(soft).or(levels).is_some() || tf_idf || with_gist || !cues.is_empty() || no_pca;
+        self.classifier.is_some() || self.recipe.any() || has_design
+    }
+
     pub fn basis(&self, plan: &Plan, global: &Global, home: &Home) -> Result<Basis> {
         Ok(match &plan.features {
             Features::Deep(preset) => {

@@ -7,8 +7,7 @@ use hdf_core::{Backbone, Head};
 use serde_json::json;
 
 use super::options::{Global, Replacing};
-use crate::io::terminal::{note, print, print_json, text_of};
-use crate::serve::http;
+use crate::io::terminal::{note, print_json, text_of};
 use crate::serve::site::{self, Site};
 use crate::store::{HeadSource, Home};
 
@@ -51,10 +50,8 @@ impl Serve {
             note(format_args!("Wrote the site to {} ({:.1} MB)", text_of(folder), bytes as f64 / 1e6));
             return Ok(());
         }
-        let server = http::Server::bind(self.port)?;
-        if global.json { print_json(&json!({ "url": server.url()? })) } else { print(server.url()?) }?;
-        note("Open that address in a browser. Ctrl-C stops the server");
-        server.serve(files)
+        let files = &*Box::leak(Box::new(files));
+        global.listen(self.port, "")?.serve(|request| site::answer(request, files))
     }
 
     fn page_folder(&self) -> Result<PathBuf> {

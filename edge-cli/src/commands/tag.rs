@@ -4,14 +4,14 @@ use std::path::{Path, PathBuf};
 use anyhow::{Result, bail, ensure};
 use clap::Args;
 use console::style;
-use hdf_core::Head;
+use hdf_core::{Doubt, Head, Prediction};
 use serde::Serialize;
 
-use super::options::{Global, Replacing, probability};
-use crate::io::Usage;
+use super::options::{Global, Replacing};
 use crate::io::inputs::{self, Input};
 use crate::io::output::{Kind, Output};
 use crate::io::terminal::{self, count, note, percent, plain, print, print_json, table};
+use crate::io::{Usage, probability};
 use crate::runtime::{Pictures, Runtime};
 
 const BAR_WIDTH: f32 = 30.0;
@@ -40,8 +40,17 @@ pub struct Tag {
 #[derive(Serialize)]
 #[serde(untagged)]
 enum Line {
-    Tagged { path: String, tags: Vec<hdf_core::Tag> },
-    Failed { path: String, error: String },
+    Tagged {
+        path: String,
+        tags: Vec<hdf_core::Tag>,
+        familiar: bool,
+        #[serde(skip_serializing_if = "Option::is_none")]
+        reason: Option<Doubt>,
+    },
+    Failed {
+        path: String,
+        error: String,
+    },
 }
 
 impl Tag {
@@ -51,9 +60,8 @@ impl Tag {
         if let Some(overlay) = &self.explain {
             return self.explain(overlay, &inputs, &head, &runtime, global);
         }
-        let failed = runtime.features(head.method(), &inputs, Pictures::Passing, |index, features| {
-            self.show(&inputs[index], features.and_then(|features| Ok(head.predict(&features)?.tags())), global)
-        })?;
+        let failed = runtime
+            .predict(&head, &inputs, Pictures::Passing, |index, found| self.show(&inputs[index], found, global))?;
         if failed > 0 && (global.json || inputs.len() > 1) {
             note(format_args!("{failed} of {} failed", count(inputs.len(), "input")));
         }
@@ -69,18 +77,21 @@ impl Tag {
             Ok(picture) => picture,
             Err(error) => return self.show(input, Err(error), global),
         };
-        let prediction = runtime.tagger(head.method(), Some(1))?.explain(head, &picture).wait()?;
-        overlay.write_image(&prediction.evidence().expect("the head has evidence").overlay(&picture))?;
-        self.show(input, Ok(prediction.tags()), global)
+        let prediction = runtime.tagger(head.method())?.explain(head, &picture).wait()?;
+        overlay.write_image(
+            &prediction.evidence().expect("the head has evidence").overlay(&picture.within(head.region())),
+        )?;
+        self.show(input, Ok(prediction), global)
     }
 
-    fn show(&self, input: &Input, tags: Result<Vec<hdf_core::Tag>>, global: &Global) -> Result<()> {
+    fn show(&self, input: &Input, prediction: Result<Prediction>, global: &Global) -> Result<()> {
         let path = input.name();
-        let line = match tags {
-            Ok(mut tags) => {
+        let line = match prediction {
+            Ok(prediction) => {
+                let (mut tags, reason) = (prediction.tags(), prediction.doubt());
                 tags.truncate(self.top.get());
                 tags.retain(|tag| tag.score >= self.threshold);
-                Line::Tagged { path, tags }
+                Line::Tagged { path, tags, familiar: reason.is_none(), reason }
             }
             Err(error) => {
                 terminal::record_failure();
@@ -93,7 +104,7 @@ impl Tag {
                 terminal::error(format_args!("{path}: {error}"));
                 Ok(())
             }
-            Line::Tagged { path, tags } => {
+            Line::Tagged { path, tags, reason, .. } => {
                 let rows = table(1, tags.iter().map(|tag| [tag.label.clone(), percent(tag.score.into())]));
                 let mut rows: Vec<_> = rows
                     .iter()
@@ -103,6 +114,7 @@ impl Tag {
                 if rows.is_empty() {
                     rows.push(format!("  no label scores {} or more", percent(self.threshold.into())));
                 }
+                rows.splice(..0, reason.map(|doubt| format!("  {}", style(doubt).yellow())));
                 print(format_args!("{}\n{}", style(plain(&path)).bold(), rows.join("\n")))
             }
         }

@@ -1,20 +1,25 @@
 use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, bail, ensure};
+use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 use hdf_core::head::Class;
-use hdf_core::training::SMALLEST_CLASS;
+use hdf_core::picture::Region;
+use hdf_core::{Head, Prediction};
 use serde_json::json;
 
 use super::data::DatasetOptions;
+use super::lesson::{Learned, Lesson};
 use super::options::{Global, Replacing};
 use super::plan::{AnyPreset, PlanOptions};
-use crate::dataset::{self, Corpus, Member, Sample, Split, report_unknown_classes};
+use crate::dataset::{self, Basis, Sample};
 use crate::io::Usage;
 use crate::io::output::{Kind, Output};
-use crate::io::terminal::{count, note, plain, print, print_json, text_of};
-use crate::report::{self, Assessment};
+use crate::io::region::Rectangle;
+use crate::io::terminal::{count, note, percent, plain, print, print_json, table, text_of};
+use crate::report;
+use crate::runtime::{Pictures, Runtime};
+use crate::store::HeadSource;
 
 #[derive(Args)]
 pub struct Train {
@@ -37,17 +42,20 @@ pub struct Train {
     /// Decides the cross-validation folds, and what a weight-free preset learns from
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
-    /// The method
-    #[arg(long, value_enum, default_value_t = AnyPreset::Balanced)]
-    preset: AnyPreset,
+    /// Learn from this part of each picture, in pixels or with %; the head keeps it [default: the replaced head's, else all]
+    #[arg(long, value_name = "X,Y,W,H")]
+    region: Option<Rectangle>,
+    /// The method [default: the replaced head's if no option changes it, else balanced]
+    #[arg(long, value_enum)]
+    preset: Option<AnyPreset>,
     #[command(flatten)]
     plan: PlanOptions,
 }
 
 impl Train {
     pub fn run(self, global: &Global) -> Result<()> {
-        let plan = self.plan.plans(&[self.preset])?.remove(0);
-        let samples = self.data.open(&|_| false)?;
+        let plan = self.plan.plans(&[self.preset.unwrap_or(AnyPreset::Balanced)])?.remove(0);
+        let mut samples = self.data.open(&|_| false)?;
         let output = |path: &Path| Output::new(path)?.sparing(self.data.files(&samples).chain(self.names.as_deref()));
         let (head_file, report_file) = (output(&self.output)?, self.report.as_deref().map(output).transpose()?);
         if report_file.as_ref().map(Output::path) == Some(head_file.path()) {
@@ -55,59 +63,62 @@ impl Train {
         }
         let head_file = head_file.of(Kind::Head, self.replacing.force)?;
         let report_file = report_file.map(|file| file.of(Kind::Report, self.replacing.force)).transpose()?;
-        dataset::announce(&samples);
-        let (to_train, held_out): (Vec<_>, Vec<_>) = samples.iter().partition(|sample| sample.split == Split::Train);
-        let keys: Vec<&str> = dataset::class_sizes(to_train.iter().copied()).into_keys().collect();
-        check_sizes(&keys, to_train, "")?;
-        let classes = self.name_classes(&keys)?;
-        report_unknown_classes(held_out, |class| keys.contains(&class));
-
         let runtime = global.runtime()?;
-        let corpus = Corpus::read(&samples, self.plan.basis(&plan, global, &runtime.home)?, &runtime)?;
-        let members = |split| -> Vec<Member> {
-            let chosen = corpus.samples.iter().enumerate().filter(|(_, sample)| Some(sample.split) == split);
-            chosen.filter_map(|(at, sample)| Some((at, keys.binary_search(&sample.class.as_str()).ok()?))).collect()
+        let previous = HeadSource::File(head_file.path().to_owned()).open().ok();
+        let region = match self.region {
+            Some(rectangle) => region_in(&samples, rectangle)?,
+            None => previous
+                .as_ref()
+                .and_then(Head::region)
+                .inspect(|region| note(format_args!("Keeping the previous head's region, {region}"))),
         };
-        let (trained, skipped) = (members(Some(Split::Train)), corpus.skipped);
-        check_sizes(
-            &keys,
-            trained.iter().map(|&(at, _)| corpus.samples[at]),
-            " that can be read and are not duplicates",
-        )?;
-        let (head, cross_validated) = corpus.train(&corpus.basis, plan.learner, &trained, classes, self.seed)?;
-        let head = head.with_note(self.note.unwrap_or_default());
-
-        let split = dataset::held_out_split(&samples);
-        let mut assessment = Assessment::new(&head, split.map_or("cross-validation", Split::name));
-        corpus.describe(head.method(), &members(split), |(at, _), features| {
-            assessment.record(&corpus.samples[at].input, &corpus.samples[at].class, head.predict(&features)?.scores());
-            Ok(())
-        })?;
-        if assessment.verdicts.is_empty() {
-            assessment.basis = "cross-validation";
-            for (&(at, _), scores) in trained.iter().zip(&cross_validated) {
-                assessment.record(&corpus.samples[at].input, &corpus.samples[at].class, scores);
+        samples.iter_mut().for_each(|sample| sample.input.region = region);
+        let is_told = self.preset.is_some() || self.plan.is_any_given() || global.names_backbones();
+        let method = match &previous {
+            Some(previous) if !is_told => {
+                note(format_args!("Keeping the previous head's recipe: {}", previous.method()));
+                (Basis::of(previous.method()), previous.training().learner)
             }
-        }
+            _ => (self.plan.basis(&plan, global, &runtime.home)?, plan.learner),
+        };
+
+        dataset::announce(&samples);
+        let lesson = Lesson::new(&samples)?;
+        let mut learned = lesson.learn(method, self.name_classes(&lesson.keys)?, self.seed, &runtime)?;
+        learned.head = learned.head.with_note(self.note.unwrap_or_default());
+        let (head, assessment) = (&learned.head, learned.assessment());
+        let before = previous.and_then(|previous| accuracy_of(&previous, &learned, &runtime));
         // The head goes last, so that a failure leaves the previous one in place.
         if let Some(report_file) = report_file {
             report_file.write(report::render(&assessment)?.as_bytes())?;
         }
         head_file.write(&head.to_bytes())?;
-        super::info::disclosure(&head).into_iter().for_each(note);
+        super::info::disclosure(head).into_iter().for_each(note);
+        note_distinct_views(head);
 
-        let (path, setting, value) = (text_of(&self.output), plan.learner.setting(), head.training().chosen.c);
+        let (path, setting, value) =
+            (text_of(&self.output), head.training().learner.setting(), head.training().chosen.c);
         if global.json {
             let mut summary = assessment.to_json();
-            summary["training"] =
-                json!({ "head": path, "images": trained.len(), "skipped": skipped, "scored_on": assessment.basis });
+            summary["training"] = json!({
+                "head": path,
+                "images": learned.trained,
+                "skipped": learned.skipped,
+                "scored_on": assessment.basis,
+                "distinct_views": head.distinct_views(),
+                "cautions": head.cautions(),
+                "previous_accuracy": before,
+            });
             summary["training"][setting.to_lowercase()] = value.into();
-            print_json(&summary)?;
-        } else {
-            let learned = format!("{} from {}", count(keys.len(), "class"), count(trained.len(), "picture"));
-            print(format_args!("Wrote {}: {learned}, {setting} = {value}\n{}", plain(&path), assessment.headline()))?;
+            return print_json(&summary);
         }
-        Ok(())
+        let taught = format!("{} from {}", count(lesson.keys.len(), "class"), count(learned.trained, "picture"));
+        print(format_args!("Wrote {}: {taught}, {setting} = {value}\n{}", plain(&path), assessment.headline()))?;
+        if let Some(before) = before {
+            let unfair = if learned.split.is_none() { ", though it may have been trained on some" } else { "" };
+            print(format_args!("The previous head gets {} on the same pictures{unfair}", percent(before)))?;
+        }
+        head.cautions().iter().try_for_each(|caution| print(plain(caution)))
     }
 
     fn name_classes(&self, keys: &[&str]) -> Result<Vec<Class>> {
@@ -132,23 +143,31 @@ impl Train {
     }
 }
 
-fn check_sizes<'a>(classes: &[&str], samples: impl IntoIterator<Item = &'a Sample>, which: &str) -> Result<()> {
-    let found = count(classes.len(), "class");
-    ensure!(
-        classes.len() >= 2,
-        "training needs at least two classes and found {found}; give each a folder or label of its own"
-    );
-    let sizes = dataset::class_sizes(samples);
-    let size = |class: &&str| sizes.get(class).copied().unwrap_or(0);
-    let small: Vec<_> = classes
-        .iter()
-        .filter(|class| size(class) < SMALLEST_CLASS)
-        .map(|class| format!("{class:?} has {}", size(class)))
-        .collect();
-    ensure!(
-        small.is_empty(),
-        "to be validated, a class needs at least {SMALLEST_CLASS} pictures{which}, but {}; add pictures (20 or more work well), or remove the class",
-        small[..small.len().min(10)].join(", ")
-    );
-    Ok(())
+/// The previous head's accuracy on the pictures that the new one was scored on, if it knows all their classes.
+fn accuracy_of(previous: &Head, learned: &Learned, runtime: &Runtime) -> Option<f64> {
+    let samples: Vec<_> = learned.scored.iter().map(|&(sample, _)| sample).collect();
+    let truths: Vec<_> = samples.iter().map(|sample| previous.class_named(&sample.class)).collect::<Option<_>>()?;
+    let (inputs, mut right): (Vec<_>, _) = (samples.iter().map(|sample| sample.input.clone()).collect(), 0);
+    let tally = |index: usize, prediction: Result<Prediction>| {
+        prediction.map(|found| right += usize::from(found.class() == truths[index]))
+    };
+    runtime.predict(previous, &inputs, Pictures::Recurring, tally).ok()?;
+    Some(right as f64 / samples.len() as f64)
+}
+
+/// Pixels are those of the first picture that can be read.
+fn region_in(samples: &[Sample], rectangle: Rectangle) -> Result<Option<Region>> {
+    let size = samples.iter().find_map(|sample| Some(sample.input.picture().ok()?.size()));
+    Ok(Some(rectangle.region(size.context("no picture could be read")?)?).filter(|region| !region.is_whole()))
+}
+
+fn note_distinct_views(head: &Head) {
+    let counts = head.training().pictures.iter().zip(head.distinct_views());
+    let fewer: Vec<_> = head.classes().iter().zip(counts).filter(|(_, (pictures, views))| views < pictures).collect();
+    if !fewer.is_empty() {
+        note("Near copies were kept together in cross-validation. Distinct views:");
+        let row =
+            |(class, (pictures, views)): &(&Class, _)| [format!("  {}", class.label), format!("{views} of {pictures}")];
+        table(1, fewer.iter().map(row)).into_iter().for_each(note);
+    }
 }

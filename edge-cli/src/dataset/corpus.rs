@@ -25,6 +25,16 @@ pub enum Basis {
     WeightFree(Design),
 }
 
+impl Basis {
+    /// What a head was made with.
+    pub fn of(method: &Method) -> Self {
+        match method {
+            Method::Deep(deep) => Self::Deep(deep.clone()),
+            Method::WeightFree(encoder) => Self::WeightFree(encoder.design().clone()),
+        }
+    }
+}
+
 /// A position in the corpus, and its class number.
 pub type Member = (usize, usize);
 

@@ -12,7 +12,7 @@ mod twins;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::Path;
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, ensure};
 use unicode_normalization::UnicodeNormalization;
 
 pub use self::corpus::{Basis, Corpus, Member, note_skipped, readable};
@@ -30,7 +30,7 @@ pub struct Sample {
 }
 
 /// macOS spells accents in folder names differently from most text, and both must name one class.
-fn class_name(spelling: &str) -> String {
+pub fn class_name(spelling: &str) -> String {
     spelling.nfc().collect()
 }
 
@@ -52,19 +52,18 @@ pub fn open_list(list: &Path, folder: Option<&Path>) -> Result<Vec<Sample>> {
 }
 
 /// `is_class` keeps a lone class folder from being taken for the wrapping of an archive.
-pub fn open_folder(folder: &Path, is_class: &dyn Fn(&str) -> bool) -> Result<Vec<Sample>> {
-    if folder.is_file() {
-        bail!("{} is a file; give a folder, or pass a list with --list", text_of(folder));
+pub fn open_folders(all: &[impl AsRef<Path>], is_class: &dyn Fn(&str) -> bool) -> Result<Vec<Sample>> {
+    let (mut samples, mut spellings) = (Vec::new(), Spellings::default());
+    for folder in all.iter().map(AsRef::as_ref) {
+        let name = text_of(folder);
+        ensure!(!folder.is_file(), "{name} is a file; give a folder, or pass a list with --list");
+        let found = folders::read(folder, is_class)?;
+        ensure!(!found.is_empty(), "{name} has no folders of pictures; put each class in a folder of its own");
+        samples.extend(found);
     }
-    let (samples, mut spellings) = (folders::read(folder, is_class)?, Spellings::default());
     for sample in &samples {
         spellings.check(&sample.class).with_context(|| sample.input.name())?;
     }
-    ensure!(
-        !samples.is_empty(),
-        "{} has no folders of pictures; put each class in a folder of its own",
-        text_of(folder)
-    );
     Ok(samples)
 }
 

@@ -5,11 +5,13 @@ use std::io::{ErrorKind, Read};
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
+use percent_encoding::percent_encode_byte;
 
 use crate::io::terminal::text_of;
 
 /// For heads, backbones and lists.
 pub const LARGEST_FILE: u64 = 256 << 20;
+const LONGEST_NAME: usize = 200;
 
 pub fn read(path: &Path) -> Result<Vec<u8>> {
     let read = || {
@@ -43,4 +45,21 @@ pub fn create_folder(path: &Path) -> Result<()> {
 /// Unlike `Path::exists`, it counts a dead link and a folder that may not be searched, so that reading then says why.
 pub fn is_present(path: &Path) -> bool {
     !path.symlink_metadata().is_err_and(|error| matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory))
+}
+
+/// One visible folder on any file system, whatever the class is called.
+pub fn folder_name(class: &str) -> String {
+    let mut name = String::new();
+    for (at, letter) in class.char_indices().take_while(|&(at, _)| at < LONGEST_NAME) {
+        let is_special = letter.is_ascii_control() || r#"/\:*?"<>|"#.contains(letter) || (at == 0 && letter == '.');
+        if is_special { name += percent_encode_byte(letter as u8) } else { name.push(letter) }
+    }
+    name.truncate(name.floor_char_boundary(LONGEST_NAME));
+    if name.is_empty() { "_".to_owned() } else { name }
+}
+
+#[test]
+fn a_class_names_one_folder_inside_the_given_one() {
+    assert_eq!(["café", "../up", "/etc", ""].map(folder_name), ["café", "%2E.%2Fup", "%2Fetc", "_"]);
+    assert_eq!(folder_name(&"é/".repeat(500)).len(), LONGEST_NAME);
 }

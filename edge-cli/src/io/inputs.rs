@@ -9,7 +9,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
 use hdf_core::Picture;
-use hdf_core::picture::{DecodeError, Format, MAX_FILE_BYTES, holds_several};
+use hdf_core::picture::{DecodeError, Format, MAX_FILE_BYTES, Region, holds_several};
 use sha2::{Digest, Sha256};
 use walkdir::WalkDir;
 
@@ -17,7 +17,7 @@ use crate::io::Usage;
 use crate::io::room::Room;
 use crate::io::terminal::text_of;
 
-/// The SHA-256 of a picture's file.
+/// The SHA-256 of a picture's file, and of its region if it has one.
 pub type ContentHash = [u8; 32];
 
 const STANDARD_INPUT: &str = "-";
@@ -30,11 +30,13 @@ pub struct Input {
     pub path: PathBuf,
     /// What went wrong while it was being found, kept so that errors stay in input order.
     fault: Option<String>,
+    /// The part that is read, if not all.
+    pub region: Option<Region>,
 }
 
 impl Input {
     pub fn file(path: PathBuf) -> Self {
-        Self { path, fault: None }
+        Self { path, fault: None, region: None }
     }
 
     pub fn name(&self) -> String {
@@ -45,11 +47,13 @@ impl Input {
         if let Some(fault) = &self.fault {
             bail!("{fault}");
         }
-        if self.path.as_os_str() == STANDARD_INPUT {
-            return Opened::from_stream(io::stdin());
-        }
-        let file = File::open(&self.path)?;
-        if file.metadata()?.is_file() { Ok(Opened(Box::new(BufReader::new(file)))) } else { Opened::from_stream(file) }
+        let source: Box<dyn Source> =
+            match (self.path.as_os_str() != STANDARD_INPUT).then(|| File::open(&self.path)).transpose()? {
+                Some(file) if file.metadata()?.is_file() => Box::new(BufReader::new(file)),
+                Some(pipe) => Box::new(read_stream(pipe)?),
+                None => Box::new(read_stream(io::stdin())?),
+            };
+        Ok(Opened(source, self.region))
     }
 
     pub fn picture(&self) -> Result<Decoded> {
@@ -80,19 +84,20 @@ impl Borrow<Picture> for Decoded {
 trait Source: BufRead + Seek {}
 impl<T: BufRead + Seek> Source for T {}
 
-pub struct Opened(Box<dyn Source>);
+fn read_stream(mut stream: impl Read) -> Result<Cursor<Vec<u8>>> {
+    let mut bytes = signature(&mut stream)?;
+    // An endless stream of something else is refused from its first bytes.
+    if Format::of(&bytes).is_some() {
+        stream.take(MAX_FILE_BYTES).read_to_end(&mut bytes)?;
+    }
+    ensure!(!holds_several(&bytes), "it holds more than one picture; give each as a file of its own");
+    Ok(Cursor::new(bytes))
+}
+
+pub struct Opened(Box<dyn Source>, Option<Region>);
 
 impl Opened {
-    fn from_stream(mut stream: impl Read) -> Result<Self> {
-        let mut bytes = signature(&mut stream)?;
-        // An endless stream of something else is refused from its first bytes.
-        if Format::of(&bytes).is_some() {
-            stream.take(MAX_FILE_BYTES).read_to_end(&mut bytes)?;
-        }
-        ensure!(!holds_several(&bytes), "it holds more than one picture; give each as a file of its own");
-        Ok(Self(Box::new(Cursor::new(bytes))))
-    }
-
+    /// Of the file and of the region.
     pub fn hash(&mut self) -> Result<ContentHash> {
         if self.0.seek(io::SeekFrom::End(0))? > MAX_FILE_BYTES {
             bail!(DecodeError::TooManyBytes);
@@ -104,6 +109,7 @@ impl Opened {
             hasher.update(chunk);
             self.0.consume(len);
         }
+        self.1.into_iter().flat_map(<[f32; 4]>::from).for_each(|share| hasher.update(share.to_le_bytes()));
         self.0.rewind()?;
         Ok(hasher.finalize().into())
     }
@@ -111,6 +117,7 @@ impl Opened {
     pub fn decode(self) -> Result<Decoded> {
         let mut room = None;
         let picture = Picture::read_when(self.0, &mut |bytes| room = Some(Room::wait_for(bytes)))?;
+        let picture = if self.1.is_some() { picture.within(self.1).into_owned() } else { picture };
         Ok(Decoded { picture, _room: room })
     }
 }
@@ -130,7 +137,10 @@ pub fn expand(paths: &[PathBuf]) -> Result<Vec<Input>> {
         let is_folder = path.as_os_str() != STANDARD_INPUT && path.is_dir();
         let found = if is_folder { pictures_under(path) } else { vec![Input::file(path.clone())] };
         if found.is_empty() {
-            inputs.push(Input { path: path.clone(), fault: Some("there are no pictures in this folder".to_owned()) });
+            inputs.push(Input {
+                fault: Some("there are no pictures in this folder".to_owned()),
+                ..Input::file(path.clone())
+            });
         }
         inputs.extend(found);
     }
@@ -147,7 +157,7 @@ pub fn pictures_under(folder: &Path) -> Vec<Input> {
             // A loop has no I/O error; and a dead link matters only if it claims to be a picture.
             let (path, cause) = (error.path().unwrap_or(folder), error.io_error()?);
             let matters = !path.file_name().is_some_and(is_hidden) && (path.is_dir() || has_picture_ending(path));
-            matters.then(|| Input { path: path.to_owned(), fault: Some(cause.to_string()) })
+            matters.then(|| Input { fault: Some(cause.to_string()), ..Input::file(path.to_owned()) })
         }
     };
     let mut pictures: Vec<_> = visible.filter_map(picture).collect();

@@ -2,9 +2,11 @@
 
 pub mod draft;
 pub mod files;
+pub mod http;
 pub mod inputs;
 pub mod matrix;
 pub mod output;
+pub mod region;
 mod room;
 pub mod secrets;
 pub mod terminal;
@@ -13,3 +15,7 @@ pub mod terminal;
 #[derive(Debug, thiserror::Error)]
 #[error("{0}")]
 pub struct Usage(pub &'static str);
+
+pub fn probability(text: &str) -> Result<f32, &'static str> {
+    text.parse().ok().filter(|value| (0.0..=1.0).contains(value)).ok_or("give a number from 0 to 1")
+}

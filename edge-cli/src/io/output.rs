@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
 use hdf_core::{FormatError, Head};
+use image::codecs::jpeg::JpegEncoder;
 use image::{ImageFormat, RgbImage};
 use sha2::{Digest, Sha256};
 
@@ -21,6 +22,7 @@ pub enum Kind {
     Slices,
     Report,
     ManPage,
+    Config,
 }
 
 impl Kind {
@@ -31,13 +33,17 @@ impl Kind {
             Self::Slices => "sheet of slices",
             Self::Report => "report",
             Self::ManPage => "man page",
+            Self::Config => "config",
         }
     }
 
     /// It ends the file, where readers pass over it and an editor that saves the picture again drops it.
     fn mark(self) -> Option<String> {
-        matches!(self, Self::HeatMap | Self::Slices | Self::Report)
-            .then(|| format!("<!-- edge-cli {} -->\n", self.noun()))
+        match self {
+            Self::HeatMap | Self::Slices | Self::Report => Some(format!("<!-- edge-cli {} -->\n", self.noun())),
+            Self::Config => Some("\n# Exported by edge-cli.\n".to_owned()),
+            Self::Head | Self::ManPage => None,
+        }
     }
 
     fn is_in(self, path: &Path) -> Result<bool> {
@@ -60,6 +66,7 @@ pub struct Output {
     name: String,
     target: PathBuf,
     kind: Option<Kind>,
+    permissions: Option<fs::Permissions>,
 }
 
 impl Output {
@@ -75,7 +82,7 @@ impl Output {
             Ok(Draft::beside(&target).map(|_| target)?)
         };
         let target = resolve().with_context(|| format!("cannot write {name}"))?;
-        Ok(Self { name, target, kind: None })
+        Ok(Self { name, target, kind: None, permissions: None })
     }
 
     /// For a name that the user chose.
@@ -106,6 +113,11 @@ impl Output {
         Ok(self)
     }
 
+    /// If the file is new, it is no more open to others than `source`, which it is made from.
+    pub fn private_like(self, source: &Path) -> Result<Self> {
+        Ok(Self { permissions: Some(source.metadata()?.permissions()), ..self })
+    }
+
     /// With every link and `..` resolved.
     pub fn path(&self) -> &Path {
         &self.target
@@ -115,6 +127,11 @@ impl Output {
     pub fn draft(&self, fill: impl FnOnce(&mut BufWriter<&File>) -> Result<()>) -> Result<Draft> {
         let write = || {
             let draft = Draft::beside(&self.target)?;
+            if let Some(permissions) =
+                fs::metadata(&self.target).ok().map(|old| old.permissions()).or(self.permissions.clone())
+            {
+                draft.file.set_permissions(permissions)?;
+            }
             let mut writer = BufWriter::new(&draft.file);
             fill(&mut writer)?;
             if let Some(mark) = self.kind.and_then(Kind::mark) {
@@ -123,9 +140,6 @@ impl Output {
             }
             writer.flush()?;
             drop(writer);
-            if let Ok(old) = fs::metadata(&self.target) {
-                draft.file.set_permissions(old.permissions())?;
-            }
             draft.file.sync_all()?;
             anyhow::Ok(draft)
         };
@@ -138,12 +152,13 @@ impl Output {
 
     pub fn write(&self, bytes: &[u8]) -> Result<()> {
         let draft = self.draft(|writer| Ok(writer.write_all(bytes)?))?;
-        // The pictures that a head was trained on may be gone.
-        if self.kind.is_some() && Kind::Head.is_in(&self.target).unwrap_or(false) {
+        // The pictures that a head was trained on may be gone, and a config may have been edited.
+        let is_there = |kind: &Kind| self.kind.is_some() && kind.is_in(&self.target).unwrap_or(false);
+        if let Some(kind) = [Kind::Head, Kind::Config].into_iter().find(is_there) {
             let old = read(&self.target)?;
-            if old != bytes {
+            if old != [bytes, kind.mark().unwrap_or_default().as_bytes()].concat() {
                 let copy = keep_copy(&self.target, &self.target, &hex::encode(Sha256::digest(old))[..8])?;
-                note(format_args!("Kept the previous head as {}", text_of(copy)));
+                note(format_args!("Kept the previous {} as {}", kind.noun(), text_of(copy)));
             }
         }
         self.commit(draft)
@@ -164,7 +179,12 @@ pub fn keep_copy(source: &Path, path: &Path, label: &str) -> Result<PathBuf> {
     let mut names = labels.map(|label| path.with_file_name(format!("{stem}-{label}.{ending}")));
     let is_free = |name: &PathBuf| name.symlink_metadata().is_err() || read(name).is_ok_and(|other| other == bytes);
     let copy = names.find(is_free).expect("the numbers do not end");
-    Output::new(&copy)?.write(&bytes)?;
-    fs::set_permissions(&copy, source.metadata()?.permissions())?;
+    Output::new(&copy)?.private_like(source)?.write(&bytes)?;
     Ok(copy)
+}
+
+pub fn jpeg(image: &RgbImage, quality: u8) -> Result<Vec<u8>> {
+    let mut bytes = Vec::new();
+    JpegEncoder::new_with_quality(&mut bytes, quality).encode_image(image)?;
+    Ok(bytes)
 }

@@ -16,6 +16,8 @@ pub struct Assessment<'a> {
     pub basis: &'static str,
     pub tally: Evaluation,
     pub verdicts: Vec<Verdict<'a>>,
+    /// Not known of pictures that the head was trained on.
+    pub unfamiliar: Option<usize>,
 }
 
 pub struct Verdict<'a> {
@@ -27,7 +29,7 @@ pub struct Verdict<'a> {
 
 impl<'a> Assessment<'a> {
     pub fn new(head: &'a Head, basis: &'static str) -> Self {
-        Self { head, basis, tally: Evaluation::new(head.classes().len()), verdicts: Vec::new() }
+        Self { head, basis, tally: Evaluation::new(head.classes().len()), verdicts: Vec::new(), unfamiliar: None }
     }
 
     /// A picture of a class that the head lacks is not counted.
@@ -43,12 +45,19 @@ impl<'a> Assessment<'a> {
     }
 
     pub fn headline(&self) -> String {
-        let (accuracy, top_five) = (percent(self.tally.accuracy()), percent(self.tally.top_five()));
-        format!(
-            "Accuracy {accuracy}, top-5 {top_five}, on {} ({})",
-            count(self.tally.pictures(), "picture"),
-            self.basis
-        )
+        let mut line = format!("Accuracy {}", percent(self.tally.accuracy()));
+        line.extend((self.head.classes().len() > 5).then(|| format!(", top-5 {}", percent(self.tally.top_five()))));
+        line += &format!(", on {} ({})", count(self.tally.pictures(), "picture"), self.basis);
+        line.extend(self.unfamiliar.filter(|&found| found > 0).map(|found| format!(", of which {found} unfamiliar")));
+        line
+    }
+
+    /// Those taken for another class, the most confident first.
+    pub fn mistakes(&self, most: usize) -> Vec<&Verdict<'a>> {
+        let mut wrong: Vec<_> = self.verdicts.iter().filter(|verdict| verdict.truth != verdict.taken_for).collect();
+        wrong.sort_by(|a, b| b.score.total_cmp(&a.score));
+        wrong.truncate(most);
+        wrong
     }
 
     pub fn to_json(&self) -> Value {
@@ -66,6 +75,7 @@ impl<'a> Assessment<'a> {
             "accuracy": tally.accuracy(),
             "top5": tally.top_five(),
             "images": tally.pictures(),
+            "unfamiliar": self.unfamiliar,
             "classes": classes.clone().map(|class| self.label(class)).collect::<Vec<_>>(),
             "confusion": tally.confusion(),
             "per_class": classes.map(of_class).collect::<Vec<_>>(),

@@ -4,7 +4,6 @@ mod assessment;
 
 use anyhow::Result;
 use base64::prelude::{BASE64_STANDARD, Engine as _};
-use image::codecs::jpeg::JpegEncoder;
 use minijinja::Environment;
 use minijinja::value::Serde;
 use rayon::prelude::*;
@@ -13,6 +12,7 @@ use serde_json::{Value, json};
 pub use self::assessment::Assessment;
 use self::assessment::Verdict;
 use crate::io::inputs::Input;
+use crate::io::output::jpeg;
 use crate::io::terminal::{percent, plain, text_of};
 
 const MISTAKES_SHOWN: usize = 24;
@@ -29,6 +29,7 @@ pub fn render(assessment: &Assessment) -> Result<String> {
         "recipe": head.method().to_string(),
         "setting": head.training().learner.setting(),
         "note": head.note(),
+        "cautions": head.cautions(),
         "labels": head.classes().iter().map(|class| &class.label).collect::<Vec<_>>(),
         "cells": heat_map(assessment),
         "classes": weakest_first.into_iter().map(|class| assessment.class_row(class)).collect::<Vec<_>>(),
@@ -94,9 +95,6 @@ fn threshold_row(verdicts: &[Verdict], threshold: f32) -> [String; 3] {
 }
 
 fn mistakes(assessment: &Assessment) -> Vec<Value> {
-    let mut wrong: Vec<_> = assessment.verdicts.iter().filter(|verdict| verdict.truth != verdict.taken_for).collect();
-    wrong.sort_by(|a, b| b.score.total_cmp(&a.score));
-    wrong.truncate(MISTAKES_SHOWN);
     let card = |verdict: &&Verdict| {
         // The last parts identify the picture; the rest would tell a reader about the author's disk.
         let tail: Vec<_> = verdict.input.path.iter().rev().take(2).map(text_of).collect();
@@ -108,11 +106,9 @@ fn mistakes(assessment: &Assessment) -> Vec<Value> {
             "thumbnail": thumbnail(verdict.input).ok(),
         })
     };
-    wrong.par_iter().with_min_len(MISTAKES_SHOWN / 4).map(card).collect()
+    assessment.mistakes(MISTAKES_SHOWN).par_iter().with_min_len(MISTAKES_SHOWN / 4).map(card).collect()
 }
 
 fn thumbnail(input: &Input) -> Result<String> {
-    let mut jpeg = Vec::new();
-    JpegEncoder::new_with_quality(&mut jpeg, 80).encode_image(&input.picture()?.fitted(THUMBNAIL_SIDE))?;
-    Ok(BASE64_STANDARD.encode(jpeg))
+    Ok(BASE64_STANDARD.encode(jpeg(&input.picture()?.fitted(THUMBNAIL_SIDE), 80)?))
 }

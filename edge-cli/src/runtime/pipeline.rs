@@ -28,6 +28,7 @@ pub struct Pipeline<'a> {
 /// What is known of a picture beside its job.
 struct Slip {
     hash: Option<ContentHash>,
+    is_blank: bool,
     uncached: Vec<(Sighting, Key)>,
 }
 
@@ -107,21 +108,23 @@ impl Pipeline<'_> {
     /// Looks a picture up in the cache, and cuts whatever views that leaves.
     fn prepare(&self, input: &Input) -> Result<(Job, Slip)> {
         let (mut file, recipe) = (input.open()?, self.deep.recipe());
-        let mut slip = Slip { hash: self.hashes.then(|| file.hash()).transpose()?, uncached: Vec::new() };
+        let mut slip =
+            Slip { hash: self.hashes.then(|| file.hash()).transpose()?, is_blank: false, uncached: Vec::new() };
         let recall = |sighting: Sighting, backbone| {
             let key = Key { picture: slip.hash?, backbone, side: recipe.side, grey: recipe.grey, group: sighting.1 };
             let taps = self.cache.as_ref()?.get(&key);
             slip.uncached.extend(taps.is_none().then_some((sighting, key)));
             taps
         };
-        Ok((Job::resume(self.deep, recall, || file.decode())?, slip))
+        let decode = || file.decode().inspect(|picture| slip.is_blank = !self.hashes && picture.is_blank());
+        Ok((Job::resume(self.deep, recall, decode)?, slip))
     }
 
     fn finish(&self, slip: Slip, readings: Readings) -> Extracted {
         if let Some(cache) = &self.cache {
             slip.uncached.iter().for_each(|(sighting, key)| cache.put(key, &readings.means()[sighting]));
         }
-        Extracted { readings, hash: slip.hash }
+        Extracted { readings, hash: slip.hash, is_blank: slip.is_blank }
     }
 }
 

@@ -1,4 +1,3 @@
 //! The browser demo: its files, and a server for them.
 
-pub mod http;
 pub mod site;

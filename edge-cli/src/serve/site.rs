@@ -14,6 +14,7 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use crate::io::files;
+use crate::io::http::{Bytes, Reply};
 use crate::io::output::Output;
 use crate::io::terminal::text_of;
 
@@ -114,4 +115,14 @@ pub fn write(site: &Files, folder: &Path, force: bool) -> Result<()> {
         }
     }
     Ok(())
+}
+
+/// From memory, so no request reaches the disk.
+pub fn answer(request: &hyper::Request<Bytes>, files: &'static Files) -> Reply {
+    let path = request.uri().path().strip_prefix('/');
+    match path.and_then(|path| files.get_key_value(if path.is_empty() { "index.html" } else { path })) {
+        _ if !matches!(request.method().as_str(), "GET" | "HEAD") => Reply::refusal(405, "Only GET and HEAD"),
+        None => Reply::refusal(404, "Not found"),
+        Some((name, bytes)) => Reply(200, name, Bytes::from_static(bytes)),
+    }
 }

@@ -10,6 +10,8 @@ use super::Home;
 use crate::io::files;
 use crate::io::terminal::text_of;
 
+/// In a folder of collected frames. `label` writes it, and `watch --collect` takes it up.
+pub const COLLECTION_HEAD: &str = "scenes.head";
 const BUILT_IN: &str = "built-in:";
 
 #[derive(Clone, PartialEq)]
@@ -29,7 +31,12 @@ impl HeadSource {
 
     /// From what the user wrote.
     pub fn named(choice: &Path) -> Result<Self> {
-        let text = text_of(choice);
+        Self::named_in(choice, Path::new(""))
+    }
+
+    /// Where paths start from `folder`.
+    pub fn named_in(choice: &Path, folder: &Path) -> Result<Self> {
+        let (text, choice) = (text_of(choice), &folder.join(choice));
         match Self::built_in().find(|head| head.name() == text.strip_prefix(BUILT_IN).unwrap_or(&text)) {
             Some(_) if choice.is_file() => {
                 bail!("{text} is both a built-in head and a file here; write {BUILT_IN}{text} or ./{text}")
@@ -48,6 +55,11 @@ impl HeadSource {
             Self::BuiltIn(at) => hdf_weights::HEADS[*at].0.to_owned(),
             Self::File(path) => text_of(path.file_name().unwrap_or_default()),
         }
+    }
+
+    /// A built-in head's name as no file could be taken for it.
+    pub fn spelled_out(&self) -> String {
+        format!("{BUILT_IN}{}", self.name())
     }
 
     pub fn bytes(&self) -> Result<Cow<'static, [u8]>> {

@@ -15,7 +15,7 @@ use anyhow::{Context, Result};
 
 pub use self::backbones::{Backbones, Listing, is_damage};
 pub use self::cache::{Cache, Key};
-pub use self::heads::HeadSource;
+pub use self::heads::{COLLECTION_HEAD, HeadSource};
 use crate::io::files;
 use crate::io::terminal::{note, text_of};
 

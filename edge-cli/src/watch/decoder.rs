@@ -52,7 +52,7 @@ pub fn cannot_start(command: &Command, error: io::Error) -> anyhow::Error {
 }
 
 impl Decoder {
-    /// Call it from the main thread: the child dies with the thread that started it.
+    /// The child dies with the thread that started it.
     pub fn start(source: &Source, decoding: Decoding) -> Result<Self> {
         let (output, input) = io::pipe()?;
         let mut command = source.command(input.into(), decoding)?;

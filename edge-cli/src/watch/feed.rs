@@ -10,7 +10,6 @@ use super::cadence::Cadence;
 use super::decoder::{Decoded, Decoder};
 use super::ffmpeg::Recording;
 use super::mailbox::Delivery;
-use super::region::Region;
 use super::source::{Decoding, Source};
 use crate::io::terminal::note;
 
@@ -34,6 +33,7 @@ pub struct Frame {
     pub arrived: Instant,
     /// Frames that came and went since the one before.
     pub dropped: u64,
+    pub is_live: bool,
 }
 
 pub enum News {
@@ -41,15 +41,12 @@ pub enum News {
     Nothing,
     /// A live source failed, and will be tried again.
     Lost,
-    /// A file is over.
-    End,
+    /// A file is over, after this many seconds.
+    End(f64),
 }
 
 pub struct Feed<'a> {
     source: &'a Source,
-    region: Option<Region>,
-    /// The size of the first frame, which a region in pixels refers to.
-    first_size: Option<(u32, u32)>,
     decoding: Decoding,
     cadence: Cadence,
     started: Instant,
@@ -71,14 +68,11 @@ struct Run {
 }
 
 impl<'a> Feed<'a> {
-    pub fn start(source: &'a Source, region: Option<Region>, most_fps: Option<f64>) -> Result<Self> {
+    pub fn start(source: &'a Source, full_size: bool, most_fps: Option<f64>) -> Result<Self> {
         let (started, backoff) = (Instant::now(), Backoff::default());
-        let (decoding, cadence) =
-            (Decoding { most_fps, full_size: region.is_some(), udp_first: false }, Cadence::default());
+        let (decoding, cadence) = (Decoding { most_fps, full_size, udp_first: false }, Cadence::default());
         let mut feed = Self {
             source,
-            region,
-            first_size: None,
             decoding,
             cadence,
             started,
@@ -114,7 +108,7 @@ impl<'a> Feed<'a> {
                 run.deadline =
                     self.cadence.deadline(run.last_frame.replace(decoded.arrived), decoded.arrived, 1 + replaced);
                 run.frames = decoded.index + 1;
-                News::Frame(self.accept(decoded, replaced)?)
+                News::Frame(self.accept(decoded, replaced))
             }
             Delivery::Nothing if is_live && Instant::now() > run.deadline => {
                 return Ok(self.lose("it sends no frames".to_owned(), run.first_frame));
@@ -138,21 +132,17 @@ impl<'a> Feed<'a> {
         Ok(news)
     }
 
-    fn accept(&mut self, Decoded { pixels, index, arrived }: Decoded, replaced: u64) -> Result<Frame> {
+    fn accept(&mut self, Decoded { pixels, index, arrived }: Decoded, replaced: u64) -> Frame {
         if self.trouble.take().is_some() {
             note(format_args!("Receiving from {}", self.source.name));
         }
         self.frames_seen += 1 + replaced;
-        let pixels = match self.region {
-            Some(region) => region.crop(&pixels, *self.first_size.get_or_insert(pixels.dimensions()))?,
-            None => pixels,
-        };
         let picture =
             Picture::from_rgb(pixels.width(), pixels.height(), pixels.into_raw()).expect("frames have pixels");
         if let Some(recording) = self.source.recording() {
             let (rate, sampling) = (recording.rate, recording.sampling(self.decoding.most_fps));
             let (time, number) = (index as f64 / sampling, (index as f64 * (rate / sampling)) as u64);
-            return Ok(Frame { picture, number, time, elapsed: time, arrived, dropped: 0 });
+            return Frame { picture, number, time, elapsed: time, arrived, dropped: 0, is_live: false };
         }
         if let Some(most) = self.decoding.most_fps {
             // From the last turn and not from now, or waiting for a frame would lower the rate.
@@ -161,7 +151,7 @@ impl<'a> Feed<'a> {
         }
         let time = (SystemTime::now() - arrived.elapsed()).duration_since(UNIX_EPOCH).unwrap_or_default().as_secs_f64();
         let elapsed = (arrived - self.started).as_secs_f64();
-        Ok(Frame { picture, number: self.frames_seen - 1, time, elapsed, arrived, dropped: replaced })
+        Frame { picture, number: self.frames_seen - 1, time, elapsed, arrived, dropped: replaced, is_live: true }
     }
 
     /// ffmpeg exits with 0 from a cut file, and complains of many that play well. What tells them apart is their length.
@@ -180,7 +170,8 @@ impl<'a> Feed<'a> {
         }
         ensure!(succeeded, "ffmpeg stopped before the end of {name}");
         ensure!(self.frames_seen > 0, "{name} has no frames");
-        Ok(News::End)
+        let sampling = self.source.recording().map_or(1.0, |recording| recording.sampling(self.decoding.most_fps));
+        Ok(News::End(self.frames_seen as f64 / sampling))
     }
 
     fn end_live(&mut self, complaints: String, first_frame: Option<Instant>) -> Result<News> {

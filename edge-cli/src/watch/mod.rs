@@ -1,24 +1,33 @@
 //! The parts of `watch`. Frames go one way through them:
 //!
 //! ```text
-//! source -> decoder -> feed -> observer -> tracker -> standard output, broker
+//! source -> decoder -> feed -> collector
+//!                           -> each question: observer -> tracker -> standard output, broker
 //! ```
 
 mod backoff;
 pub mod broker;
 mod cadence;
+mod collector;
+pub mod config;
 mod decoder;
-pub mod feed;
+mod feed;
 mod ffmpeg;
 mod gstreamer;
 mod mailbox;
-pub mod observer;
+mod observer;
+pub mod plan;
 mod printer;
-pub mod region;
-pub mod session;
-pub mod source;
+mod question;
+mod run;
+mod segments;
+mod session;
+mod snapshot;
+mod source;
 mod statistics;
 mod stillness;
 pub mod stream;
-pub mod tracker;
-pub mod unsure;
+mod tracker;
+mod unsure;
+
+pub use self::run::{Settings, run};

@@ -1,39 +1,43 @@
-//! The tagger of a long run: it skips still frames, and takes up a replaced head.
+//! One head over a long run: it skips still frames, and takes up a replaced file.
 
+use std::borrow::Cow;
 use std::fs;
 use std::path::PathBuf;
 use std::time::{Duration, Instant, SystemTime};
 
 use anyhow::{Context, Result};
-use hdf_core::backbone::BackboneId;
-use hdf_core::head::Method;
-use hdf_core::{Head, Tagger};
+use hdf_core::picture::Region;
+use hdf_core::{Head, Picture};
 
 use super::feed::Frame;
 use super::stillness::Likeness;
+use super::tracker::{Reading, Reason};
 use crate::io::files;
+use crate::io::region::Rectangle;
 use crate::io::terminal::{note, text_of};
+use crate::runtime::Taggers;
 
 const HEAD_CHECK: Duration = Duration::from_secs(1);
 /// Even a still picture is tagged this often, for changes too fine for the thumbnail.
 const REFRESH_SECONDS: f64 = 10.0;
 
-type StartTagger<'a> = Box<dyn Fn(&Method) -> Result<Tagger> + 'a>;
-
-pub struct Observer<'a> {
-    head: Head,
-    tagger: Tagger,
-    /// The tagger's.
-    backbones: Vec<BackboneId>,
-    start_tagger: StartTagger<'a>,
+pub struct Observer {
+    /// There may be none until its file appears.
+    head: Option<Head>,
     head_file: Option<HeadFile>,
-    last: Option<Observation>,
+    /// In place of the head's region. Its pixels are the first frame's.
+    rectangle: Option<Rectangle>,
+    region: Option<Region>,
+    last: Option<(Likeness, f64, Reading)>,
 }
 
-struct Observation {
+/// The part of a frame that the head looks at.
+pub struct Look<'a> {
+    pub picture: Cow<'a, Picture>,
     likeness: Likeness,
     elapsed: f64,
-    scores: Vec<f32>,
+    /// The last one, if nothing has changed since.
+    pub reading: Option<Reading>,
 }
 
 /// A file that may be replaced, or appear.
@@ -68,77 +72,65 @@ impl HeadFile {
     }
 }
 
-impl<'a> Observer<'a> {
-    pub fn new(head: Head, head_file: Option<HeadFile>, start_tagger: StartTagger<'a>) -> Result<Self> {
-        let (tagger, backbones) = (start_tagger(head.method())?, backbones_of(&head));
-        Ok(Self { head, tagger, backbones, start_tagger, head_file, last: None })
+impl Observer {
+    pub fn new(head: Option<Head>, head_file: Option<HeadFile>, rectangle: Option<Rectangle>) -> Self {
+        Self { head, head_file, rectangle, region: None, last: None }
     }
 
-    pub fn head(&self) -> &Head {
-        &self.head
+    pub fn head(&self) -> Option<&Head> {
+        self.head.as_ref()
     }
 
-    /// A score for each class, and whether the frame had to be tagged to get them.
-    pub fn observe(&mut self, frame: &Frame) -> Result<(Vec<f32>, bool)> {
-        let likeness = Likeness::of(&frame.picture);
-        let still_holds =
-            |last: &&Observation| frame.elapsed - last.elapsed < REFRESH_SECONDS && last.likeness.matches(&likeness);
-        if let Some(last) = self.last.as_ref().filter(still_holds) {
-            return Ok((last.scores.clone(), false));
+    pub fn has_region(&self) -> bool {
+        self.rectangle.is_some() || self.head().and_then(Head::region).is_some()
+    }
+
+    pub fn look<'a>(&mut self, frame: &'a Frame) -> Result<Look<'a>> {
+        if let (Some(rectangle), None) = (self.rectangle, self.region) {
+            self.region = Some(rectangle.region(frame.picture.size())?);
         }
-        let scores = self.tagger.tag(&self.head, &frame.picture).wait()?.scores().to_vec();
-        self.last = Some(Observation { likeness, elapsed: frame.elapsed, scores: scores.clone() });
-        Ok((scores, true))
+        let picture = frame.picture.within(self.region.or(self.head().and_then(Head::region)));
+        let likeness = Likeness::of(&picture);
+        let holds =
+            self.last.as_ref().filter(|(last, at, _)| frame.elapsed - at < REFRESH_SECONDS && last.matches(&likeness));
+        Ok(Look { picture, likeness, elapsed: frame.elapsed, reading: holds.map(|(.., reading)| reading.clone()) })
+    }
+
+    /// For a look that has no reading.
+    pub fn read(&mut self, look: &Look, features: &[f32]) -> Result<Reading> {
+        let prediction =
+            self.head().context("there is no head")?.predict(features)?.with_blank(look.picture.is_blank());
+        let reading = Reading { scores: prediction.scores().to_vec(), doubt: prediction.doubt().map(Reason::from) };
+        self.last = Some((look.likeness.clone(), look.elapsed, reading.clone()));
+        Ok(reading)
     }
 
     /// Whether another head is now in use.
-    pub fn take_up_new_head(&mut self) -> bool {
+    pub fn take_up_new_head(&mut self, taggers: &Taggers) -> bool {
         let Some(file) = &mut self.head_file else { return false };
         let Some(path) = file.has_changed().then(|| file.path.clone()) else { return false };
         let head = files::read(&path).and_then(|bytes| Ok(Head::from_bytes(&bytes)?));
-        match head.and_then(|head| self.switch_to(head)).with_context(|| text_of(&path)) {
-            Ok(()) => note(format_args!("Now using the new {}", text_of(&path))),
+        match head.and_then(|head| taggers.able_to_run([head.method()]).map(|_| head)).with_context(|| text_of(&path)) {
+            Ok(head) => (self.head, self.last) = (Some(head), None),
             Err(error) => {
                 note(format_args!("Keeping the head in use, since the new one is unusable: {error:#}"));
                 return false;
             }
         }
-        self.last = None;
+        note(format_args!("Now using the new {}", text_of(&path)));
         true
     }
-
-    fn switch_to(&mut self, head: Head) -> Result<()> {
-        // Starting the same engine again would double the memory for a moment.
-        let needed = backbones_of(&head);
-        if !needed.iter().all(|id| self.backbones.contains(id)) {
-            (self.tagger, self.backbones) = ((self.start_tagger)(head.method())?, needed);
-        }
-        self.head = head;
-        Ok(())
-    }
 }
 
-fn backbones_of(head: &Head) -> Vec<BackboneId> {
-    head.method().deep().map_or(Vec::new(), |deep| deep.backbones().to_vec())
-}
-
-#[cfg(test)]
-mod tests {
-    use hdf_core::Picture;
-
-    use super::*;
-
-    #[test]
-    fn still_frames_are_skipped_until_they_are_due_again() {
-        let head = Head::from_bytes(hdf_weights::HEADS[1].1).unwrap();
-        let mut observer = Observer::new(head, None, Box::new(|_| Ok(Tagger::new(hdf_weights::pair())))).unwrap();
-        let tagged = [(0, 0.0), (2, 1.0), (100, 2.0), (100, 3.0), (100, 12.0), (200, 13.0)].map(|(grey, elapsed)| {
-            let picture = Picture::from_rgb(2, 2, vec![grey; 12]).unwrap();
-            let frame = Frame { picture, number: 0, time: elapsed, elapsed, arrived: Instant::now(), dropped: 0 };
-            let (scores, tagged) = observer.observe(&frame).unwrap();
-            assert_eq!(scores.len(), 100);
-            tagged
-        });
-        assert_eq!(tagged, [true, false, true, false, true, true]);
-    }
+#[test]
+fn still_frames_are_skipped_until_they_are_due_again() {
+    let mut observer = Observer::new(Head::from_bytes(hdf_weights::HEADS[1].1).ok(), None, None);
+    let tagged = [(0, 0.0), (2, 1.0), (100, 2.0), (100, 3.0), (100, 12.0), (200, 13.0)].map(|(grey, elapsed)| {
+        let (picture, arrived) = (Picture::from_rgb(2, 2, vec![grey; 12]).unwrap(), Instant::now());
+        let frame = Frame { picture, number: 0, time: elapsed, elapsed, arrived, dropped: 0, is_live: true };
+        let (look, features) =
+            (observer.look(&frame).unwrap(), vec![0.0; observer.head().unwrap().method().feature_len()]);
+        look.reading.is_none() && observer.read(&look, &features).is_ok()
+    });
+    assert_eq!(tagged, [true, false, true, false, true, true]);
 }

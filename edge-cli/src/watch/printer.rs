@@ -18,20 +18,20 @@ pub struct Printer<'a> {
     lines: SyncSender<String>,
     thread: JoinHandle<Result<()>>,
     stop: &'a AtomicBool,
-    is_dropping: bool,
+    is_dropping: AtomicBool,
 }
 
 impl<'a> Printer<'a> {
     pub fn start(stop: &'a AtomicBool) -> Self {
         let (lines, queue) = sync_channel::<String>(QUEUE);
-        Self { lines, thread: thread::spawn(move || queue.iter().try_for_each(print)), stop, is_dropping: false }
+        Self { lines, thread: thread::spawn(move || queue.iter().try_for_each(print)), stop, is_dropping: false.into() }
     }
 
     /// With the queue full, a file waits for the reader and a live source loses the line.
-    pub fn print(&mut self, mut line: String, is_live: bool) {
+    pub fn print(&self, mut line: String, is_live: bool) {
         while let Err(TrySendError::Full(refused)) = self.lines.try_send(line) {
             if is_live || self.stop.load(Ordering::Relaxed) {
-                if !std::mem::replace(&mut self.is_dropping, true) {
+                if !self.is_dropping.swap(true, Ordering::Relaxed) {
                     note("Standard output is not being read, so events are being left out of it");
                 }
                 return;
@@ -39,7 +39,7 @@ impl<'a> Printer<'a> {
             line = refused;
             thread::sleep(POLL);
         }
-        self.is_dropping = false;
+        self.is_dropping.store(false, Ordering::Relaxed);
     }
 
     /// [`Self::finish`] then says why.

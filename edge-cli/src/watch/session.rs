@@ -1,119 +1,60 @@
-//! The loop that takes each frame through the other parts.
+//! The loop that takes each of one camera's frames through the other parts.
 
-use std::sync::Arc;
-use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::{Duration, UNIX_EPOCH};
+use std::time::Duration;
 
-use anyhow::{Result, ensure};
+use anyhow::Result;
 use indicatif::ProgressBar;
-use signal_hook::consts::TERM_SIGNALS;
 
 use super::broker::Broker;
+use super::collector::Collector;
 use super::feed::{Feed, Frame, News};
-use super::observer::Observer;
-use super::printer::Printer;
+use super::question::Question;
 use super::statistics::Statistics;
-use super::tracker::{Event, Tracker, best};
-use super::unsure::Unsure;
-use crate::io::terminal::{self, json_line, note, percent, plain};
+use super::stillness::Freeze;
+use super::tracker::Reason;
+use crate::io::terminal::{note, percent, plain};
+use crate::runtime::Taggers;
 
 const STATUS_PERIOD: Duration = Duration::from_secs(1);
-/// Past this, something is stuck, such as a standard error that nothing reads.
-const LONGEST_STOP: Duration = Duration::from_secs(15);
 const LOG_PERIOD: Duration = Duration::from_secs(600);
 
-/// A second signal ends the program at once, and so does a first one that has had no effect for a while.
-pub fn stop_on_signal() -> Result<Arc<AtomicBool>> {
-    let stop = Arc::new(AtomicBool::new(false));
-    for &signal in TERM_SIGNALS {
-        signal_hook::flag::register_conditional_shutdown(signal, 1, Arc::clone(&stop))?;
-        signal_hook::flag::register(signal, Arc::clone(&stop))?;
-    }
-    let stopped = Arc::clone(&stop);
-    std::thread::spawn(move || {
-        while !stopped.load(Ordering::Relaxed) {
-            std::thread::sleep(STATUS_PERIOD);
-        }
-        std::thread::sleep(LONGEST_STOP);
-        signal_hook::low_level::exit(1);
-    });
-    Ok(stop)
-}
-
-/// Where events and doubtful frames go.
-pub struct Outlets {
-    pub unsure: Option<Unsure>,
-    pub broker: Option<Broker>,
-    pub json: bool,
-}
-
 pub struct Session<'a> {
-    observer: Observer<'a>,
-    tracker: Tracker,
-    unsure: Option<Unsure>,
-    broker: Option<Broker>,
-    /// Whether the broker has acknowledged each of a file's events.
-    has_delivered: bool,
-    printer: Printer<'a>,
-    stop: &'a AtomicBool,
-    is_live: bool,
-    json: bool,
-    status: ProgressBar,
+    /// What its notes start with.
+    pub prefix: String,
+    pub taggers: &'a Taggers<'a>,
+    pub questions: Vec<Question<'a>>,
+    pub collector: Option<Collector<'a>>,
+    pub freeze: Freeze,
+    pub status: ProgressBar,
     /// For the status line, the log, and the whole run.
-    statistics: [Statistics; 3],
+    pub statistics: [Statistics; 3],
 }
 
-impl<'a> Session<'a> {
-    pub fn new(
-        observer: Observer<'a>,
-        tracker: Tracker,
-        outlets: Outlets,
-        is_live: bool,
-        stop: &'a AtomicBool,
-    ) -> Self {
-        let Outlets { unsure, broker, json } = outlets;
-        let (status, statistics) = (terminal::status_line(), [(); 3].map(|()| Statistics::new()));
-        Self {
-            observer,
-            tracker,
-            unsure,
-            broker,
-            has_delivered: true,
-            printer: Printer::start(stop),
-            stop,
-            is_live,
-            json,
-            status,
-            statistics,
-        }
+impl Session<'_> {
+    /// Until the feed ends or it `must_stop`.
+    pub fn run(mut self, feed: Feed, must_stop: impl Fn() -> bool) -> Result<()> {
+        let result = self.follow(feed, must_stop);
+        self.questions.clear();
+        note(format_args!("{}In all: {}", self.prefix, self.statistics[2]));
+        result
     }
 
-    /// Until the feed ends or `stop` is set.
-    pub fn run(mut self, feed: Feed) -> Result<()> {
-        let result = self.follow(feed);
-        drop(self.broker);
-        let printed = self.printer.finish();
-        note(format_args!("In all: {}", self.statistics[2]));
-        result.and(printed)
-    }
-
-    fn follow(&mut self, mut feed: Feed) -> Result<()> {
-        while !self.stop.load(Ordering::Relaxed) && !self.printer.has_failed() {
-            if self.observer.take_up_new_head() {
-                self.tracker.restart(self.observer.head().classes());
+    fn follow(&mut self, mut feed: Feed, must_stop: impl Fn() -> bool) -> Result<()> {
+        while !must_stop() {
+            for question in &mut self.questions {
+                if question.observer.take_up_new_head(self.taggers) {
+                    question.restart();
+                }
             }
             match feed.next()? {
                 News::Frame(frame) => self.look_at(&frame)?,
                 News::Nothing => {}
                 News::Lost => {
-                    self.tracker.restart(self.observer.head().classes());
-                    self.broker.iter().for_each(Broker::withdraw);
+                    self.questions.iter_mut().for_each(Question::restart);
+                    self.questions.iter().flat_map(|question| &question.outlet.broker).for_each(Broker::withdraw);
                 }
-                News::End => {
-                    let last = self.tracker.finish();
-                    self.announce(last)?;
-                    ensure!(self.has_delivered, "the events did not reach the broker");
-                    break;
+                News::End(seconds) => {
+                    return self.questions.iter_mut().try_for_each(|question| question.finish(seconds));
                 }
             }
             self.show_statistics();
@@ -122,51 +63,47 @@ impl<'a> Session<'a> {
     }
 
     fn look_at(&mut self, frame: &Frame) -> Result<()> {
-        let (scores, was_tagged) = self.observer.observe(frame)?;
-        let (latency, (guess, score)) = (was_tagged.then(|| frame.arrived.elapsed()), best(&scores));
+        let mut looks = Vec::new();
+        for question in self.questions.iter_mut().filter_map(|question| question.takes(frame).then_some(question)) {
+            looks.push((question.observer.look(frame)?, question));
+        }
+        let unread = looks.iter().filter(|(look, _)| look.reading.is_none());
+        let wanted: Vec<_> =
+            unread.filter_map(|(look, question)| Some((question.observer.head()?.method(), &*look.picture))).collect();
+        let mut features = self.taggers.features(&wanted)?.into_iter();
+        let latency = (features.len() > 0).then(|| frame.arrived.elapsed());
         self.statistics.iter_mut().for_each(|statistics| statistics.record(latency, frame.dropped));
-        let event = self.tracker.update(scores, frame.time, frame.number);
-        self.announce(event)?;
-        // The same scene after an outage is no event, but it puts the sensor back online.
-        if let (Some(broker), Some(scene)) = (&self.broker, self.tracker.confirmation())
-            && !broker.has_state()
-        {
-            broker.publish(scene);
-        }
-        if let Some(unsure) = self.unsure.as_mut().filter(|_| score < self.tracker.threshold()) {
-            unsure.offer(frame, &self.observer.head().classes()[guess].key);
-        }
-        Ok(())
-    }
 
-    fn announce(&mut self, event: Option<Event>) -> Result<()> {
-        let Some(event) = event else { return Ok(()) };
-        self.printer.print(if self.json { json_line(&event)? } else { self.line_of(&event) }, self.is_live);
-        if let Some(broker) = &self.broker {
-            broker.publish(&event);
-            self.has_delivered = self.is_live || (self.has_delivered && broker.has_received_all());
+        let is_frozen = frame.is_live && self.freeze.is_frozen(&frame.picture, frame.elapsed);
+        let (mut is_doubtful, mut is_change) = (false, false);
+        for (mut look, question) in looks {
+            let mut reading = match look.reading.take() {
+                Some(reading) => reading,
+                None => question.observer.read(&look, &features.next().expect("one for each unread look"))?,
+            };
+            // A dark or dazzled sensor is still too, and may have been taught as a scene.
+            if is_frozen && !frame.picture.is_blank() {
+                reading.doubt = Some(Reason::Frozen);
+            }
+            let [doubt, change] = question.answer(frame, &look, reading)?;
+            (is_doubtful, is_change) = (is_doubtful || doubt, is_change || change);
         }
+        self.collector.iter_mut().for_each(|collector| collector.offer(frame, is_doubtful, is_change));
         Ok(())
-    }
-
-    fn line_of(&self, event: &Event) -> String {
-        let time = if self.is_live {
-            humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_secs_f64(event.time)).to_string()
-        } else {
-            format!("{:02}:{:06.3}", (event.time / 60.0).floor(), event.time % 60.0)
-        };
-        format!("{time}  {}  {}", plain(&event.label), percent(event.score.into()))
     }
 
     fn show_statistics(&mut self) {
         let [for_status, for_log, _] = &mut self.statistics;
         if let Some(recent) = for_status.take_after(STATUS_PERIOD) {
-            let scene =
-                self.tracker.candidate().map(|seen| format!("{} {}", plain(&seen.label), percent(seen.score.into())));
-            self.status.set_message(format!("{} | {recent}", scene.as_deref().unwrap_or("no picture")));
+            let scene = match (&self.questions[0].observer.head(), self.questions[0].tracker.candidate()) {
+                (None, _) => "collecting".to_owned(),
+                (_, None) => "no picture".to_owned(),
+                (_, Some(seen)) => format!("{} {}", plain(&seen.scene.to_string()), percent(seen.score.into())),
+            };
+            self.status.set_message(format!("{scene} | {recent}"));
         }
         if let Some(recent) = for_log.take_after(LOG_PERIOD).filter(|_| self.status.is_hidden()) {
-            note(format_args!("In the last {}: {recent}", humantime::format_duration(LOG_PERIOD)));
+            note(format_args!("{}In the last {}: {recent}", self.prefix, humantime::format_duration(LOG_PERIOD)));
         }
     }
 }

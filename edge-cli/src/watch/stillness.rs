@@ -1,5 +1,7 @@
 //! Telling a picture that has changed from the same one with fresh noise.
 
+use std::time::Duration;
+
 use hdf_core::Picture;
 use image::RgbImage;
 
@@ -8,6 +10,7 @@ const CELLS: usize = 48;
 const LEAST_CHANGE: u8 = 8;
 
 /// A thumbnail to compare later frames with.
+#[derive(Clone, PartialEq)]
 pub struct Likeness(RgbImage);
 
 impl Likeness {
@@ -17,6 +20,26 @@ impl Likeness {
 
     pub fn matches(&self, other: &Self) -> bool {
         self.0.iter().zip(other.0.iter()).all(|(a, b)| a.abs_diff(*b) < LEAST_CHANGE)
+    }
+}
+
+/// A real sensor is never quite still, but a hung camera may go on sending its last picture.
+pub struct Freeze {
+    after: f64,
+    /// With the time that it was first seen.
+    picture: Option<(Likeness, f64)>,
+}
+
+impl Freeze {
+    pub fn new(after: Duration) -> Self {
+        Self { after: after.as_secs_f64(), picture: None }
+    }
+
+    pub fn is_frozen(&mut self, picture: &Picture, now: f64) -> bool {
+        let likeness = Likeness::of(picture);
+        let since = self.picture.take().filter(|(last, _)| *last == likeness).map_or(now, |(_, since)| since);
+        self.picture = Some((likeness, since));
+        now - since >= self.after
     }
 }
 

@@ -26,6 +26,12 @@ pub enum Trust {
     Anyone,
 }
 
+impl Trust {
+    pub fn new(certificate: Option<PathBuf>, is_unchecked: bool) -> Self {
+        certificate.map_or(if is_unchecked { Self::Anyone } else { Self::System }, Self::Certificate)
+    }
+}
+
 pub struct Stream {
     ffmpeg: Ffmpeg,
     address: String,

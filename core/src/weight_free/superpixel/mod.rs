@@ -157,7 +157,11 @@ fn accuracies_alone(
         let alone =
             encoded.iter_mut().zip(examples).map(|(each, (_, class))| (std::mem::take(&mut each[part]), *class));
         // Never zero, so that the shares are defined.
-        Ok(fit(&alone.collect(), Learner::Logistic, seed, || {})?.training.chosen.accuracy.max(1e-3))
+        Ok(fit(&alone.collect(), Learner::Logistic, crate::training::Reach::Other, seed, || {})?
+            .training
+            .chosen
+            .accuracy
+            .max(1e-3))
     };
     (0..parts.len()).map(accuracy).collect()
 }

@@ -21,7 +21,7 @@ use super::plan::{AnyPreset, PlanOptions};
 use crate::dataset::{self, Basis, Corpus, Sample, Split};
 use crate::io::Usage;
 use crate::io::terminal::{self, note};
-use crate::runtime::{Runtime, median_ms};
+use crate::runtime::{Runtime, Taggers, median_ms};
 
 const TIMED_PICTURES: usize = 9;
 const PAPER_SPLITS: usize = 10;
@@ -62,7 +62,7 @@ impl Protocol {
         if draw.is_none() && self.splits.or(self.train).or(self.test).is_some() {
             bail!(Usage("this data set has one fixed split; leave out --splits, --train and --test"));
         }
-        let mut samples = dataset::open_folder(&self.dir, &|_| false)?;
+        let mut samples = dataset::open_folders(&[&self.dir], &|_| false)?;
         if draw.is_some() {
             samples.iter_mut().for_each(|sample| sample.split = Split::Train);
         }
@@ -139,7 +139,7 @@ impl Protocol {
 
 /// The median in milliseconds, over pictures from across the data set.
 fn time_a_picture(head: &Head, samples: &[&Sample], runtime: &Runtime) -> Result<f64> {
-    let tagger = runtime.tagger(head.method(), None)?;
+    let tagger = Taggers::new(runtime).able_to_run([head.method()])?;
     let time = |sample: &&Sample| {
         let (picture, start) = (sample.input.picture()?, Instant::now());
         tagger.tag(head, &picture).wait()?;

@@ -20,7 +20,6 @@ const KEEP_ALIVE: Duration = Duration::from_secs(15);
 pub struct BrokerOptions {
     pub mqtt: Option<String>,
     pub mqtt_ca: Option<PathBuf>,
-    pub name: Option<String>,
 }
 
 fn fits_a_name(letter: char) -> bool {
@@ -43,7 +42,7 @@ pub struct Settings {
 
 impl BrokerOptions {
     /// `subject` says what is watched, with no password. No message quotes the address, which may have one.
-    pub fn settings(&self, subject: &str) -> Result<Option<Settings>> {
+    pub fn settings(&self, name: Option<&str>, subject: &str) -> Result<Option<Settings>> {
         let Some(address) = self.mqtt.as_deref().filter(|address| !address.is_empty()) else { return Ok(None) };
         let is_plain =
             |url: &Url| url.has_host() && !url.path().contains('@') && url.query().or(url.fragment()).is_none();
@@ -62,7 +61,7 @@ impl BrokerOptions {
         let uses_tls = url.scheme() == "mqtts";
         ensure!(uses_tls || self.mqtt_ca.is_none(), Usage("--mqtt-ca needs an mqtts:// address"));
 
-        let name = self.name.clone().unwrap_or_else(|| default_name(subject));
+        let name = name.map_or_else(|| default_name(subject), str::to_owned);
         let (host, base) = (url.host_str().unwrap_or_default(), format!("{prefix}/{name}"));
         let port = url.port().unwrap_or(if uses_tls { 8883 } else { 1883 });
         // The same on every run, so that the broker drops a dead connection's will before a new one speaks.

@@ -1,0 +1,34 @@
+//! When a head's cross-validated accuracy should not be taken at its word.
+
+use super::Head;
+
+/// One for each fold.
+const FEWEST_VIEWS: u32 = 5;
+const CLASSES_NAMED: usize = 5;
+
+impl Head {
+    /// A sentence for each reason, for whoever trained it.
+    pub fn cautions(&self) -> Vec<String> {
+        let (distinct, mut cautions) = (self.distinct_views(), Vec::new());
+        let few: Vec<_> = self.classes().iter().zip(distinct).filter(|(_, views)| **views < FEWEST_VIEWS).collect();
+        if !few.is_empty() {
+            let named = few.iter().take(CLASSES_NAMED).map(|(class, views)| format!("{:?} has {views}", class.label));
+            let others = (few.len() > CLASSES_NAMED).then(|| format!("and {} more", few.len() - CLASSES_NAMED));
+            cautions.push(format!(
+                "Too few distinct views to trust this accuracy: {}. Add pictures from other times, light or places",
+                named.chain(others).collect::<Vec<_>>().join(", ")
+            ));
+        }
+        // Within two standard errors of guessing, or a tenth of the way from there to certainty.
+        let (chance, views) =
+            ((self.classes().len() as f32).recip(), distinct.iter().map(|&views| views as f32).sum::<f32>());
+        let margin = (2.0 * (chance * (1.0 - chance) / views).sqrt()).clamp(0.1 * (1.0 - chance), 0.5 * (1.0 - chance));
+        if !distinct.is_empty() && self.training().chosen.accuracy < chance + margin {
+            cautions.push(format!(
+                "This is little better than guessing, which gets {:.0}%. Check the labels, and that the difference shows in the pictures",
+                100.0 * chance
+            ));
+        }
+        cautions
+    }
+}

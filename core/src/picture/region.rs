@@ -1,0 +1,54 @@
+use std::fmt;
+use std::ops::Range;
+
+use image::metadata::Orientation;
+use serde::{Deserialize, Serialize};
+
+/// A rectangle of an upright picture, in shares of its sides, so that it suits any resolution.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "[f32; 4]", into = "[f32; 4]")]
+pub struct Region([f32; 4]);
+
+/// From left, top, width and height.
+impl TryFrom<[f32; 4]> for Region {
+    type Error = &'static str;
+
+    fn try_from(shares @ [left, top, width, height]: [f32; 4]) -> Result<Self, Self::Error> {
+        let fits = |start: f32, length: f32| start >= 0.0 && length > 0.0 && start + length <= 1.0 + 1e-6;
+        (fits(left, width) && fits(top, height)).then_some(Self(shares)).ok_or("the region is not within the picture")
+    }
+}
+
+impl From<Region> for [f32; 4] {
+    fn from(region: Region) -> Self {
+        region.0
+    }
+}
+
+impl fmt::Display for Region {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(&self.0.map(|share| format!("{}%", (share * 1e4).round() / 100.0)).join(","))
+    }
+}
+
+impl Region {
+    /// Whether it leaves nothing out.
+    pub fn is_whole(self) -> bool {
+        self.0 == [0.0, 0.0, 1.0, 1.0]
+    }
+
+    /// Its columns and rows among the stored pixels of a picture of this upright size. Neither is empty.
+    pub(super) fn in_stored(self, (width, height): (u32, u32), orientation: Orientation) -> [Range<u32>; 2] {
+        let span = |start: f32, length: f32, whole: u32, is_reversed: bool| {
+            let [start, end] = [start, start + length].map(|share| (share * whole as f32).round() as u32);
+            let (start, end) = (start.min(whole - 1), end.max(start + 1).min(whole));
+            if is_reversed { whole - end..whole - start } else { start..end }
+        };
+        let (Self([left, top, across, down]), exif) = (self, orientation.to_exif());
+        let (xs, ys) = (
+            span(left, across, width, matches!(exif, 2 | 3 | 6 | 7)),
+            span(top, down, height, matches!(exif, 3 | 4 | 7 | 8)),
+        );
+        if exif >= 5 { [ys, xs] } else { [xs, ys] }
+    }
+}

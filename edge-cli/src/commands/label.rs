@@ -1,0 +1,69 @@
+use std::path::{Path, PathBuf};
+
+use anyhow::Result;
+use clap::Args;
+use hdf_core::head::Class;
+use hdf_core::picture::Region;
+use serde_json::{Value, json};
+
+use super::lesson::Lesson;
+use super::options::Global;
+use crate::dataset::{Basis, Sample, Split, class_name};
+use crate::io::files;
+use crate::io::output::{Kind, Output};
+use crate::io::terminal::{note, text_of};
+use crate::label::{Frame, Labeller};
+use crate::runtime::Runtime;
+use crate::store::{COLLECTION_HEAD, HeadSource};
+
+const SUSPECTS_SHOWN: usize = 12;
+
+#[derive(Args)]
+pub struct Label {
+    /// Frames, as `watch --collect` keeps them. Each scene becomes a folder here, beside the head, scenes.head
+    dir: PathBuf,
+    /// The port on 127.0.0.1; 0 takes any free one
+    #[arg(long, value_name = "N", default_value_t = 8081)]
+    port: u16,
+}
+
+impl Label {
+    pub fn run(self, global: &Global) -> Result<()> {
+        let (runtime, folder) = (&*Box::leak(Box::new(global.runtime()?)), self.dir.clone());
+        let train = Box::new(move |frames: &[Frame], region| train(&folder, frames, region, runtime));
+        let labeller = Labeller::open(&self.dir, runtime, train)?;
+        global.listen(self.port, &format!("{}/", labeller.token))?.serve(move |request| labeller.answer(request))
+    }
+}
+
+/// With the recipe of the head that it replaces, or else of `places100-fast`.
+fn train(folder: &Path, frames: &[Frame], region: Option<Region>, runtime: &Runtime) -> Result<Value> {
+    let path = folder.join(COLLECTION_HEAD);
+    anyhow::ensure!(!path.is_symlink(), "{} is a link, which may lead out of the folder", text_of(&path));
+    let head_file = Output::new(&path)?.of(Kind::Head, false)?;
+    let previous = files::is_present(&path).then(|| HeadSource::File(path.clone()).open().ok()).flatten();
+    let template = previous.map_or_else(|| HeadSource::FAST.open(), Ok)?;
+    let sample = |frame: &Frame| {
+        Some(Sample { input: frame.input(region), class: class_name(frame.label.as_ref()?), split: Split::Train })
+    };
+    let samples: Vec<_> = frames.iter().filter_map(sample).collect();
+    let lesson = Lesson::new(&samples)?;
+    let classes = lesson.keys.iter().map(|&key| Class { key: key.to_owned(), label: key.to_owned() }).collect();
+    let learned = lesson.learn((Basis::of(template.method()), template.training().learner), classes, 0, runtime)?;
+    head_file.write(&learned.head.to_bytes())?;
+    super::info::disclosure(&learned.head).into_iter().for_each(note);
+
+    let assessment = learned.assessment();
+    let suspects = assessment.mistakes(SUSPECTS_SHOWN).into_iter().map(|verdict| {
+        let name = text_of(verdict.input.path.strip_prefix(folder).unwrap_or(&verdict.input.path));
+        json!({ "name": name, "label": assessment.label(verdict.truth), "takenFor": assessment.label(verdict.taken_for) })
+    });
+    let views = learned.head.classes().iter().zip(learned.head.distinct_views());
+    Ok(json!({
+        "head": text_of(&path),
+        "headline": assessment.headline(),
+        "views": views.map(|(class, views)| (&class.label, views)).collect::<Vec<_>>(),
+        "cautions": learned.head.cautions(),
+        "suspects": suspects.collect::<Vec<_>>(),
+    }))
+}

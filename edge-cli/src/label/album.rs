@@ -1,0 +1,113 @@
+//! A folder of frames, in which a label is a subfolder. Files are only ever renamed, and links are not followed.
+
+use std::collections::BTreeMap;
+use std::fs;
+use std::path::{Path, PathBuf};
+
+use anyhow::{Context, Result, ensure};
+use hdf_core::picture::Region;
+use walkdir::WalkDir;
+
+use crate::io::files::{self, folder_name, folder_of};
+use crate::io::inputs::{Input, has_picture_ending, is_hidden};
+use crate::io::terminal::text_of;
+
+pub struct Album {
+    folder: PathBuf,
+    /// By name, as last listed. The page can ask for no other file.
+    listed: BTreeMap<String, Frame>,
+    /// For each step, where its files were and are.
+    history: Vec<Vec<[PathBuf; 2]>>,
+}
+
+#[derive(Clone)]
+pub struct Frame {
+    /// Its path within the folder, as text.
+    pub name: String,
+    pub path: PathBuf,
+    pub label: Option<String>,
+}
+
+impl Frame {
+    pub fn input(&self, region: Option<Region>) -> Input {
+        let mut input = Input::file(self.path.clone());
+        input.region = region;
+        input
+    }
+}
+
+impl Album {
+    pub fn open(folder: &Path) -> Result<Self> {
+        folder.read_dir().with_context(|| format!("cannot read {}", text_of(folder)))?;
+        Ok(Self { folder: folder.to_owned(), listed: BTreeMap::new(), history: Vec::new() })
+    }
+
+    /// Lists them anew, since `watch` may be collecting more.
+    pub fn frames(&mut self) -> Vec<Frame> {
+        let walk =
+            WalkDir::new(&self.folder).min_depth(1).into_iter().filter_entry(|entry| !is_hidden(entry.file_name()));
+        let pictures = walk.flatten().filter(|entry| entry.file_type().is_file() && has_picture_ending(entry.path()));
+        let frame = |entry: walkdir::DirEntry| {
+            let within = entry.path().strip_prefix(&self.folder).ok()?;
+            let label = within.iter().next().filter(|_| entry.depth() > 1).map(text_of);
+            Some((text_of(within), Frame { name: text_of(within), path: entry.path().to_owned(), label }))
+        };
+        self.listed = pictures.filter_map(frame).collect();
+        self.listed.values().cloned().collect()
+    }
+
+    pub fn find(&self, name: &str) -> Result<Frame> {
+        self.listed.get(name).cloned().with_context(|| format!("there is no frame {name}"))
+    }
+
+    pub fn relabel(&mut self, names: &[String], label: Option<&str>) -> Result<()> {
+        self.frames();
+        let target = label.map_or(Ok(self.folder.clone()), |label| self.folder_for(label))?;
+        // One may have been replaced by a newer frame meanwhile.
+        let found =
+            names.iter().filter_map(|name| self.listed.get(name)).filter(|frame| folder_of(&frame.path) != target);
+        let mut step = Vec::new();
+        let outcome = { found }.try_for_each(|frame| {
+            let wanted = target.join(frame.path.file_name().unwrap_or_default());
+            rename(&frame.path, &wanted).map(|now| step.push([frame.path.clone(), now]))
+        });
+        self.history.extend((!step.is_empty()).then_some(step));
+        outcome
+    }
+
+    fn folder_for(&self, label: &str) -> Result<PathBuf> {
+        // One that differs only in case is the same scene.
+        let mut known = self.listed.values().filter_map(|frame| frame.label.as_deref());
+        let known = known.find(|known| known.to_lowercase() == label.to_lowercase());
+        let is_plain = folder_name(label) == label && label.trim() == label && !is_hidden(label.as_ref());
+        ensure!(
+            known.is_some() || is_plain,
+            r#"a scene's name is a folder's, so it has none of / \ : * ? " < > | and no dot first"#
+        );
+        let folder = self.folder.join(known.unwrap_or(label));
+        ensure!(!folder.symlink_metadata().is_ok_and(|found| !found.is_dir()), "{label} is taken by a file or a link");
+        Ok(folder)
+    }
+
+    pub fn can_undo(&self) -> bool {
+        !self.history.is_empty()
+    }
+
+    pub fn undo(&mut self) -> Result<()> {
+        let step = self.history.pop().unwrap_or_default();
+        step.iter().rev().filter(|[_, now]| now.is_file()).try_for_each(|[before, now]| rename(now, before).map(drop))
+    }
+}
+
+/// To `wanted`, or with a number before its name if that is taken.
+fn rename(from: &Path, wanted: &Path) -> Result<PathBuf> {
+    let name = text_of(wanted.file_name().unwrap_or_default());
+    let numbered = (2..).map(|number| wanted.with_file_name(format!("{number}-{name}")));
+    let to = std::iter::once(wanted.to_owned()).chain(numbered).find(|to| !files::is_present(to));
+    let to = to.expect("the numbers do not end");
+    files::create_folder(folder_of(&to))?;
+    fs::rename(from, &to).with_context(|| format!("cannot move {}", text_of(from)))?;
+    // This fails unless it was the last of its scene.
+    let _ = fs::remove_dir(folder_of(from));
+    Ok(to)
+}

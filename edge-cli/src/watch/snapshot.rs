@@ -1,0 +1,44 @@
+//! A frame as a file, named by its time.
+
+use std::path::{Path, PathBuf};
+use std::time::{Duration, UNIX_EPOCH};
+
+use anyhow::Result;
+use hdf_core::Picture;
+use sha2::{Digest, Sha256};
+
+use super::feed::Frame;
+use crate::io::files;
+use crate::io::output::{Output, jpeg};
+
+const LONGEST_SIDE: u32 = 1280;
+
+/// Makes a folder, and checks that frames can be written there.
+pub fn prepare(folder: &Path) -> Result<()> {
+    files::create_folder(folder)?;
+    Output::new(&folder.join("frame.jpg")).map(drop)
+}
+
+/// `picture` is the frame's, or a part of it.
+pub fn save(folder: &Path, frame: &Frame, picture: &Picture) -> Result<PathBuf> {
+    let (width, height) = picture.size();
+    let jpeg = jpeg(&picture.fitted(width.max(height).min(LONGEST_SIDE) as usize), 92)?;
+    let time = if frame.is_live {
+        humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_secs_f64(frame.time)).to_string().replace(':', "")
+    } else {
+        format!("{:014.3}", frame.time)
+    };
+    files::create_folder(folder)?;
+    let path = folder.join(format!("{time}-{}", ending(&jpeg)));
+    Output::new(&path)?.write(&jpeg).map(|()| path)
+}
+
+/// Whether `save` wrote it, and it has not been changed or renamed since.
+pub fn is_ours(path: &Path) -> bool {
+    files::read(path).is_ok_and(|bytes| path.as_os_str().as_encoded_bytes().ends_with(ending(&bytes).as_bytes()))
+}
+
+/// With the hash, a name can only be taken by the same picture.
+fn ending(jpeg: &[u8]) -> String {
+    format!("{:.8}.jpg", hex::encode(Sha256::digest(jpeg)))
+}

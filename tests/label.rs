@@ -1,0 +1,112 @@
+//! `label`'s server. `tests/browser` has its page.
+
+use std::os::unix::fs::symlink;
+
+use serde_json::{Value, json};
+
+use crate::support::background::Background;
+use crate::support::client::{address_of, ask};
+use crate::support::{Sandbox, drawing};
+
+struct Page {
+    address: String,
+    path: String,
+    _server: Background,
+}
+
+impl Page {
+    /// Over `frames`, with `0-0.png` to `1-5.png`: six of each of two patterns.
+    fn open(sandbox: &Sandbox) -> Self {
+        std::fs::create_dir_all(sandbox.path("frames")).unwrap();
+        for (pattern, number) in (0..12).map(|at| (at / 6, at as u64 % 6)) {
+            drawing(pattern, number).save(sandbox.path(format!("frames/{pattern}-{number}.png"))).unwrap();
+        }
+        let mut server = Background::start(&mut sandbox.command("label frames --port 0"));
+        let (address, path) = address_of(&mut server);
+        Self { address, path, _server: server }
+    }
+
+    fn ask(&self, method: &str, path: &str, body: &str) -> (String, Vec<u8>) {
+        let request = format!("{method} {}{path}", self.path);
+        ask(&self.address, &request, &self.address, &format!("http://{}", self.address), body)
+    }
+
+    fn act(&self, action: Value) -> Result<Value, String> {
+        let body = self.ask("POST", "act", &action.to_string()).1;
+        serde_json::from_slice(&body).map_err(|_| String::from_utf8(body).unwrap())
+    }
+
+    fn name(&self, names: &Value, label: &str) -> Result<Value, String> {
+        self.act(json!({ "move": { "names": names, "label": label } }))
+    }
+}
+
+#[test]
+fn groups_are_named_and_trained_and_a_wrong_label_is_pointed_out() {
+    let sandbox = Sandbox::new();
+    let page = Page::open(&sandbox);
+    let groups = page.act(json!("look")).unwrap()["groups"].take();
+    assert_eq!(groups.as_array().unwrap().len(), 2, "{groups}");
+    page.name(&groups[0], "across").unwrap();
+    assert!(page.act(json!("train")).unwrap_err().contains("at least two classes"));
+    page.name(&groups[1], "down").unwrap();
+    page.name(&json!(["down/1-3.png"]), "Across").unwrap();
+    page.act(json!({ "region": [0, 0, 0.75, 1] })).unwrap();
+
+    let result = page.act(json!("train")).unwrap()["result"].take();
+    let suspect = json!({ "name": "across/1-3.png", "label": "across", "takenFor": "down" });
+    assert!(result["suspects"].as_array().unwrap().contains(&suspect), "{result}");
+    let heat = image::load_from_memory(&page.ask("GET", "heat?name=across/1-3.png", "").1).unwrap();
+    assert_eq!(heat.width() * 4, heat.height() * 3);
+    sandbox.run("info frames/scenes.head").exits(0).prints("0%,0%,75%,100%");
+
+    for _ in 0..3 {
+        page.act(json!("undo")).unwrap();
+    }
+    assert!(sandbox.names("frames").len() == 13 && page.act(json!("look")).unwrap()["groups"] == groups);
+}
+
+#[test]
+fn no_picture_is_lost_and_nothing_outside_the_folder_is_touched() {
+    let sandbox = Sandbox::new();
+    sandbox.draw("outside", &["a"], 0..1);
+    sandbox.write("frames/taken/0-0.png", "mine");
+    symlink("../outside", sandbox.path("frames/linked")).unwrap();
+    symlink("../outside/a/0.png", sandbox.path("frames/linked.png")).unwrap();
+    let page = Page::open(&sandbox);
+    page.name(&json!(["0-0.png"]), "taken").unwrap();
+    assert!(
+        sandbox.names("frames/taken") == ["0-0.png", "2-0-0.png"] && sandbox.text("frames/taken/0-0.png") == "mine"
+    );
+
+    for label in ["../outside", "/tmp", "..", ".hidden", "", "linked", "0-2.png"] {
+        assert!(page.name(&json!(["0-1.png"]), label).is_err(), "{label}");
+    }
+    for name in ["../outside/a/0.png", "linked/a/0.png", "linked.png"] {
+        assert_eq!(page.ask("GET", &format!("whole?name={name}"), "").0, "400", "{name}");
+        page.name(&json!([name]), "taken").unwrap();
+    }
+    assert!(sandbox.names("outside") == ["a"] && sandbox.names("outside/a") == ["0.png"]);
+    assert!(sandbox.path("frames/0-1.png").exists() && sandbox.names("frames/taken").len() == 2);
+}
+
+#[test]
+fn it_needs_its_token_its_host_and_its_origin() {
+    let sandbox = Sandbox::new();
+    let page = Page::open(&sandbox);
+    let (address, own, act) =
+        (&*page.address, &*format!("http://{}", page.address), &*format!("POST {}act", page.path));
+    let cases = [
+        (act, address, own, "200"),
+        (act, "localhost:9", "http://localhost:9", "200"),
+        ("POST /act", address, own, "403"),
+        ("GET /", address, own, "403"),
+        (&format!("GET /{}/", "0".repeat(32)), address, own, "403"),
+        (act, "localhost.example", "http://localhost.example", "403"),
+        (act, address, "http://127.0.0.1:9", "403"),
+        (act, address, "", "403"),
+    ];
+    for (request, host, origin, status) in cases {
+        assert_eq!(ask(address, request, host, origin, "\"look\"").0, status, "{request} {host} {origin}");
+    }
+}
