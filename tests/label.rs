@@ -47,7 +47,7 @@ fn groups_are_named_and_trained_and_a_wrong_label_is_pointed_out() {
     let page = Page::open(&sandbox);
     let groups = page.act(json!("look")).unwrap()["groups"].take();
     assert_eq!(groups.as_array().unwrap().len(), 2, "{groups}");
-    page.name(&groups[0], "across").unwrap();
+    assert_eq!(page.name(&groups[0], "across").unwrap()["groups"], json!([groups[1]]));
     assert!(page.act(json!("train")).unwrap_err().contains("at least two classes"));
     page.name(&groups[1], "down").unwrap();
     page.name(&json!(["down/1-3.png"]), "Across").unwrap();

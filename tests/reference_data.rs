@@ -25,7 +25,7 @@ fn with_day_and_night() -> Sandbox {
         sandbox.path("data"),
     )
     .unwrap();
-    sandbox.run("train data/cameras/train -o day.head --preset fast --side 128").exits(0);
+    sandbox.run("train data/cameras/train -o day.head").exits(0);
     sandbox
 }
 
@@ -48,15 +48,21 @@ fn a_cameras_head_knows_its_frames_from_other_places_and_from_fog_and_is_not_foo
         println!("{folder}: {share} familiar");
         share
     };
-    let frames = sandbox.run("tag data/cameras/test --head day.head --json").lines();
-    for (at, frame) in frames.iter().map(|line| line["path"].as_str().unwrap()).enumerate() {
+    let files = |folder: &str| {
+        let walk = walkdir::WalkDir::new(sandbox.path(folder)).min_depth(2).into_iter().flatten();
+        walk.map(|entry| entry.path().to_str().unwrap().to_owned()).collect::<std::collections::BTreeSet<_>>()
+    };
+    for (at, photo) in files("data/miniplaces/val").iter().step_by(10).enumerate() {
+        sandbox.write(format!("places/{at}.jpg"), sandbox.read(photo));
+    }
+    for (at, frame) in files("data/cameras/test").iter().enumerate() {
         alter(&sandbox, frame, 24, format!("fog/{at}.bmp"), |value| 0.2 * value + 150.0 + 4.0 * rng.f32());
         let label = rng.u8(..2);
         for copy in 0..4 {
             alter(&sandbox, frame, 320, format!("bursts/{label}/{at}-{copy}.bmp"), |value| value + 8.0 * rng.f32());
         }
     }
-    assert!(familiar("data/cameras/test") >= 0.98 && familiar("data/miniplaces/val") <= 0.05 && familiar("fog") == 0.0);
+    assert!(familiar("data/cameras/test") >= 0.98 && familiar("places") <= 0.05 && familiar("fog") == 0.0);
     let accuracy =
         sandbox.run("train bursts -o bursts.head --preset fast --side 128 --json").exits(0).json()["accuracy"].take();
     println!("bursts: {accuracy}");

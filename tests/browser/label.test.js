@@ -29,6 +29,7 @@ test("an unlabelled clip becomes a sensor's state in at most 15 clicks", async (
   cli("watch", writeClip("clip.mp4", "pagoda.jpg", "stream.jpg"), "--collect", frames);
   const collected = readdirSync(frames).length;
   assert.ok(collected >= 10);
+  // A snapshot that is named .jpg and sent in chunks.
   const camera = `${(await host(t, { "/": sample("") })).url}/stream.jpg`;
   const page = await visit(t, (await listen(t, "label", frames)).url);
   await says(page, "#status", `${collected} to go`);

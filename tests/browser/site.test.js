@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { test } from "node:test";
-import { cli, host, ready, SOFTWARE_GPU, sample, says, scratch, tag, visit } from "./support.js";
+import { cli, fixture, host, ready, SOFTWARE_GPU, sample, says, scratch, tag, visit } from "./support.js";
 
 cli("serve", "--export", scratch("site"));
 const { builds, backbones } = JSON.parse(readFileSync(scratch("site/site.json")));
@@ -68,4 +68,13 @@ test("the worker that handles the pictures can reach no other host", async (t) =
       `${host}/some/where/icon.svg`,
     );
   assert.deepEqual([await reaches(url), await reaches(other.url), other.sent], [true, false, []]);
+});
+
+test("a picture that is no place is not named as one", async (t) => {
+  const page = await visit(t, `${(await publish(t)).url}/some/where/`);
+  await tag(page, fixture("photos/page.png"));
+  await says(page, "#headline", "Not a place that it knows");
+  await says(page, "#doubt", "unlike anything");
+  await tag(page, sample("pagoda.jpg"));
+  assert.equal(await page.textContent("#doubt"), "");
 });

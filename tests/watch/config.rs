@@ -84,6 +84,8 @@ fn export_bundles_a_config_with_its_heads_and_keeps_it_private() {
     assert!(copy.starts_with("# The house") && copy.contains("'a'\nhead = \"./2-scenes.head\""), "{copy}");
     assert!(sandbox.read("bundle/2-scenes.head") == sandbox.read("a/scenes.head"));
     assert_eq!(sandbox.path("bundle/watch.toml").metadata().unwrap().permissions().mode() & 0o777, 0o600);
+    sandbox.write("unnamed.toml", "[[camera]]\nname = 'yard'\nsource = 0\ncollect = 'a'\n");
+    sandbox.run("export --config unnamed.toml -o other").exits(1).notes("a/scenes.head without naming it");
     // It gets as far as the camera.
     Run::of(sandbox.command("watch --config bundle/watch.toml").env("PATH", "/nowhere"))
         .exits(1)

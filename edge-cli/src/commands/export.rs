@@ -32,12 +32,13 @@ pub struct Export {
 impl Export {
     pub fn run(self, global: &Global) -> Result<()> {
         let (home, target) = (Home::locate()?, Home::at(&self.output));
-        files::create_folder(&self.output)?;
         let (bundle, advice) = match &self.config {
-            Some(config) => (self.with_its_files(config)?, format!("watch --config FOLDER/{CONFIG}")),
+            Some(config) => (self.with_its_files(config, &home)?, format!("watch --config FOLDER/{CONFIG}")),
             None => {
+                let head = global.head(self.head.as_deref(), &home)?;
+                files::create_folder(&self.output)?;
                 let file = Output::new(&target.default_head_path())?.of(Kind::Head, self.replacing.force)?;
-                (vec![(file, global.head(self.head.as_deref(), &home)?.to_bytes())], "tag --offline PHOTO".to_owned())
+                (vec![(file, head.to_bytes())], "tag --offline PHOTO".to_owned())
             }
         };
         let mut backbones = Vec::new();
@@ -78,8 +79,18 @@ impl Export {
     }
 
     /// The heads and certificates that a config names, and last the config itself, naming those copies.
-    fn with_its_files(&self, path: &Path) -> Result<Vec<(Output, Vec<u8>)>> {
-        let (Config { mut text, files: mut named, .. }, force) = (Config::read(path, None)?, self.replacing.force);
+    fn with_its_files(&self, path: &Path, home: &Home) -> Result<Vec<(Output, Vec<u8>)>> {
+        let (Config { mut text, files: mut named, cameras, .. }, force) =
+            (Config::read(path, None)?, self.replacing.force);
+        for camera in cameras.iter().filter(|camera| camera.questions.iter().any(|question| question.head.is_none())) {
+            let head = camera.unnamed_head(home);
+            ensure!(
+                !head.exists(),
+                "a camera uses {} without naming it; give it a question with that head",
+                text_of(&head)
+            );
+        }
+        files::create_folder(&self.output)?;
         let mut bundle: Vec<(Output, Vec<u8>)> = Vec::new();
         named.sort_by_key(|(_, span)| std::cmp::Reverse(span.start));
         for (source, span) in named {

@@ -74,8 +74,10 @@ impl Train {
         };
         samples.iter_mut().for_each(|sample| sample.input.region = region);
         let is_told = self.preset.is_some() || self.plan.is_any_given() || global.names_backbones();
+        let has_its_backbones =
+            |head: &Head| head.method().deep().is_none_or(|deep| runtime.home.backbones().needed_by(deep).is_ok());
         let method = match &previous {
-            Some(previous) if !is_told => {
+            Some(previous) if !is_told && has_its_backbones(previous) => {
                 note(format_args!("Keeping the previous head's recipe: {}", previous.method()));
                 (Basis::of(previous.method()), previous.training().learner)
             }

@@ -107,27 +107,33 @@ impl Labeller {
             }
         }
         let (frames, region) = (lock(&self.album).frames(), *lock(&self.region));
-        let groups = self.group(frames.iter().filter(|frame| frame.label.is_none()).collect(), region)?;
+        let groups = self.group(frames.iter().collect(), region)?;
         let labelled: Vec<_> = frames.iter().filter_map(|frame| Some([&frame.name, frame.label.as_ref()?])).collect();
         let can_undo = lock(&self.album).can_undo();
         Ok(json!({ "groups": groups, "labelled": labelled, "region": region, "canUndo": can_undo, "result": result }))
     }
 
-    /// Their names, by the likeness of their regions. The largest group comes first, and one that can't be read stands alone.
-    fn group<'a>(&self, frames: Vec<&'a Frame>, region: Option<Region>) -> Result<Vec<Vec<&'a str>>> {
+    /// The names of those with no label, by the likeness of their regions, the largest group first. Labelled frames take
+    /// part, so that naming one group leaves the others as they are. One that can't be read stands alone.
+    fn group<'a>(&self, mut frames: Vec<&'a Frame>, region: Option<Region>) -> Result<Vec<Vec<&'a str>>> {
+        frames.sort_by_key(|frame| frame.path.file_name());
+        let if_loose = |at: usize| frames[at].label.is_none().then_some(frames[at].name.as_str());
         let head = HeadSource::FAST.open()?;
         let deep = head.method().deep().context("the built-in heads are HDF")?;
         let inputs: Vec<_> = frames.iter().map(|frame| frame.input(region)).collect();
         let (mut read, mut features, mut groups) = (Vec::new(), Vec::new(), vec![Vec::new(); frames.len()]);
         self.runtime.read(deep, &inputs, Pictures::Recurring, |at, found| {
             match found {
-                Ok(found) => _ = (read.push(at), features.push(found.readings.features(deep.recipe())?)),
-                Err(_) => groups[at].push(frames[at].name.as_str()),
+                Ok(found) => {
+                    read.push(at);
+                    features.push(found.readings.features(deep.recipe())?);
+                }
+                Err(_) => groups[at].extend(if_loose(at)),
             }
             Ok(())
         })?;
         for (&at, first) in read.iter().zip(hdf_core::training::groups(&features, MOST_GROUPS)) {
-            groups[read[first]].push(&frames[at].name);
+            groups[read[first]].extend(if_loose(at));
         }
         groups.retain(|group| !group.is_empty());
         groups.sort_by_key(|group| std::cmp::Reverse(group.len()));

@@ -94,8 +94,8 @@ impl<'a> Collector<'a> {
     /// Labelling a frame moves it into a folder. It is still known for a while, so that its like is not collected again.
     fn forget_labelled(&mut self) {
         self.known.iter_mut().for_each(|known| drop(known.loose.take_if(|path| !path.exists())));
-        let mut excess = self.known.iter().filter(|known| known.loose.is_none()).count().saturating_sub(MOST_OTHERS);
-        self.known.retain(|known| known.loose.is_some() || excess.checked_sub(1).map(|left| excess = left).is_none());
+        let excess = self.known.iter().filter(|known| known.loose.is_none()).count().saturating_sub(MOST_OTHERS);
+        self.known.extract_if(.., |known| known.loose.is_none()).take(excess).for_each(drop);
     }
 
     fn study(&self, picture: &Picture, likeness: Likeness) -> Result<Known> {

@@ -7,6 +7,7 @@ use std::time::Duration;
 
 use super::stream::Trust;
 use crate::io::region::Rectangle;
+use crate::store::{COLLECTION_HEAD, Home};
 
 pub const USUAL_COLLECTION: u16 = 300;
 pub const USUAL_FREEZE: Duration = Duration::from_secs(300);
@@ -21,6 +22,13 @@ pub struct CameraPlan {
     pub frozen_after: Duration,
     /// One or more.
     pub questions: Vec<QuestionPlan>,
+}
+
+impl CameraPlan {
+    /// Where a question that names no head looks for one: among the collected frames, where `label` writes it, or else in the home.
+    pub fn unnamed_head(&self, home: &Home) -> PathBuf {
+        self.collect.as_ref().map_or_else(|| home.default_head_path(), |(folder, _)| folder.join(COLLECTION_HEAD))
+    }
 }
 
 #[derive(Default)]

@@ -26,7 +26,7 @@ use super::unsure::Unsure;
 use crate::io::terminal::{self, note, text_of};
 use crate::io::{Usage, files};
 use crate::runtime::{Device, Runtime, Taggers};
-use crate::store::{COLLECTION_HEAD, HeadSource};
+use crate::store::HeadSource;
 
 /// Past this, something is stuck, such as a standard error that nothing reads.
 const LONGEST_STOP: Duration = Duration::from_secs(15);
@@ -137,13 +137,14 @@ impl Settings<'_> {
         })
     }
 
-    /// With no choice, a head may yet appear: the one that `label` writes among collected frames, or else the home's default.
+    /// With no choice, a head's file may yet appear. A camera that collects has no head until then.
     fn observer(&self, plan: &QuestionPlan, camera: &CameraPlan) -> Result<Observer> {
-        let (path, otherwise) = match (plan.head.as_deref().map(HeadSource::named).transpose()?, &camera.collect) {
-            (Some(HeadSource::File(path)), _) => (Some(path), None),
-            (Some(built_in), _) => (None, Some(built_in)),
-            (None, Some((folder, _))) => (Some(folder.join(COLLECTION_HEAD)), None),
-            (None, None) => (Some(self.runtime.home.default_head_path()), Some(HeadSource::FAST)),
+        let (path, otherwise) = match plan.head.as_deref().map(HeadSource::named).transpose()? {
+            Some(HeadSource::File(path)) => (Some(path), None),
+            Some(built_in) => (None, Some(built_in)),
+            None => {
+                (Some(camera.unnamed_head(&self.runtime.home)), camera.collect.is_none().then_some(HeadSource::FAST))
+            }
         };
         // The file is stamped before it is read.
         let file = path.clone().map(HeadFile::new);

@@ -66,7 +66,10 @@ impl Stream {
     /// Over UDP, a busy board loses packets and the picture smears. So it is for cameras that have nothing else.
     pub fn command(&self, frames: Stdio, full_size: bool, udp_first: bool) -> io::Result<Command> {
         let quoted = |text: &str| format!("'{}'", text.replace('\'', r"'\''"));
-        let mut script = format!("ffconcat version 1.0\nfile {}\n", quoted(&self.address));
+        // By its ending, ffmpeg would take `still.jpg` for a file, and fail if no length is sent. Old releases send a fragment on.
+        let hides_ending = self.address.starts_with("http") && self.ffmpeg.is_at_least(RELEASE_5_1);
+        let address = self.address.clone() + if hides_ending { "#" } else { "" };
+        let mut script = format!("ffconcat version 1.0\nfile {}\n", quoted(&address));
         if self.ffmpeg.is_at_least(RELEASE_5_1) {
             script += "option fpsprobesize 0\noption analyzeduration 500000\n";
             script.extend(self.options.iter().map(|(name, value)| format!("option {name} {}\n", quoted(value))));

@@ -62,7 +62,7 @@ function act(decide, doing) {
     document.body.ariaBusy = "true";
     try {
       const reply = await fetch("act", { method: "POST", body: JSON.stringify(action) }).catch(() => undefined);
-      if (!reply?.ok) throw new Error((await reply?.text()) ?? "`edge-cli label` has stopped");
+      if (!reply?.ok) throw new Error((await reply?.text()) ?? "edge-cli has stopped");
       /** @type {State} */
       const next = await reply.json();
       isStale = action === "look" ? isStale : action !== "train";
@@ -154,7 +154,10 @@ function drawResult({ head, headline, views, cautions, suspects }) {
   const left = suspects.filter((suspect) => state.labelled.some(([name]) => name === suspect.name));
   say("#headline", headline);
   say("#cautions", cautions.map((caution) => `${caution}.`).join(" "));
-  say("#views", `Distinct views: ${counts}. The head is ${head}, and \`watch --collect\` takes it up by itself.`);
+  say(
+    "#views",
+    `Distinct views: ${counts}. The head is ${head}, which a camera that collects here takes up by itself.`,
+  );
   find("#suspects", HTMLElement).replaceChildren(...left.map(suspectCard));
   find("#suspects-title", HTMLElement).hidden = left.length === 0;
   find("#result", HTMLElement).hidden = false;
@@ -184,7 +187,7 @@ function draw() {
 
   const [loose, labelled] = [state.groups.flat().length, state.labelled.length];
   const advice = isStale && state.result ? " Train again to use your changes." : "";
-  const empty = "There are no frames here yet. `edge-cli watch SOURCE --collect DIR` gathers some.";
+  const empty = "There are no frames here yet. Gather some with: edge-cli watch SOURCE --collect DIR";
   say("#status", loose + labelled > 0 ? `${inWords(labelled)} labelled, and ${loose} to go.${advice}` : empty);
 }
 
