@@ -24,5 +24,5 @@ fn large_photos_wait_their_turn_and_a_lack_of_memory_is_called_that() {
     // Each takes 412 MiB.
     assert_eq!(within(800).exits(0).lines().len(), 4);
     let errors: Vec<_> = within(300).exits(1).lines().iter().map(|line| line["error"].clone()).collect();
-    assert_eq!(errors, ["there is not enough memory to decode it"; 4]);
+    assert_eq!(errors, ["too large: there is not enough memory to decode it"; 4]);
 }

@@ -18,7 +18,7 @@ pub enum DecodeError {
     TooLong { width: u32, height: u32 },
     #[error("too large: the file is over the limit of {} GiB", MAX_FILE_BYTES >> 30)]
     TooManyBytes,
-    #[error("there is not enough memory to decode it")]
+    #[error("too large: there is not enough memory to decode it")]
     TooMuchMemory,
     #[error("truncated {0}: the file is cut short")]
     Truncated(Format),

@@ -10,6 +10,8 @@ use super::matrix_of;
 
 const MOST_CENTRES: usize = 256;
 const MOST_BYTES: usize = 1 << 20;
+/// Either side of zero. It moves a cosine by about a thousandth, and a head compresses better than with 127.
+const STEPS: f32 = 31.0;
 const ROUNDS: usize = 3;
 /// The share of training pictures that may be too far from the others to set the cut by.
 const OUTLIERS: f32 = 0.01;
@@ -84,7 +86,7 @@ fn cosine(product: f32, squares: f32) -> f32 {
 
 fn rounded(values: &[f32]) -> Vec<i8> {
     let largest = values.iter().map(|value| value.abs()).fold(f32::MIN_POSITIVE, f32::max);
-    values.iter().map(|value| (value / largest * 127.0).round() as i8).collect()
+    values.iter().map(|value| (value / largest * STEPS).round() as i8).collect()
 }
 
 fn sums_of(rows: &[Vec<f32>], homes: &[Option<usize>], count: usize) -> Array2<f32> {
