@@ -86,7 +86,8 @@ fn on_an_adapter_every_kernel_matches_the_cpu_engine() {
     // The pair shares four blocks, and the third backbone shares none and has another gain.
     let loud = Network::new([loud_backbone(&[60.0])]);
     let forest = Network::new(hdf_weights::pair().into_iter().chain([loud_backbone(&[60.0])]));
-    let small = |network: &Network, readout| request(network, 35, 14, readout);
+    // On one position, the scene backbone's pool5 has too few values for their sum to average out rounding.
+    let small = |network: &Network, readout| request(network, 67, 14, readout);
     for (kernel, name) in gpu.kernels().into_iter().zip(names) {
         println!("{name}");
         let engine = gpu.engine(&forest, kernel).unwrap();
@@ -127,7 +128,7 @@ fn skipped(what: &str) {
 #[ignore = "needs a Vulkan adapter; Mesa's software one will do"]
 fn the_command_line_times_the_kernels_once_and_matches_the_cpu_engine() {
     let sandbox = Sandbox::new();
-    let features = "fixtures/golden/coffee.png fixtures/pagoda.jpg --raw --side 35 --no-cache";
+    let features = "fixtures/golden/coffee.png fixtures/pagoda.jpg --raw --side 99 --no-cache";
     let [gpu, cpu] = ["gpu", "cpu"].map(|device| sandbox.features(&format!("{features} --device {device}")));
     // Equal rows would mean that the CPU had taken over.
     assert_ne!(gpu, cpu);
