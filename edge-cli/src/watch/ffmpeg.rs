@@ -55,27 +55,31 @@ impl Ffmpeg {
         if !self.is_at_least(RELEASE_4_2) {
             ffmpeg.args(["-vsync", "passthrough"]);
         }
-        to_frames(ffmpeg, FROM_A_KEY_FRAME, frames, full_size)
+        self.with_frames_out(ffmpeg, FROM_A_KEY_FRAME, frames, full_size)
     }
-}
 
-pub fn file(path: &Path, rate: f64, frames: Stdio, full_size: bool) -> Command {
-    let mut ffmpeg = quiet_ffmpeg();
-    ffmpeg.arg("-i").arg(local(path));
-    to_frames(ffmpeg, &format!("fps={rate}:start_time=0:round=up"), frames, full_size)
+    pub fn file(self, path: &Path, rate: f64, frames: Stdio, full_size: bool) -> Command {
+        let mut ffmpeg = quiet_ffmpeg();
+        ffmpeg.arg("-i").arg(local(path));
+        self.with_frames_out(ffmpeg, &format!("fps={rate}:start_time=0:round=up"), frames, full_size)
+    }
+
+    fn with_frames_out(self, mut ffmpeg: Command, selection: &str, frames: Stdio, full_size: bool) -> Command {
+        let filters = [Some(selection), (!full_size).then_some(SHRINK), Some(NUMBERING)];
+        let filters = filters.into_iter().flatten().collect::<Vec<_>>().join(",");
+        // At a fixed rate, new releases repeat a frame that lasts over a second.
+        ffmpeg.args(
+            if self.is_at_least(RELEASE_5_1) { "-fps_mode passthrough -enc_time_base 1" } else { "-r 1" }.split(' '),
+        );
+        ffmpeg.args(["-map", "0:V:0", "-vf", &filters, "-pix_fmt", "rgb24", "-c:v", "ppm", "-threads", "1"]);
+        ffmpeg.args(["-f", "image2pipe", "-flush_packets", "1", "pipe:1"]).stdout(frames);
+        ffmpeg
+    }
 }
 
 fn quiet_ffmpeg() -> Command {
     let mut ffmpeg = Command::new("ffmpeg");
     ffmpeg.args(["-nostdin", "-hide_banner", "-loglevel", "error"]).stdin(Stdio::null());
-    ffmpeg
-}
-
-fn to_frames(mut ffmpeg: Command, selection: &str, frames: Stdio, full_size: bool) -> Command {
-    let filters = [Some(selection), (!full_size).then_some(SHRINK), Some(NUMBERING)];
-    let filters = filters.into_iter().flatten().collect::<Vec<_>>().join(",");
-    ffmpeg.args(["-map", "0:V:0", "-vf", &filters, "-r", "1", "-pix_fmt", "rgb24", "-c:v", "ppm", "-threads", "1"]);
-    ffmpeg.args(["-f", "image2pipe", "-flush_packets", "1", "pipe:1"]).stdout(frames);
     ffmpeg
 }
 

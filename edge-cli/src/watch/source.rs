@@ -22,7 +22,7 @@ pub struct Source {
 }
 
 enum Kind {
-    File(PathBuf, Recording),
+    File(PathBuf, Recording, Ffmpeg),
     Camera(PathBuf, Ffmpeg),
     Stream(Stream),
     Pipeline(String),
@@ -67,7 +67,7 @@ impl Source {
 
     /// Every source but a file is live.
     pub fn recording(&self) -> Option<Recording> {
-        if let Kind::File(_, recording) = self.kind { Some(recording) } else { None }
+        if let Kind::File(_, recording, _) = self.kind { Some(recording) } else { None }
     }
 
     pub fn is_live(&self) -> bool {
@@ -79,7 +79,7 @@ impl Source {
         let Decoding { most_fps, full_size, udp_first } = decoding;
         Ok(match &self.kind {
             Kind::Pipeline(pipeline) => gstreamer::command(pipeline, frames),
-            Kind::File(path, recording) => ffmpeg::file(path, recording.sampling(most_fps), frames, full_size),
+            Kind::File(path, recording, ffmpeg) => ffmpeg.file(path, recording.sampling(most_fps), frames, full_size),
             Kind::Camera(path, ffmpeg) => {
                 ffmpeg.live(&["-f".as_ref(), "v4l2".as_ref(), "-i".as_ref(), path.as_ref()], frames, full_size)
             }
@@ -90,5 +90,5 @@ impl Source {
 
 fn open_file(path: &Path) -> Result<Kind> {
     ensure!(path.is_file(), "it is not a video file; for a folder of pictures, use `edge-cli tag`");
-    Ok(Kind::File(path.to_owned(), ffmpeg::probe(path)?))
+    Ok(Kind::File(path.to_owned(), ffmpeg::probe(path)?, Ffmpeg::installed()?))
 }
