@@ -96,7 +96,7 @@ export class Heads {
   async #use(name, files) {
     const { classes, note } = await this.#client.call("useHead", files);
     this.#current = name;
-    say("#head-note", `It always answers with one of its ${classes} scenes. ${note}`);
+    say("#head-note", `It knows ${classes} scenes. ${note}`);
     this.#onChange();
   }
 }

@@ -72,7 +72,9 @@ impl Session<'_> {
             unread.filter_map(|(look, question)| Some((question.observer.head()?.method(), &*look.picture))).collect();
         let mut features = self.taggers.features(&wanted)?.into_iter();
         let latency = (features.len() > 0).then(|| frame.arrived.elapsed());
-        self.statistics.iter_mut().for_each(|statistics| statistics.record(latency, frame.dropped));
+        if !looks.is_empty() {
+            self.statistics.iter_mut().for_each(|statistics| statistics.record(latency, frame.dropped));
+        }
 
         let is_frozen = frame.is_live && self.freeze.is_frozen(&frame.picture, frame.elapsed);
         let (mut is_doubtful, mut is_change) = (false, false);

@@ -73,7 +73,7 @@ function act(decide, doing) {
     }
     draw();
     document.body.ariaBusy = "false";
-    if (action === "train") find("#result", HTMLElement).scrollIntoView({ block: "nearest" });
+    if (action === "train") find("#result", HTMLElement).scrollIntoView();
   });
 }
 
