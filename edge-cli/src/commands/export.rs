@@ -96,10 +96,9 @@ impl Export {
         for (source, span) in named {
             let (bytes, own) = (files::read(&source)?, text_of(source.file_name().unwrap_or_default()));
             // Two cameras' heads may have one name.
-            let names = std::iter::once(own.clone()).chain((2..).map(|number| format!("{number}-{own}")));
             let is_free =
                 |name: &String| bundle.iter().all(|(file, other)| !file.path().ends_with(name) || *other == bytes);
-            let name = { names }.find(is_free).expect("the numbers do not end");
+            let name = files::first_free(own.clone(), |number| format!("{number}-{own}"), is_free);
             let file = Output::new(&self.output.join(&name))?;
             let file = match Head::from_bytes(&bytes) {
                 Ok(_) => file.of(Kind::Head, force)?,

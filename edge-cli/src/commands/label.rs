@@ -9,7 +9,6 @@ use serde_json::{Value, json};
 use super::lesson::Lesson;
 use super::options::Global;
 use crate::dataset::{Basis, Sample, Split, class_name};
-use crate::io::files;
 use crate::io::output::{Kind, Output};
 use crate::io::terminal::{note, text_of};
 use crate::label::{Frame, Labeller};
@@ -41,8 +40,7 @@ fn train(folder: &Path, frames: &[Frame], region: Option<Region>, runtime: &Runt
     let path = folder.join(COLLECTION_HEAD);
     anyhow::ensure!(!path.is_symlink(), "{} is a link, which may lead out of the folder", text_of(&path));
     let head_file = Output::new(&path)?.of(Kind::Head, false)?;
-    let previous = files::is_present(&path).then(|| HeadSource::File(path.clone()).open().ok()).flatten();
-    let template = previous.map_or_else(|| HeadSource::FAST.open(), Ok)?;
+    let template = HeadSource::File(path.clone()).open().or_else(|_| HeadSource::FAST.open())?;
     let sample = |frame: &Frame| {
         Some(Sample { input: frame.input(region), class: class_name(frame.label.as_ref()?), split: Split::Train })
     };

@@ -47,6 +47,11 @@ pub fn is_present(path: &Path) -> bool {
     !path.symlink_metadata().is_err_and(|error| matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory))
 }
 
+/// `wanted`, or else the first of `numbered(2)`, `numbered(3)` and so on that `is_free`.
+pub fn first_free<T>(wanted: T, numbered: impl Fn(u64) -> T, is_free: impl Fn(&T) -> bool) -> T {
+    std::iter::once(wanted).chain((2..).map(numbered)).find(is_free).expect("the numbers do not end")
+}
+
 /// One visible folder on any file system, whatever the class is called.
 pub fn folder_name(class: &str) -> String {
     let mut name = String::new();

@@ -11,7 +11,7 @@ use image::{ImageFormat, RgbImage};
 use sha2::{Digest, Sha256};
 
 use super::draft::Draft;
-use super::files::{folder_of, read, read_start};
+use super::files::{first_free, folder_of, read, read_start};
 use super::terminal::{note, text_of};
 
 /// What a user can name a file for.
@@ -175,10 +175,9 @@ impl Output {
 pub fn keep_copy(source: &Path, path: &Path, label: &str) -> Result<PathBuf> {
     let bytes = read(source)?;
     let [stem, ending] = [path.file_stem(), path.extension()].map(|part| text_of(part.unwrap_or_default()));
-    let labels = std::iter::once(label.to_owned()).chain((2..).map(|number| format!("{label}-{number}")));
-    let mut names = labels.map(|label| path.with_file_name(format!("{stem}-{label}.{ending}")));
+    let named = |label: &str| path.with_file_name(format!("{stem}-{label}.{ending}"));
     let is_free = |name: &PathBuf| name.symlink_metadata().is_err() || read(name).is_ok_and(|other| other == bytes);
-    let copy = names.find(is_free).expect("the numbers do not end");
+    let copy = first_free(named(label), |number| named(&format!("{label}-{number}")), is_free);
     Output::new(&copy)?.private_like(source)?.write(&bytes)?;
     Ok(copy)
 }

@@ -5,6 +5,7 @@ use std::fmt::{Display, Write as _};
 use std::io::{self, IsTerminal, Write as _};
 use std::sync::LazyLock;
 use std::sync::atomic::{AtomicBool, Ordering};
+use std::time::{Duration, UNIX_EPOCH};
 
 use anyhow::{Context, Result};
 use console::{Alignment, measure_text_width, pad_str, style};
@@ -101,6 +102,11 @@ pub fn count(number: usize, noun: &str) -> String {
 
 pub fn percent(share: f64) -> String {
     format!("{:.1}%", 100.0 * share)
+}
+
+/// A Unix time in RFC 3339, to the second.
+pub fn utc(time: f64) -> String {
+    humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_secs_f64(time)).to_string()
 }
 
 /// Lines of aligned columns: the first `text_columns` to the left, and the rest to the right.

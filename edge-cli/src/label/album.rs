@@ -102,9 +102,8 @@ impl Album {
 /// To `wanted`, or with a number before its name if that is taken.
 fn rename(from: &Path, wanted: &Path) -> Result<PathBuf> {
     let name = text_of(wanted.file_name().unwrap_or_default());
-    let numbered = (2..).map(|number| wanted.with_file_name(format!("{number}-{name}")));
-    let to = std::iter::once(wanted.to_owned()).chain(numbered).find(|to| !files::is_present(to));
-    let to = to.expect("the numbers do not end");
+    let numbered = |number| wanted.with_file_name(format!("{number}-{name}"));
+    let to = files::first_free(wanted.to_owned(), numbered, |to| !files::is_present(to));
     files::create_folder(folder_of(&to))?;
     fs::rename(from, &to).with_context(|| format!("cannot move {}", text_of(from)))?;
     // This fails unless it was the last of its scene.

@@ -1,7 +1,7 @@
 //! One engine for a run with no end, whatever heads it comes to use.
 
 use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use anyhow::Result;
 use hdf_core::head::Method;
@@ -20,13 +20,9 @@ impl<'a> Taggers<'a> {
         Self { runtime, current: Mutex::new((Vec::new(), Arc::new(Tagger::new([])))) }
     }
 
-    fn lock(&self) -> MutexGuard<'_, (Vec<Backbone>, Arc<Tagger>)> {
-        self.current.lock().unwrap_or_else(PoisonError::into_inner)
-    }
-
     /// Starts the engine anew only if it lacks one of their backbones.
     pub fn able_to_run<'m>(&self, methods: impl IntoIterator<Item = &'m Method>) -> Result<Arc<Tagger>> {
-        let mut current = self.lock();
+        let mut current = self.current.lock().unwrap_or_else(PoisonError::into_inner);
         let mut backbones = current.0.clone();
         for deep in methods.into_iter().filter_map(Method::deep) {
             if !deep.backbones().iter().all(|&id| backbones.iter().any(|held| held.id() == id)) {

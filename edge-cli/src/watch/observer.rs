@@ -12,10 +12,10 @@ use hdf_core::{Head, Picture};
 use super::feed::Frame;
 use super::stillness::Likeness;
 use super::tracker::{Reading, Reason};
-use crate::io::files;
 use crate::io::region::Rectangle;
 use crate::io::terminal::{note, text_of};
 use crate::runtime::Taggers;
+use crate::store::HeadSource;
 
 const HEAD_CHECK: Duration = Duration::from_secs(1);
 /// Even a still picture is tagged this often, for changes too fine for the thumbnail.
@@ -109,8 +109,8 @@ impl Observer {
     pub fn take_up_new_head(&mut self, taggers: &Taggers) -> bool {
         let Some(file) = &mut self.head_file else { return false };
         let Some(path) = file.has_changed().then(|| file.path.clone()) else { return false };
-        let head = files::read(&path).and_then(|bytes| Ok(Head::from_bytes(&bytes)?));
-        match head.and_then(|head| taggers.able_to_run([head.method()]).map(|_| head)).with_context(|| text_of(&path)) {
+        let runnable = |head: Head| taggers.able_to_run([head.method()]).map(|_| head).with_context(|| text_of(&path));
+        match HeadSource::File(path.clone()).open().and_then(runnable) {
             Ok(head) => (self.head, self.last) = (Some(head), None),
             Err(error) => {
                 note(format_args!("Keeping the head in use, since the new one is unusable: {error:#}"));

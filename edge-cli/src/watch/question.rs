@@ -1,7 +1,5 @@
 //! One thing that is asked of a camera: from a head's readings to events, and where those go.
 
-use std::time::{Duration, UNIX_EPOCH};
-
 use anyhow::{Result, ensure};
 use hdf_core::Head;
 use serde::Serialize;
@@ -13,7 +11,7 @@ use super::printer::Printer;
 use super::segments::Segments;
 use super::tracker::{Event, Moment, Reading, Tracker, best};
 use super::unsure::Unsure;
-use crate::io::terminal::{json_line, percent, plain};
+use crate::io::terminal::{json_line, percent, plain, utc};
 
 pub struct Question<'a> {
     pub observer: Observer,
@@ -114,7 +112,7 @@ impl Outlet<'_> {
             return json_line(&Named { event, name: &self.name });
         }
         let time = if self.is_live {
-            humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_secs_f64(event.time)).to_string()
+            utc(event.time)
         } else {
             format!("{:02}:{:06.3}", (event.time / 60.0).floor(), event.time % 60.0)
         };

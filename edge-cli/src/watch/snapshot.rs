@@ -1,7 +1,6 @@
 //! A frame as a file, named by its time.
 
 use std::path::{Path, PathBuf};
-use std::time::{Duration, UNIX_EPOCH};
 
 use anyhow::Result;
 use hdf_core::Picture;
@@ -10,6 +9,7 @@ use sha2::{Digest, Sha256};
 use super::feed::Frame;
 use crate::io::files;
 use crate::io::output::{Output, jpeg};
+use crate::io::terminal::utc;
 
 const LONGEST_SIDE: u32 = 1280;
 
@@ -23,11 +23,7 @@ pub fn prepare(folder: &Path) -> Result<()> {
 pub fn save(folder: &Path, frame: &Frame, picture: &Picture) -> Result<PathBuf> {
     let (width, height) = picture.size();
     let jpeg = jpeg(&picture.fitted(width.max(height).min(LONGEST_SIDE) as usize), 92)?;
-    let time = if frame.is_live {
-        humantime::format_rfc3339_seconds(UNIX_EPOCH + Duration::from_secs_f64(frame.time)).to_string().replace(':', "")
-    } else {
-        format!("{:014.3}", frame.time)
-    };
+    let time = if frame.is_live { utc(frame.time).replace(':', "") } else { format!("{:014.3}", frame.time) };
     files::create_folder(folder)?;
     let path = folder.join(format!("{time}-{}", ending(&jpeg)));
     Output::new(&path)?.write(&jpeg).map(|()| path)
