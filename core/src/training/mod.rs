@@ -4,9 +4,10 @@ mod bursts;
 mod calibration;
 mod classifier;
 mod evaluation;
-mod lbfgs;
 mod linear;
+mod losses;
 mod neighbours;
+mod solver;
 mod summary;
 #[cfg(test)]
 mod tests;
@@ -21,8 +22,9 @@ use self::calibration::{calibrate, sharpen};
 pub(crate) use self::classifier::Classifier;
 pub use self::evaluation::Evaluation;
 pub(crate) use self::linear::Linear;
-use self::linear::{Loss, Regression, log_loss, squared_hinge};
+use self::losses::{Loss, log_loss, squared_hinge};
 use self::neighbours::Neighbours;
+use self::solver::{Batches, Regression};
 pub(crate) use self::summary::Summary;
 use crate::{Error, Result};
 
@@ -32,9 +34,8 @@ pub const SMALLEST_CLASS: usize = 2;
 const TRIALS: usize = 13;
 const FOLDS: usize = 5;
 /// How often [`Head::train`](crate::Head::train) reports progress.
-pub const FIT_STEPS: usize = FOLDS * TRIALS + 1;
-/// The objective's curvature is at least 1, so these bound the weights' relative error.
-const SEARCH_TOLERANCE: f32 = 3e-2;
+pub const FIT_STEPS: usize = TRIALS + 1;
+const SEARCH_TOLERANCE: f32 = 4e-2;
 const FINAL_TOLERANCE: f32 = 2e-3;
 
 /// The kind of classifier to fit.
@@ -130,18 +131,28 @@ pub(crate) fn fit(
     // A class that is one burst must be split, or the fold that held it would have none to learn from.
     let units: Vec<_> = (0..bursts.len()).map(|at| if distinct[classes[at]] > 1 { bursts[at] } else { at }).collect();
     let folds = deal_folds(classes, &units, seed);
-    let everyone: Vec<usize> = (0..folds.len()).collect();
+    let batches = learner.loss().map(|loss| (Batches::new(examples, &folds, sizes.len()), loss));
 
-    let mut held_out = vec![vec![Vec::new(); folds.len()]; TRIALS];
-    for fold in 0..FOLDS {
-        let (tested, trained): (Vec<usize>, Vec<usize>) = everyone.iter().partition(|&&at| folds[at] == fold);
-        let rows: Vec<&[f32]> = tested.iter().map(|&at| &examples.features[at][..]).collect();
-        let mut score_with = scorer(learner, examples, &trained, sizes.len(), &rows);
-        for (held_out, setting) in held_out.iter_mut().zip(learner.settings()) {
-            tested.iter().zip(score_with(setting)).for_each(|(&at, scores)| held_out[at] = scores);
-            step_done();
+    let held_out = match &batches {
+        Some((batches, loss)) => {
+            let mut fits: Vec<_> = (0..FOLDS).map(|fold| Regression::new(batches, Some(fold), *loss)).collect();
+            learner.settings().map(|c| {
+                let of_fold = |fit: &mut Regression| {
+                    fit.solve(c, SEARCH_TOLERANCE);
+                    fit.held_out()
+                };
+                let mut found: Vec<_> = fits.par_iter_mut().with_max_len(1).flat_map_iter(of_fold).collect();
+                found.sort_by_key(|&(at, _)| at);
+                step_done();
+                found.into_iter().map(|(_, scores)| scores).collect()
+            })
         }
-    }
+        None => {
+            let votes = neighbours::held_out(examples, &folds, sizes.len(), learner.settings().map(|k| k as usize));
+            (0..TRIALS).for_each(|_| step_done());
+            votes
+        }
+    };
 
     let trials: Vec<Trial> = (learner.settings().into_iter().zip(&held_out))
         .map(|(c, scores)| Trial { c, accuracy: mean_recall(scores, &examples.classes, sizes.len()) })
@@ -155,12 +166,14 @@ pub(crate) fn fit(
         .expect("some trial has the best accuracy");
 
     let (chosen, sharpening) = (trials[index], calibration.sharpening);
-    let classifier = if let Some(loss) = learner.loss() {
-        let mut linear = Regression::new(examples, &everyone, sizes.len(), loss).solve(chosen.c, FINAL_TOLERANCE);
+    let classifier = if let Some((batches, loss)) = batches {
+        let mut regression = Regression::new(&batches, None, loss);
+        regression.solve(chosen.c, FINAL_TOLERANCE);
+        let mut linear = regression.linear();
         linear.weights.iter_mut().chain(&mut linear.bias).for_each(|value| *value *= sharpening);
         Classifier::Linear(linear)
     } else {
-        let mut neighbours = Neighbours::new(examples, &everyone, sizes.len());
+        let mut neighbours = Neighbours::new(examples, sizes.len());
         (neighbours.k, neighbours.sharpening) = (chosen.c as usize, sharpening);
         Classifier::Neighbours(neighbours)
     };
@@ -172,28 +185,6 @@ pub(crate) fn fit(
         distinct,
         summary: Summary::of(&examples.features, &bursts, seed),
     })
-}
-
-/// Gives the scores of `rows` under each setting in turn, having learned from the `trained` examples.
-fn scorer<'a>(
-    learner: Learner,
-    examples: &Examples,
-    trained: &[usize],
-    classes: usize,
-    rows: &'a [&[f32]],
-) -> Box<dyn FnMut(f32) -> Vec<Vec<f32>> + 'a> {
-    if let Some(loss) = learner.loss() {
-        let mut regression = Regression::new(examples, trained, classes, loss);
-        return Box::new(move |c| {
-            let linear = regression.solve(c, SEARCH_TOLERANCE);
-            rows.par_iter().map(|row| linear.scores(row)).collect()
-        });
-    }
-    let neighbours = Neighbours::new(examples, trained, classes);
-    let reach = learner.settings()[TRIALS - 1] as usize + 1;
-    let nearest = |row: &&[f32]| neighbours.ranked(row).iter().take(reach).copied().collect();
-    let ranked: Vec<Vec<_>> = rows.par_iter().map(nearest).collect();
-    Box::new(move |k| ranked.iter().map(|ranked| neighbours.vote(ranked, k as usize)).collect())
 }
 
 /// Groups HDF features by likeness, into at most `most` groups for each 1,024 of them. Near copies are always together.

@@ -1,13 +1,19 @@
 //! k nearest neighbours.
 
 use ndarray::{ArrayView1, ArrayView2};
+use rayon::prelude::*;
 use serde::{Deserialize, Serialize};
 
-use super::Examples;
 use super::calibration::sharpen;
+use super::{Examples, FOLDS, matrix_of};
 
 /// The share of the vote that all classes split, so that none is impossible.
 const DOUBT: f32 = 0.05;
+/// Examples are compared this many by this many.
+const BLOCK: usize = 512;
+
+/// A distance and a class.
+type Neighbour = (f32, usize);
 
 /// The training examples themselves.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -22,43 +28,19 @@ pub struct Neighbours {
 }
 
 impl Neighbours {
-    pub(super) fn new(examples: &Examples, chosen: &[usize], class_count: usize) -> Self {
-        let rows: Vec<&[f32]> = chosen.iter().map(|&at| &examples.features[at][..]).collect();
-        let squared_lengths = rows.iter().map(|row| row.iter().map(|value| value * value).sum()).collect();
-        let classes = chosen.iter().map(|&at| examples.classes[at]).collect();
-        Self { rows: rows.concat(), squared_lengths, classes, class_count, k: 1, sharpening: 1.0 }
+    pub(super) fn new(Examples { features, classes }: &Examples, class_count: usize) -> Self {
+        let (rows, squared_lengths) = (features.concat(), features.iter().map(|row| squared_length(row)).collect());
+        Self { rows, squared_lengths, classes: classes.clone(), class_count, k: 1, sharpening: 1.0 }
     }
 
     pub(super) fn scores(&self, features: &[f32]) -> Vec<f32> {
-        sharpen(&self.vote(&self.ranked(features), self.k), self.sharpening)
-    }
-
-    /// Every example's distance and class, nearest first.
-    pub(super) fn ranked(&self, features: &[f32]) -> Vec<(f32, usize)> {
         let rows = ArrayView2::from_shape((self.classes.len(), features.len()), &self.rows).expect("a row an example");
-        let features = ArrayView1::from(features);
-        let (products, length) = (rows.dot(&features), features.dot(&features));
-        let distances = self
-            .squared_lengths
-            .iter()
-            .zip(products)
-            .map(|(other, product)| (length + other - 2.0 * product).max(0.0).sqrt());
-        let mut ranked: Vec<_> = distances.zip(self.classes.iter().copied()).collect();
-        ranked.sort_by(|a, b| a.0.total_cmp(&b.0));
-        ranked
-    }
-
-    /// Dudani's rule: a vote falls from the nearest neighbour to nothing at the first one left out.
-    /// It is divided by the size of its class, so that large classes do not starve small ones.
-    pub(super) fn vote(&self, ranked: &[(f32, usize)], k: usize) -> Vec<f32> {
-        let (mut votes, mut sizes) = (vec![0.0; self.class_count], vec![0.0; self.class_count]);
-        self.classes.iter().for_each(|&class| sizes[class] += 1.0);
-        let reach = ranked[k.min(ranked.len() - 1)].0 + 1e-6;
-        for &(distance, class) in ranked.iter().take(k) {
-            votes[class] += (reach - distance).max(1e-6) / sizes[class];
-        }
-        let total: f32 = votes.iter().sum();
-        votes.iter().map(|vote| (1.0 - DOUBT) * vote / total + DOUBT / self.class_count as f32).collect()
+        let (products, length) = (rows.dot(&ArrayView1::from(features)), squared_length(features));
+        let distances = self.squared_lengths.iter().zip(products).map(|(other, product)| distance(length + other, product));
+        let mut nearest = distances.zip(self.classes.iter().copied()).collect();
+        keep_nearest(&mut nearest, self.k.saturating_add(1));
+        nearest.sort_by(nearer);
+        sharpen(&vote(&nearest, self.k, &sizes(self.classes.iter(), self.class_count)), self.sharpening)
     }
 
     pub(super) fn fits(&self, classes: usize, features: usize) -> bool {
@@ -73,4 +55,71 @@ impl Neighbours {
     pub(super) fn numbers(&self) -> [&Vec<f32>; 2] {
         [&self.rows, &self.squared_lengths]
     }
+}
+
+/// Under each of `ks`, which rise, every example's scores from its neighbours in the other folds.
+pub fn held_out<const N: usize>(
+    Examples { features, classes }: &Examples,
+    folds: &[usize],
+    class_count: usize,
+    ks: [usize; N],
+) -> [Vec<Vec<f32>>; N] {
+    let lengths: Vec<_> = features.iter().map(|row| squared_length(row)).collect();
+    let members: Vec<Vec<_>> = (0..FOLDS).map(|fold| (0..folds.len()).filter(|&at| folds[at] == fold).collect()).collect();
+    let blocks: Vec<_> = members.iter().flat_map(|members| members.chunks(BLOCK)).collect();
+    let mut nearest = vec![Vec::new(); folds.len()];
+    for block in &blocks {
+        // Each pair is compared once, for both of its examples.
+        let (rows, later) = (matrix_of(features, block), blocks.iter().filter(|other| folds[other[0]] > folds[block[0]]));
+        let compare = |other: &&[usize]| rows.dot(&matrix_of(features, other).t());
+        let products: Vec<_> = Vec::from_iter(later.clone()).into_par_iter().with_max_len(1).map(compare).collect();
+        for (other, products) in later.zip(&products) {
+            for (these, those, products) in [(block, other, products.view()), (other, block, products.t())] {
+                for (&at, products) in these.iter().zip(products.outer_iter()) {
+                    let neighbour = |(&to, &product): (&usize, _)| (distance(lengths[at] + lengths[to], product), classes[to]);
+                    nearest[at].extend(those.iter().zip(products).map(neighbour));
+                    keep_nearest(&mut nearest[at], ks[N - 1] + 1);
+                }
+            }
+        }
+    }
+    nearest.par_iter_mut().for_each(|nearest| nearest.sort_by(nearer));
+    let outside = |fold: usize| classes.iter().zip(folds).filter(move |(_, of)| **of != fold).map(|(class, _)| class);
+    let sizes: Vec<_> = (0..FOLDS).map(|fold| sizes(outside(fold), class_count)).collect();
+    ks.map(|k| nearest.iter().zip(folds).map(|(nearest, &fold)| vote(nearest, k, &sizes[fold])).collect())
+}
+
+fn squared_length(row: &[f32]) -> f32 {
+    ArrayView1::from(row).dot(&ArrayView1::from(row))
+}
+
+fn distance(squared_lengths: f32, product: f32) -> f32 {
+    (squared_lengths - 2.0 * product).max(0.0).sqrt()
+}
+
+fn nearer(a: &Neighbour, b: &Neighbour) -> std::cmp::Ordering {
+    a.0.total_cmp(&b.0).then(a.1.cmp(&b.1))
+}
+
+fn keep_nearest(neighbours: &mut Vec<Neighbour>, most: usize) {
+    if neighbours.len() > most {
+        *neighbours = neighbours.select_nth_unstable_by(most, nearer).0.to_vec();
+    }
+}
+
+fn sizes<'a>(classes: impl Iterator<Item = &'a usize>, class_count: usize) -> Vec<f32> {
+    let mut sizes = vec![0.0; class_count];
+    classes.for_each(|&class| sizes[class] += 1.0);
+    sizes
+}
+
+/// Dudani's rule: a vote falls from the nearest neighbour to nothing at the first one left out.
+/// It is divided by the size of its class, so that large classes do not starve small ones.
+fn vote(nearest: &[Neighbour], k: usize, sizes: &[f32]) -> Vec<f32> {
+    let (mut votes, reach) = (vec![0.0; sizes.len()], nearest[k.min(nearest.len() - 1)].0 + 1e-6);
+    for &(distance, class) in nearest.iter().take(k) {
+        votes[class] += (reach - distance).max(1e-6) / sizes[class];
+    }
+    let total: f32 = votes.iter().sum();
+    votes.iter().map(|vote| (1.0 - DOUBT) * vote / total + DOUBT / sizes.len() as f32).collect()
 }

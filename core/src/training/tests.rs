@@ -24,10 +24,18 @@ fn tally(classifier: &Classifier, examples: &Examples) -> Evaluation {
     tally
 }
 
+fn solved(examples: &Examples, loss: Loss, c: f32) -> Linear {
+    let folds = Vec::from_iter((0..examples.classes.len()).map(|at| at % FOLDS));
+    let batches = Batches::new(examples, &folds, examples.classes.last().unwrap() + 1);
+    let mut regression = Regression::new(&batches, None, loss);
+    regression.solve(c, 1e-4);
+    regression.linear()
+}
+
 #[test]
 fn the_solution_is_a_stationary_point_of_the_documented_objective() {
     let (examples, c) = (clouds(1, &[30; 3], 0.1), 20.0);
-    let classifier = Regression::new(&examples, &(0..90).collect::<Vec<_>>(), 3, log_loss).solve(c, 1e-4);
+    let classifier = solved(&examples, log_loss, c);
     let (mut slopes, mut bias_slopes) = (classifier.weights.clone(), [0.0; 3]);
     for (row, &truth) in examples.features.iter().zip(&examples.classes) {
         for (class, score) in classifier.scores(row).into_iter().enumerate() {
@@ -45,7 +53,7 @@ fn the_svm_finds_the_widest_margin() {
     // Two classes at -1 and 3 on a line, each with a point far behind it.
     let examples: Examples =
         [(-1.0, 0), (-9.0, 0), (3.0, 1), (5.0, 1)].map(|(at, class)| (vec![at], class)).into_iter().collect();
-    let Linear { weights, bias } = Regression::new(&examples, &[0, 1, 2, 3], 2, squared_hinge).solve(100.0, 1e-4);
+    let Linear { weights, bias } = solved(&examples, squared_hinge, 100.0);
     for (found, expected) in weights.iter().chain(&bias).zip([-0.5, 0.5, 0.5, -0.5]) {
         assert!((found - expected).abs() < 0.01, "{weights:?} {bias:?}");
     }
