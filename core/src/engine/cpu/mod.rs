@@ -18,8 +18,8 @@ use super::{Engine, Readout, Reply, Request, common_side, even_batches};
 use crate::backbone::LayerShape;
 use crate::{Network, Result, Ticket};
 
-/// Input pixels in flight, which bounds the memory: eight views at 224.
-const BATCH_PIXELS: usize = 8 * 224 * 224;
+/// Input pixels in flight, which bounds the memory: five views at 224.
+const BATCH_PIXELS: usize = 5 * 224 * 224;
 
 /// Runs a network on the CPU, on the threads of the rayon pool that waits for it. Clones share the weights.
 #[derive(Clone)]

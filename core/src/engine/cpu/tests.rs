@@ -56,6 +56,11 @@ fn assert_close(actual: &[f32], expected: &[f32], tolerance: f32, case: &str) {
     }
 }
 
+/// Half floats round every sum to eleven bits, where integers are exact.
+fn coarseness(set: InstructionSet) -> f32 {
+    if set.name() == "NEON f16" { 8.0 } else { 1.0 }
+}
+
 fn unwritten(len: usize) -> Buffer<f32> {
     Buffer::copy_of(&vec![f32::NAN; len])
 }
@@ -77,7 +82,7 @@ fn check_winograd(float: &FloatLayer, grid: Grid, maps: &[f32]) {
         let actual = with_simd!(set, |simd| convolve(simd, &layer, grid, &fills, Input::Maps(&Buffer::copy_of(maps))));
         let case =
             format!("{set:?}, {} to {}, side {}, pooled {}", layer.inputs(), layer.outputs(), grid.side, grid.pooled);
-        assert_close(&actual, &expected, 3e-3, &case);
+        assert_close(&actual, &expected, 3e-3 * coarseness(set), &case);
     }
 }
 
@@ -166,7 +171,7 @@ fn the_trunk_matches_the_reference_at_an_odd_side() {
     for set in InstructionSet::available() {
         let taps = run(&CpuEngine::with_instructions(&network, set), &views, Readout::Maps).unwrap();
         for tap in Tap::ALL {
-            assert_close(&taps[0][tap], &expected[tap], 5e-3, &format!("{set:?}, {tap:?}"));
+            assert_close(&taps[0][tap], &expected[tap], 5e-3 * coarseness(set), &format!("{set:?}, {tap:?}"));
         }
     }
 }

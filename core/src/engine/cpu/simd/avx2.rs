@@ -79,7 +79,7 @@ impl<M: Multiplier> Simd for Avx2<M> {
     }
 
     #[inline(always)]
-    fn interleave(self, a: __m256, b: __m256) -> __m256i {
+    fn narrow(self, a: __m256, b: __m256) -> __m256i {
         unsafe { _mm256_blend_epi16::<0b1010_1010>(cast(a), _mm256_slli_epi32::<16>(cast(b))) }
     }
 

@@ -81,7 +81,7 @@ impl Simd for Avx512 {
     }
 
     #[inline(always)]
-    fn interleave(self, a: __m512, b: __m512) -> __m512i {
+    fn narrow(self, a: __m512, b: __m512) -> __m512i {
         unsafe {
             let low_to_high = _mm512_set4_epi32(0x0D0C_0000, 0x0908_0000, 0x0504_0000, 0x0100_0000);
             _mm512_mask_shuffle_epi8(cast(a), 0xCCCC_CCCC_CCCC_CCCC, cast(b), low_to_high)

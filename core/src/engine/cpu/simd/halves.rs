@@ -2,15 +2,20 @@
 
 use bytemuck::{Pod, cast};
 
-use super::Simd;
+use super::{Rounding, Simd};
 
-/// As `[output * 2 + input]`.
 pub type Pairs = [i16; 16];
 
-/// The operations of [`Simd`] on four lanes. These sets belong to their target's baseline, so there
-/// is nothing to detect.
+/// The operations of [`Simd`] on four lanes.
 pub trait Half: Copy + Send + Sync {
     type Floats: Pod + Send + Sync;
+
+    const ROUNDING: Rounding = Rounding::INTEGERS;
+
+    #[inline(always)]
+    fn enable<R>(self, work: impl FnOnce() -> R) -> R {
+        work()
+    }
 
     fn widen(bytes: [i8; 8]) -> [Self::Floats; 2];
     fn add(a: Self::Floats, b: Self::Floats) -> Self::Floats;
@@ -18,10 +23,11 @@ pub trait Half: Copy + Send + Sync {
     fn mul(a: Self::Floats, b: Self::Floats) -> Self::Floats;
     fn mul_add(a: Self::Floats, b: Self::Floats, c: Self::Floats) -> Self::Floats;
     fn max(a: Self::Floats, b: Self::Floats) -> Self::Floats;
-    fn interleave(a: Self::Floats, b: Self::Floats) -> [i16; 8];
+    fn narrow(a: [Self::Floats; 2], b: [Self::Floats; 2]) -> Pairs;
 
     /// Each row is as long as `weights`.
     fn dot_products<const ROWS: usize>(
+        self,
         rows: [&[[i16; 2]]; ROWS],
         weights: &[[Pairs; 2]],
     ) -> [[[Self::Floats; 2]; 2]; ROWS];
@@ -32,9 +38,11 @@ impl<H: Half> Simd for H {
     type Pairs = Pairs;
     type Bytes = [i8; 8];
 
+    const ROUNDING: Rounding = <H as Half>::ROUNDING;
+
     #[inline(always)]
     fn enable<R>(self, work: impl FnOnce() -> R) -> R {
-        work()
+        Half::enable(self, work)
     }
 
     #[inline(always)]
@@ -79,8 +87,8 @@ impl<H: Half> Simd for H {
     }
 
     #[inline(always)]
-    fn interleave(self, a: Self::Floats, b: Self::Floats) -> Pairs {
-        cast([<H as Half>::interleave(a[0], b[0]), <H as Half>::interleave(a[1], b[1])])
+    fn narrow(self, a: Self::Floats, b: Self::Floats) -> Pairs {
+        <H as Half>::narrow(a, b)
     }
 
     #[inline(always)]
@@ -94,6 +102,6 @@ impl<H: Half> Simd for H {
         for (at, row) in each_row.iter_mut().enumerate() {
             *row = &rows[at * weights.len()..][..weights.len()];
         }
-        <H as Half>::dot_products(each_row, weights)
+        Half::dot_products(self, each_row, weights)
     }
 }

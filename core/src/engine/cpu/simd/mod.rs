@@ -19,8 +19,18 @@ use bytemuck::{Pod, Zeroable};
 
 pub use self::portable::Portable;
 
-/// Adding this leaves a small float's rounded value in its low bits.
-const ROUNDER: f32 = (3 << 22) as f32;
+/// How a set's 16-bit numbers are made.
+pub struct Rounding {
+    /// The length that vectors are scaled to, whose square no sum may then pass.
+    pub length: f32,
+    /// What is added to a float before it is narrowed.
+    addend: f32,
+}
+
+impl Rounding {
+    /// `i16::MAX`, less room for rounding. The addend leaves a float's rounded value in its low bits.
+    pub const INTEGERS: Self = Self { length: 32_700.0, addend: (3 << 22) as f32 };
+}
 
 /// The output channels that are computed together.
 pub type Panel<S> = [<S as Simd>::Floats; 2];
@@ -30,7 +40,7 @@ pub type WeightPair<S> = [<S as Simd>::Pairs; 2];
 /// A value of an implementing type is proof that the CPU has the instructions.
 pub trait Simd: Copy + Send + Sync {
     type Floats: Pod + Send + Sync;
-    /// Two `i16` in each lane.
+    /// Two 16-bit numbers for each lane.
     type Pairs: Pod + Send + Sync;
     /// An `i8` for each lane.
     type Bytes: Pod + Send + Sync;
@@ -38,6 +48,7 @@ pub trait Simd: Copy + Send + Sync {
     const LANES: usize = size_of::<Self::Bytes>();
     /// Every layer's channels are a multiple of this.
     const PANEL: usize = 2 * Self::LANES;
+    const ROUNDING: Rounding = Rounding::INTEGERS;
 
     /// Runs `work` with the instructions enabled. All that it calls must be inlined into it.
     fn enable<R>(self, work: impl FnOnce() -> R) -> R;
@@ -61,18 +72,18 @@ pub trait Simd: Copy + Send + Sync {
     fn max(self, a: Self::Floats, b: Self::Floats) -> Self::Floats;
     fn sum(self, vector: Self::Floats) -> f32;
 
-    /// The low 16 bits of each lane, as `[a0, b0, a1, b1, ...]`.
-    fn interleave(self, a: Self::Floats, b: Self::Floats) -> Self::Pairs;
+    /// Sixteen bits for each lane of both, in the order that [`Self::dot_products`] reads.
+    fn narrow(self, a: Self::Floats, b: Self::Floats) -> Self::Pairs;
 
-    /// Scales and rounds two vectors, whose values must then fit an `i16`.
+    /// Scales and rounds two vectors, whose values must then fit 16 bits.
     #[inline(always)]
     fn round_pairs(self, [a, b]: [Self::Floats; 2], gain: Self::Floats) -> Self::Pairs {
-        let rounder = self.splat(ROUNDER);
-        self.interleave(self.mul_add(a, gain, rounder), self.mul_add(b, gain, rounder))
+        let addend = self.splat(Self::ROUNDING.addend);
+        self.narrow(self.mul_add(a, gain, addend), self.mul_add(b, gain, addend))
     }
 
     /// The dot products of `ROWS` consecutive rows with each of a panel's outputs. A row is
-    /// `weights.len()` pairs long, and every sum fits an `i32`. `upcoming` may be fetched into the cache meanwhile.
+    /// `weights.len()` pairs long, and no sum overflows. `upcoming` may be fetched into the cache meanwhile.
     fn dot_products<const ROWS: usize>(
         self,
         rows: &[[i16; 2]],
@@ -90,7 +101,9 @@ pub enum InstructionSet {
     #[cfg(target_arch = "x86_64")]
     Avx2(avx2::Avx2<avx2::Madd>),
     #[cfg(target_arch = "aarch64")]
-    Neon(neon::Neon),
+    NeonF16(neon::Neon<neon::HalfFloats>),
+    #[cfg(target_arch = "aarch64")]
+    Neon(neon::Neon<neon::Integers>),
     #[cfg(target_feature = "simd128")]
     Simd128(simd128::Simd128),
     Portable(Portable),
@@ -107,7 +120,9 @@ impl InstructionSet {
             #[cfg(target_arch = "x86_64")]
             avx2::Avx2::detect().map(Self::Avx2),
             #[cfg(target_arch = "aarch64")]
-            Some(Self::Neon(neon::Neon)),
+            neon::Neon::detect().map(Self::NeonF16),
+            #[cfg(target_arch = "aarch64")]
+            neon::Neon::detect().map(Self::Neon),
             #[cfg(target_feature = "simd128")]
             Some(Self::Simd128(simd128::Simd128)),
             Some(Self::Portable(Portable)),
@@ -129,6 +144,8 @@ impl InstructionSet {
             #[cfg(target_arch = "x86_64")]
             Self::Avx2(_) => "AVX2",
             #[cfg(target_arch = "aarch64")]
+            Self::NeonF16(_) => "NEON f16",
+            #[cfg(target_arch = "aarch64")]
             Self::Neon(_) => "NEON",
             #[cfg(target_feature = "simd128")]
             Self::Simd128(_) => "wasm SIMD",
@@ -147,6 +164,8 @@ macro_rules! with_simd {
             $crate::engine::cpu::simd::InstructionSet::Vnni($simd) => $body,
             #[cfg(target_arch = "x86_64")]
             $crate::engine::cpu::simd::InstructionSet::Avx2($simd) => $body,
+            #[cfg(target_arch = "aarch64")]
+            $crate::engine::cpu::simd::InstructionSet::NeonF16($simd) => $body,
             #[cfg(target_arch = "aarch64")]
             $crate::engine::cpu::simd::InstructionSet::Neon($simd) => $body,
             #[cfg(target_feature = "simd128")]

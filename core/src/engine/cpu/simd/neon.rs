@@ -1,18 +1,153 @@
-//! Armv8.0's NEON, so that it runs from the first Jetson Nano on.
+//! NEON. Products are in integers on Armv8.0, as in the first Jetson Nano, and in half floats from Armv8.2, whose cores
+//! multiply those four times as fast.
 //!
-//! SAFETY, for every intrinsic here: this module is built only for targets that have NEON.
+//! SAFETY, for every intrinsic here: this module is built only for targets that have NEON, and a `Neon` exists only once
+//! `detect` has seen what its products need.
 
 use std::arch::aarch64::*;
+use std::marker::PhantomData;
 
-use bytemuck::cast;
+use bytemuck::{Pod, Zeroable, cast, cast_slice};
 
+use super::Rounding;
 use super::halves::{Half, Pairs};
 
-#[derive(Clone, Copy, Debug)]
-pub struct Neon;
+/// Eight 16-bit numbers.
+type Eight = int16x8_t;
 
-impl Half for Neon {
+/// One way to multiply and add.
+pub trait Products: Copy + Send + Sync {
+    /// For eight outputs.
+    type Sums: Pod;
+
+    const ROUNDING: Rounding;
+    /// The pairs of inputs that are summed before going on in float32.
+    const RUN: usize;
+
+    fn is_available() -> bool;
+    fn narrow(floats: [float32x4_t; 2]) -> Eight;
+    fn to_floats(sums: Self::Sums) -> [float32x4_t; 2];
+
+    /// # Safety
+    /// It must be available.
+    unsafe fn enable<R>(work: impl FnOnce() -> R) -> R;
+
+    /// # Safety
+    /// It must be available.
+    unsafe fn accumulate<const LANE: i32>(sums: Self::Sums, weights: Eight, inputs: Eight) -> Self::Sums;
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Integers;
+
+impl Products for Integers {
+    type Sums = [int32x4_t; 2];
+
+    const ROUNDING: Rounding = Rounding::INTEGERS;
+    const RUN: usize = usize::MAX;
+
+    fn is_available() -> bool {
+        true
+    }
+
+    #[inline(always)]
+    fn narrow([low, high]: [float32x4_t; 2]) -> Eight {
+        unsafe { vuzp1q_s16(cast(low), cast(high)) }
+    }
+
+    #[inline(always)]
+    fn to_floats([low, high]: Self::Sums) -> [float32x4_t; 2] {
+        unsafe { [vcvtq_f32_s32(low), vcvtq_f32_s32(high)] }
+    }
+
+    #[inline(always)]
+    unsafe fn enable<R>(work: impl FnOnce() -> R) -> R {
+        work()
+    }
+
+    #[inline(always)]
+    unsafe fn accumulate<const LANE: i32>([low, high]: Self::Sums, weights: Eight, inputs: Eight) -> Self::Sums {
+        unsafe {
+            [
+                vmlal_laneq_s16::<LANE>(low, vget_low_s16(weights), inputs),
+                vmlal_high_laneq_s16::<LANE>(high, weights, inputs),
+            ]
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct HalfFloats;
+
+impl Products for HalfFloats {
+    type Sums = Eight;
+
+    /// Its square is a quarter of the largest half float.
+    const ROUNDING: Rounding = Rounding { length: 128.0, addend: -0.0 };
+    /// Each step rounds its sum to eleven bits.
+    const RUN: usize = 32;
+
+    fn is_available() -> bool {
+        std::arch::is_aarch64_feature_detected!("fp16")
+    }
+
+    #[inline(always)]
+    fn narrow([low, high]: [float32x4_t; 2]) -> Eight {
+        unsafe { vreinterpretq_s16_f16(vcvt_high_f16_f32(vcvt_f16_f32(low), high)) }
+    }
+
+    #[inline(always)]
+    fn to_floats(sums: Eight) -> [float32x4_t; 2] {
+        unsafe {
+            [vcvt_f32_f16(vreinterpret_f16_s16(vget_low_s16(sums))), vcvt_high_f32_f16(vreinterpretq_f16_s16(sums))]
+        }
+    }
+
+    #[target_feature(enable = "fp16")]
+    unsafe fn enable<R>(work: impl FnOnce() -> R) -> R {
+        work()
+    }
+
+    #[inline]
+    #[target_feature(enable = "fp16")]
+    unsafe fn accumulate<const LANE: i32>(sums: Eight, weights: Eight, inputs: Eight) -> Eight {
+        let (weights, inputs) = (vreinterpretq_f16_s16(weights), vreinterpretq_f16_s16(inputs));
+        vreinterpretq_s16_f16(vfmaq_laneq_f16::<LANE>(vreinterpretq_f16_s16(sums), weights, inputs))
+    }
+}
+
+#[derive(Clone, Copy, Debug)]
+pub struct Neon<P>(PhantomData<P>);
+
+impl<P: Products> Neon<P> {
+    pub fn detect() -> Option<Self> {
+        P::is_available().then_some(Self(PhantomData))
+    }
+
+    /// Adds each row's input `LANE` times that input's weights.
+    #[inline(always)]
+    fn step<const LANE: i32, const ROWS: usize>(
+        self,
+        sums: &mut [[P::Sums; 2]; ROWS],
+        inputs: &[Eight; ROWS],
+        [low, high]: [Eight; 2],
+    ) {
+        for (sums, &inputs) in sums.iter_mut().zip(inputs) {
+            *sums =
+                unsafe { [P::accumulate::<LANE>(sums[0], low, inputs), P::accumulate::<LANE>(sums[1], high, inputs)] };
+        }
+    }
+}
+
+impl<P: Products> Half for Neon<P> {
     type Floats = float32x4_t;
+
+    const ROUNDING: Rounding = P::ROUNDING;
+
+    #[inline(always)]
+    fn enable<R>(self, work: impl FnOnce() -> R) -> R {
+        unsafe { P::enable(work) }
+    }
 
     #[inline(always)]
     fn widen(bytes: [i8; 8]) -> [float32x4_t; 2] {
@@ -47,39 +182,44 @@ impl Half for Neon {
         unsafe { vmaxq_f32(a, b) }
     }
 
+    /// All of `a` and then all of `b`, so that the products need no shuffle.
     #[inline(always)]
-    fn interleave(a: float32x4_t, b: float32x4_t) -> [i16; 8] {
-        unsafe { cast(vtrn1q_s16(cast(a), cast(b))) }
+    fn narrow(a: [float32x4_t; 2], b: [float32x4_t; 2]) -> Pairs {
+        cast([P::narrow(a), P::narrow(b)])
     }
 
-    /// Six rows keep 24 sums and four vectors of weights in the 32 registers.
     #[inline(always)]
     fn dot_products<const ROWS: usize>(
+        self,
         rows: [&[[i16; 2]]; ROWS],
         weights: &[[Pairs; 2]],
     ) -> [[[float32x4_t; 2]; 2]; ROWS] {
-        unsafe {
-            let mut sums = [[[vdupq_n_s32(0); 2]; 2]; ROWS];
-            for (at, [low, high]) in weights.iter().enumerate() {
-                // SAFETY: each reads the sixteen values of one array, parting the two inputs' weights.
-                let weights = [vld2q_s16(low.as_ptr()), vld2q_s16(high.as_ptr())];
-                for (row, sums) in rows.iter().zip(&mut sums) {
-                    let inputs = vreinterpret_s16_s32(vdup_n_s32(cast(row[at])));
-                    for ([front, back], int16x8x2_t(first, second)) in sums.iter_mut().zip(weights) {
-                        *front = vmlal_lane_s16::<0>(*front, vget_low_s16(first), inputs);
-                        *back = vmlal_high_lane_s16::<0>(*back, first, inputs);
-                        *front = vmlal_lane_s16::<1>(*front, vget_low_s16(second), inputs);
-                        *back = vmlal_high_lane_s16::<1>(*back, second, inputs);
-                    }
+        let mut totals = [[[float32x4_t::zeroed(); 2]; 2]; ROWS];
+        // As `[eight pairs][pair][half of the panel][input of the pair]`.
+        let weights: &[[[[[i16; 8]; 2]; 2]; 8]] = cast_slice(weights);
+        for (run, weights) in weights.chunks(P::RUN / 8).enumerate() {
+            let mut sums = [[P::Sums::zeroed(); 2]; ROWS];
+            for at in 0..2 * weights.len() {
+                let mut inputs = [Eight::zeroed(); ROWS];
+                for (inputs, row) in inputs.iter_mut().zip(rows) {
+                    // SAFETY: a row is as long as `weights`.
+                    *inputs = unsafe { vld1q_s16(row.as_ptr().add(run * P::RUN + 4 * at).cast()) };
                 }
+                let of = |pair: usize| [0, 1].map(|half| cast(weights[at / 2][pair][half][at % 2]));
+                self.step::<0, ROWS>(&mut sums, &inputs, of(0));
+                self.step::<1, ROWS>(&mut sums, &inputs, of(1));
+                self.step::<2, ROWS>(&mut sums, &inputs, of(2));
+                self.step::<3, ROWS>(&mut sums, &inputs, of(3));
+                self.step::<4, ROWS>(&mut sums, &inputs, of(4));
+                self.step::<5, ROWS>(&mut sums, &inputs, of(5));
+                self.step::<6, ROWS>(&mut sums, &inputs, of(6));
+                self.step::<7, ROWS>(&mut sums, &inputs, of(7));
             }
-            let mut floats = [[[vdupq_n_f32(0.0); 2]; 2]; ROWS];
-            for (float, sum) in
-                floats.as_flattened_mut().as_flattened_mut().iter_mut().zip(sums.as_flattened().as_flattened())
-            {
-                *float = vcvtq_f32_s32(*sum);
+            for (total, &sums) in totals.as_flattened_mut().iter_mut().zip(sums.as_flattened()) {
+                let [low, high] = P::to_floats(sums);
+                *total = [<Self as Half>::add(total[0], low), <Self as Half>::add(total[1], high)];
             }
-            floats
         }
+        totals
     }
 }

@@ -61,7 +61,7 @@ impl Simd for Portable {
     }
 
     #[inline(always)]
-    fn interleave(self, a: Floats, b: Floats) -> Self::Pairs {
+    fn narrow(self, a: Floats, b: Floats) -> Self::Pairs {
         from_fn(|at| [a, b][at % 2][at / 2].to_bits() as i16)
     }
 

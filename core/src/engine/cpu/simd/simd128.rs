@@ -45,13 +45,17 @@ impl Half for Simd128 {
     }
 
     #[inline(always)]
-    fn interleave(a: v128, b: v128) -> [i16; 8] {
-        cast(i16x8_shuffle::<0, 8, 2, 10, 4, 12, 6, 14>(a, b))
+    fn narrow(a: [v128; 2], b: [v128; 2]) -> Pairs {
+        cast([0, 1].map(|half| i16x8_shuffle::<0, 8, 2, 10, 4, 12, 6, 14>(a[half], b[half])))
     }
 
     /// Three rows and half a panel at a time: on x86, more sums than that are spilled.
     #[inline(always)]
-    fn dot_products<const ROWS: usize>(rows: [&[[i16; 2]]; ROWS], weights: &[[Pairs; 2]]) -> [[[v128; 2]; 2]; ROWS] {
+    fn dot_products<const ROWS: usize>(
+        self,
+        rows: [&[[i16; 2]]; ROWS],
+        weights: &[[Pairs; 2]],
+    ) -> [[[v128; 2]; 2]; ROWS] {
         let mut floats = [[[f32x4_splat(0.0); 2]; 2]; ROWS];
         for (rows, floats) in rows.chunks(3).zip(floats.chunks_mut(3)) {
             for half in 0..2 {

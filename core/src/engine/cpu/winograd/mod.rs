@@ -1,8 +1,8 @@
-//! 3x3 convolution by Winograd's F(4x4, 3x3), with 16-bit integer products.
+//! 3x3 convolution by Winograd's F(4x4, 3x3), with 16-bit products.
 //!
 //! The transforms are in floats. At each of the 36 points, a tile's channels and an output's
-//! weights are both scaled to length [`LENGTH`] and rounded. By Cauchy-Schwarz their dot product is
-//! then under 2^30, so no input can overflow it and nothing needs calibrating. The scales belong to
+//! weights are both scaled to one length and rounded. By Cauchy-Schwarz their dot product is
+//! then under its square, so no input can overflow it and nothing needs calibrating. The scales belong to
 //! the tile, so a view's result does not depend on its batch or on the number of threads.
 
 mod source;
@@ -29,17 +29,15 @@ use super::simd::{Panel, Simd, WeightPair};
 use crate::views::View;
 
 const POINTS: usize = 36;
-/// `i16::MAX`, less room for rounding.
-const LENGTH: f32 = 32_700.0;
 /// Tiles multiplied at once; their twelve sums and two weights fill AVX2's registers.
 const ROWS: usize = 6;
 /// The tiles down and across a patch of conv1_1. Its 30 columns are five of that layer's runs.
 const PATCH: [usize; 2] = [4, 7];
 
-/// The factor that brings a vector with this sum of squares to [`LENGTH`].
+/// The factor that brings a vector with this sum of squares to its rounding's length.
 #[inline(always)]
-fn gain(squares: f32) -> f32 {
-    LENGTH / (squares + 1e-30).sqrt()
+fn gain<S: Simd>(squares: f32) -> f32 {
+    S::ROUNDING.length / (squares + 1e-30).sqrt()
 }
 
 /// Buffers that outlive a layer, lent to whichever thread needs one.

@@ -62,7 +62,7 @@ impl<S: Simd> Source<'_, S> {
             *gain = simd.sum(square);
         }
         for square in &mut gains {
-            *square = gain(*square);
+            *square = gain::<S>(*square);
         }
 
         for (point, gain) in gains.iter_mut().enumerate() {

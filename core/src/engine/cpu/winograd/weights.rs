@@ -54,7 +54,7 @@ impl Weights {
             );
             for (at, &square) in cast_slice::<_, f32>(&squares).iter().enumerate() {
                 let (point, output) = (at / S::PANEL, panel * S::PANEL + at % S::PANEL);
-                gains[at] = gain(square);
+                gains[at] = gain::<S>(square);
                 steps[at] = FILTER_FACTORS[point / 6] * FILTER_FACTORS[point % 6] * layer.scales[output] / gains[at];
             }
         });

@@ -1,0 +1,71 @@
+"""Schedules the Arm build's innermost loops with llvm-mca: arm_model.py libhdf_core.rlib. Needs a recent LLVM.
+
+These are models of a core whose data is all in its first cache, and not times.
+"""
+
+import re
+import subprocess
+import sys
+from collections.abc import Iterator
+
+# LLVM 22 gives the A76 and the A78 the model of the A57. The Neoverse N1 is the A76's server form.
+CORES = {"Cortex-A57": "cortex-a57", "Neoverse N1": "neoverse-n1"}
+ARITHMETIC = re.compile(r"(fml[as]|fmul|fadd|fsub|fmax|smlal2?)\s+v")
+ITERATIONS = 50
+
+
+def innermost_loops(library: str) -> Iterator[list[str]]:
+    listing = subprocess.check_output(["llvm-objdump", "-dC", "--no-show-raw-insn", "--mattr=+fullfp16", library], text=True)
+    for function in listing.split("\n\n"):
+        if "engine::cpu" not in function.partition("\n")[0]:
+            continue
+        code = [(int(at, 16), text) for at, text in re.findall(r"^\s*([0-9a-f]+):\s+([^/\n]*)", function, re.MULTILINE)]
+        jumps = [(int(to[1], 16), at) for at, text in code if (to := re.match(r"(?:b\b|[ct]bn?z).*0x(\w+) <", text))]
+        loops = [(start, end) for start, end in jumps if code[0][0] <= start <= end]
+        for start, end in loops:
+            if not any(start <= first and last < end for first, last in loops):
+                yield [text for at, text in code if start <= at <= end and "<" not in text]
+
+
+def cycles(loop: list[str], core: str) -> float:
+    command = ["llvm-mca", "-mtriple=aarch64", f"-mcpu={core}", "-mattr=+fullfp16", f"-iterations={ITERATIONS}"]
+    report = subprocess.check_output(command, input="\n".join(loop), text=True)
+    return int(report.partition("Total Cycles:")[2].split()[0]) / ITERATIONS
+
+
+def kind_of(loop: list[str]) -> str | None:
+    def count(pattern: str) -> int:
+        return sum(re.match(pattern, text) is not None for text in loop)
+
+    kinds = [
+        ("Products, f16", count(r"fmla\s+v\d+\.8h") >= 12),
+        ("Products, i16", count("smlal") >= 24),
+        ("Weights' transform, f16", count("scvtf") >= 6 and count("fcvtn") > 0),
+        ("Weights' transform, i16", count("scvtf") >= 6 and count("uzp1|trn1") > 0),
+        ("Output transform", count("fmax") > 0 and count("fsub") > 0),
+        ("conv1_1", count("fmla") == 24 and count("fadd|fmul") == 0),
+        ("Input transform", count("fml[as]") > 24 and count("fadd") > 0 and count("scvtf|fsub") == 0),
+    ]
+    return next((name for name, fits in kinds if fits), None)
+
+
+def main() -> None:
+    largest: dict[str, list[str]] = {}
+    for loop in innermost_loops(sys.argv[1]):
+        if (kind := kind_of(loop)) and len(loop) > len(largest.get(kind, [])):
+            largest[kind] = loop
+    print("Each core's cycles for one turn, and the share of them that the arithmetic alone would take")
+    for kind, loop in sorted(largest.items()):
+        arithmetic = [text for text in loop if ARITHMETIC.match(text)]
+        # With no instruction waiting for another.
+        alone = [re.sub(r"v\d+", f"v{16 + at % 16}", re.sub(r", v\d+", ", v0", text), count=1) for at, text in enumerate(arithmetic)]
+        cells = []
+        for name, core in CORES.items():
+            if not (core == "cortex-a57" and "f16" in kind):
+                whole = cycles(loop, core)
+                cells.append(f"{name} {whole:5.0f}, {cycles(alone, core) / whole:4.0%}")
+        print(f"{kind:26}{len(arithmetic):4} of {len(loop):4} instructions   {'   '.join(cells)}")
+
+
+if __name__ == "__main__":
+    main()
