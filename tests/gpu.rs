@@ -77,8 +77,7 @@ fn on_an_adapter_every_kernel_matches_the_cpu_engine() {
     for expected in std::env::var("EXPECTED_GPU_KERNELS").unwrap_or_default().split_whitespace() {
         assert!(names.iter().any(|name| name == expected), "{names:?}");
     }
-    for kernel in ["f16-fused", "winograd", "f16-cmma-sync", "f16-cmma-async", "f16-cmma-tma", "f16-mma-sync", "direct"]
-    {
+    for kernel in ["f16-fused", "winograd", "direct"] {
         if !names.iter().any(|name| name == kernel) {
             skipped(&format!("the {kernel} kernel, which {} does not offer", gpu.name()));
         }

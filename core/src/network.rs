@@ -101,6 +101,12 @@ struct Step {
 }
 
 impl Route {
+    /// Of each output, in order.
+    #[cfg(feature = "gpu")]
+    pub fn taps(&self) -> impl Iterator<Item = Tap> {
+        self.steps.iter().filter_map(|step| step.tap)
+    }
+
     /// `run` gets each node once, with its parent's maps, which are dropped as soon as they can be.
     /// `read` makes an output of the maps that are tapped.
     pub fn follow<Maps, Output>(

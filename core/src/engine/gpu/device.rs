@@ -53,6 +53,7 @@ impl Gpu {
         self.is_software
     }
 
+    /// With its backend and driver.
     pub fn name(&self) -> &str {
         &self.name
     }

@@ -1,10 +1,8 @@
 //! A network on tensor cores, with its guards against f16's short range.
 
-use cubecl::prelude::Client;
-
-use super::kernels::{Buffer, Convolution, LARGEST_HALF};
+use super::Gpu;
+use super::kernels::fused::{Fused, LARGEST_HALF, Settings};
 use super::trunk::Trunk;
-use super::{Gpu, guarded};
 use crate::backbone::InputConvention;
 use crate::backbone::layer::Layer;
 use crate::engine::Engine;
@@ -12,18 +10,13 @@ use crate::engine::fallback::Fallback;
 use crate::network::Node;
 use crate::{Error, Network, Result};
 
-/// `layer` gets the gain that the maps carry, and the overflow flag. Float32 takes over once that is set.
-pub fn engine<L: Convolution>(
-    network: &Network,
-    gpu: &Gpu,
-    layer: impl Fn(&Client, &Layer, f32, &Buffer) -> L,
-) -> Result<Box<dyn Engine>> {
+/// Float32 takes over once a layer has flagged an overflow.
+pub fn engine(network: &Network, gpu: &Gpu, settings: Settings) -> Result<Box<dyn Engine>> {
     if !network.nodes().iter().all(fits) {
         return gpu.portable_engine(network);
     }
-    let overflow = guarded(|| Ok(Buffer::holding(&gpu.client()?, &[0u32])))?;
-    let half = Trunk::new(gpu, network, gain_for, Some(overflow.clone()), |client, weights, gain| {
-        layer(client, weights, gain, &overflow)
+    let half = Trunk::new(gpu, network, gain_for, |client, layer, gain, overflow| {
+        Fused::new(client, layer, gain, overflow, settings)
     })?;
     let (network, gpu) = (network.clone(), gpu.clone());
     let is_overflow = |error: &Error| matches!(error, Error::Overflow);

@@ -32,13 +32,7 @@ impl Gpu {
     }
 
     fn winograd_engine(&self, network: &Network, staging: Staging) -> Result<Box<dyn Engine>> {
-        Ok(Box::new(Trunk::new(
-            self,
-            network,
-            |_| 1.0,
-            None,
-            |client, layer, _| Winograd::new(client, layer, staging),
-        )?))
+        Ok(Box::new(Trunk::new(self, network, |_| 1.0, |client, layer, _, _| Winograd::new(client, layer, staging))?))
     }
 }
 

@@ -8,8 +8,7 @@ use burn::tensor::{Device, DeviceKind};
 
 use super::device::describe;
 use super::direct::DirectEngine;
-use super::kernels::fused::{Fused, Setting, Settings};
-use super::kernels::gemm::{self, Gemm, Loading, Tiles};
+use super::kernels::fused::{Setting, Settings};
 use super::kernels::products::Staging;
 use super::{Gpu, failure, guarded, half_precision};
 use crate::engine::Engine;
@@ -18,6 +17,7 @@ use crate::{Network, Result};
 /// Which adapters [`Gpu::open`] may take.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Adapters {
+    /// Real GPUs only.
     Hardware,
     /// Software ones too. They are far slower than the CPU engine.
     Any,
@@ -31,7 +31,6 @@ pub struct Kernel(Kind);
 enum Kind {
     Winograd(Staging),
     Fused(Settings),
-    Gemm(Tiles, Loading),
     Direct,
 }
 
@@ -51,7 +50,6 @@ impl fmt::Display for Kernel {
             Kind::Winograd(Staging::SharedMemory) => f.pad("winograd"),
             Kind::Winograd(Staging::Unstaged) => f.pad("winograd-unstaged"),
             Kind::Fused(settings) => f.pad(&format!("f16-fused{settings}")),
-            Kind::Gemm(tiles, loading) => f.pad(&format!("f16-{tiles:?}-{loading:?}").to_lowercase()),
             Kind::Direct => f.pad("direct"),
         }
     }
@@ -65,8 +63,7 @@ impl Gpu {
         }
         let ours = self.client().into_iter().flat_map(|client| {
             let fused = Settings::default_for(&client).into_iter().map(Kind::Fused);
-            let gemms = gemm::variants(&client).into_iter().map(|(tiles, loading)| Kind::Gemm(tiles, loading));
-            fused.chain([Staging::SharedMemory, Staging::Unstaged].map(Kind::Winograd)).chain(gemms)
+            fused.chain([Staging::SharedMemory, Staging::Unstaged].map(Kind::Winograd))
         });
         ours.chain([Kind::Direct]).map(Kernel).collect()
     }
@@ -82,12 +79,7 @@ impl Gpu {
     pub fn engine(&self, network: &Network, kernel: Kernel) -> Result<Box<dyn Engine>> {
         match kernel.0 {
             Kind::Winograd(staging) => self.winograd_engine(network, staging),
-            Kind::Fused(settings) => half_precision::engine(network, self, |client, layer, gain, overflow| {
-                Fused::new(client, layer, gain, overflow, settings)
-            }),
-            Kind::Gemm(tiles, loading) => half_precision::engine(network, self, |client, layer, gain, overflow| {
-                Gemm::new(client, layer, gain, overflow, tiles, loading)
-            }),
+            Kind::Fused(settings) => half_precision::engine(network, self, settings),
             Kind::Direct => Ok(Box::new(DirectEngine::new(network, self)?)),
         }
     }

@@ -3,7 +3,8 @@
 use cubecl::prelude::Client;
 
 use super::kernels::first_layer::FirstLayer;
-use super::kernels::{Buffer, Convolution, Maps, readout};
+use super::kernels::readout::Outputs;
+use super::kernels::{Buffer, Convolution, Maps};
 use super::started::started;
 use super::{Gpu, failure, guarded, real};
 use crate::backbone::InputConvention;
@@ -21,7 +22,7 @@ pub struct Trunk<L> {
     /// One for each of the network's nodes.
     blocks: Vec<Block<L>>,
     /// One word, which a layer sets if a value went past its type's range.
-    overflow: Option<Buffer>,
+    overflow: Buffer,
 }
 
 struct Block<L> {
@@ -33,20 +34,22 @@ struct Block<L> {
 }
 
 impl<L: Convolution> Trunk<L> {
-    /// `layer` gets the gain that its maps carry.
+    /// `layer` gets the gain that its maps carry, and the overflow flag.
     pub fn new(
         gpu: &Gpu,
         network: &Network,
         gain_for: fn(InputConvention) -> f32,
-        overflow: Option<Buffer>,
-        layer: impl Fn(&Client, &Layer, f32) -> L,
+        layer: impl Fn(&Client, &Layer, f32, &Buffer) -> L,
     ) -> Result<Self> {
         let client = gpu.client()?;
+        let overflow = guarded(|| Ok(Buffer::holding(&client, &[0u32])))?;
         let block = |node: &Node| {
             let gain = gain_for(node.input);
             let first = node.parent.is_none().then(|| FirstLayer::new(&client, &node.layers[0], node.input, gain));
-            let layers =
-                node.layers[first.iter().len()..].iter().map(|weights| layer(&client, weights, gain)).collect();
+            let layers = node.layers[first.iter().len()..]
+                .iter()
+                .map(|weights| layer(&client, weights, gain, &overflow))
+                .collect();
             Block { first, layers, gain }
         };
         let blocks = guarded(|| Ok(network.nodes().iter().map(block).collect()))?;
@@ -56,35 +59,31 @@ impl<L: Convolution> Trunk<L> {
     /// Launches the kernels. The first poll asks for one read, which brings back every batch.
     fn start(&self, request: &Request) -> Result<impl Future<Output = Result<Reply>> + use<L>> {
         let (route, side) = (self.network.route(&request.backbones)?, common_side(&request.views)?);
-        let (client, mut handles, mut batches) = (self.client.clone(), Vec::new(), Vec::new());
-        for views in even_batches(&request.views, self.largest_buffer / L::view_bytes(side)) {
-            let outputs = self.launch(&route, views, request.readout)?;
-            batches.push((views.len(), outputs.len()));
-            handles.extend(outputs.into_iter().map(|buffer| buffer.handle));
-        }
-        handles.extend(self.overflow.iter().map(|flag| flag.handle.clone()));
-
+        let (client, batches) =
+            (self.client.clone(), even_batches(&request.views, self.largest_buffer / L::view_bytes(side)));
+        let batches = batches.map(|views| Ok((views.len(), self.launch(&route, views, request.readout)?)));
+        let batches = batches.collect::<Result<Vec<_>>>()?;
         Ok(async move {
-            let mut read = client.read_async(handles).await.map_err(failure)?.into_iter();
+            let handles = batches.iter().map(|(_, outputs)| outputs.buffer.handle.clone()).collect();
             let mut reply = Vec::new();
-            for (views, outputs) in batches {
-                let outputs: Vec<_> =
-                    read.by_ref().take(outputs).map(|bytes| bytemuck::pod_collect_to_vec(&bytes)).collect();
-                reply.extend(route.deal(&outputs, views));
+            for (bytes, (views, outputs)) in client.read_async(handles).await.map_err(failure)?.iter().zip(batches) {
+                reply.extend(route.deal(&outputs.unpack(bytes).ok_or(Error::Overflow)?, views));
             }
-            if read.next().is_some_and(|flag| flag[0] != 0) { Err(Error::Overflow) } else { real(reply) }
+            real(reply)
         })
     }
 
-    /// Queues one batch, and gives the buffers that the route's outputs will be in.
-    fn launch(&self, route: &Route, views: &[View], readout: Readout) -> Result<Vec<Buffer>> {
+    /// Queues one batch.
+    fn launch(&self, route: &Route, views: &[View], readout: Readout) -> Result<Outputs> {
+        let mut outputs = Outputs::new(&self.client, route.taps(), [views.len(), views[0].side()], readout);
         route.follow(
             |node, input: Option<&(Maps, f32)>| {
                 let block = &self.blocks[node];
                 Ok((block.run(&self.client, views, input.map(|(maps, _)| maps))?, block.gain))
             },
-            |(maps, gain)| readout::gather::<L::Value>(&self.client, maps, readout, gain.recip()),
-        )
+            |(maps, gain)| outputs.gather::<L::Value>(&self.client, maps, gain.recip(), &self.overflow),
+        )?;
+        Ok(outputs)
     }
 }
 
@@ -93,7 +92,7 @@ impl<L: Convolution> Block<L> {
         let from_views = self.first.as_ref().map(|first| first.run::<L::Value>(client, views, self.layers[0].block()));
         let mut maps = from_views.or(input.cloned()).expect("only a first block has no parent");
         for (at, layer) in self.layers.iter().enumerate() {
-            maps = layer.run(client, &maps, at + 1 == self.layers.len())?;
+            maps = layer.run(client, &maps, at + 1 == self.layers.len());
         }
         if self.first.is_some() {
             // The device starts on this block while the rest are queued.

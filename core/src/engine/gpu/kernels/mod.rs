@@ -1,13 +1,13 @@
 //! Our CubeCL kernels. Each is launched from beside its source.
 //!
 //! SAFETY, for every launch: the buffers are sized there from the same numbers that the kernel gets,
-//! and each kernel drops the units past its work.
+//! and each kernel drops the units past its work. `guards` tests that.
 
 pub mod first_layer;
 #[cfg(not(target_family = "wasm"))]
 pub mod fused;
-#[cfg(not(target_family = "wasm"))]
-pub mod gemm;
+#[cfg(test)]
+mod guards;
 pub mod products;
 pub mod readout;
 pub mod winograd;
@@ -16,19 +16,9 @@ use cubecl::bytes::Bytes;
 use cubecl::prelude::*;
 use cubecl::server::Handle;
 
-use crate::Result;
 use crate::backbone::LAYERS;
 
 type Four<T> = Vector<T, Const<4>>;
-
-/// Just under f16's largest value, where some devices stop in place of going to infinity.
-#[cfg(not(target_family = "wasm"))]
-pub const LARGEST_HALF: f32 = 65_000.0;
-
-#[cfg(not(target_family = "wasm"))]
-fn sums_halves_in_f32(config: &cubecl::features::MmaConfig) -> bool {
-    config.a_type == half::f16::elem_type_native() && config.cd_type == f32::elem_type_native()
-}
 
 /// A layer after the first, with its bias, ReLU and any pooling.
 pub trait Convolution: Send + Sync + 'static {
@@ -45,7 +35,7 @@ pub trait Convolution: Send + Sync + 'static {
         None
     }
 
-    fn run(&self, client: &Client, maps: &Maps, pooled: bool) -> Result<Maps>;
+    fn run(&self, client: &Client, maps: &Maps, pooled: bool) -> Maps;
 }
 
 /// Memory on the device.
@@ -57,6 +47,10 @@ pub struct Buffer {
 
 impl Buffer {
     fn empty<T>(client: &Client, len: usize) -> Self {
+        if cfg!(test) {
+            // Not a number, so that what is read and was never written shows.
+            return Self::taking(client, vec![0xFF; len * size_of::<T>()]);
+        }
         Self { handle: client.empty(len * size_of::<T>()), bytes: len * size_of::<T>() }
     }
 
@@ -66,7 +60,10 @@ impl Buffer {
 
     /// Spares the copies that CubeCL makes of a slice, or in `Bytes::from_bytes_vec`.
     fn taking(client: &Client, bytes: Vec<u8>) -> Self {
-        Self { bytes: bytes.len(), handle: client.create(Bytes::from_elems(bytes)) }
+        let create = |bytes| client.create(Bytes::from_elems(bytes));
+        #[cfg(test)]
+        let create = |bytes| guards::with_guard(bytes, create);
+        Self { bytes: bytes.len(), handle: create(bytes) }
     }
 
     /// As a kernel's slice of `T`, or of vectors of it.

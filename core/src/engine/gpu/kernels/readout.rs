@@ -1,72 +1,106 @@
-//! Bringing a pooling layer's output back.
+//! Bringing a batch's taps back: one launch for each, into one buffer that is read once.
 
 use cubecl::prelude::*;
 
 use super::{Buffer, Four, Maps, spread};
 use crate::engine::Readout;
+use crate::recipe::Tap;
 
-/// The maps or their averages as floats, times `gain`, with each pixel's channels together.
-pub fn gather<F: Float>(client: &Client, maps: &Maps, readout: Readout, gain: f32) -> Buffer {
-    let &Maps { views, side, channels, block, .. } = maps;
-    match readout {
-        Readout::Maps => mean::<F>(client, &maps.values, [views, side * side, 1, channels, block], gain),
-        // In one step, a large GPU would have a few hundred units to work with.
-        Readout::Averages => {
-            let columns = mean::<F>(client, &maps.values, [views, side, side, channels, block], gain);
-            mean::<f32>(client, &columns, [views, 1, side, channels, channels], 1.0)
-        }
+/// An average comes back in this many parts. As one, a large GPU would have a few hundred units to work with.
+const PARTS: usize = 4;
+
+/// Four floats that hold the overflow flag, and then each output as `[view][part or pixel][channel]`.
+pub struct Outputs {
+    pub buffer: Buffer,
+    readout: Readout,
+    views: usize,
+    /// Each output's parts or pixels, and its channels.
+    shapes: Vec<[usize; 2]>,
+    filled: usize,
+}
+
+impl Outputs {
+    pub fn new(client: &Client, taps: impl Iterator<Item = Tap>, [views, side]: [usize; 2], readout: Readout) -> Self {
+        let parts = |tap: Tap| if readout == Readout::Maps { (side >> (3 + tap as usize)).pow(2) } else { PARTS };
+        let shapes: Vec<_> = taps.map(|tap| [parts(tap), tap.channels()]).collect();
+        let buffer = Buffer::empty::<f32>(client, start(&shapes, views));
+        Self { buffer, readout, views, shapes, filled: 0 }
+    }
+
+    /// Takes the next output from its maps, times `gain`.
+    pub fn gather<F: Float>(&mut self, client: &Client, maps: &Maps, gain: f32, overflow: &Buffer) {
+        let (&Maps { views, side, channels, block, .. }, [parts, expected]) = (maps, self.shapes[self.filled]);
+        assert_eq!([views, channels], [self.views, expected]);
+        let gain = if self.readout == Readout::Maps { gain } else { gain / (side * side) as f32 };
+        let (first, units) = (start(&self.shapes[..self.filled], views) / 4, views * parts * channels / 4);
+        let (count, size) = spread(client, units);
+        unsafe {
+            sum_pixels::launch_unchecked::<F>(
+                client,
+                count,
+                size,
+                maps.values.of::<F>(),
+                overflow.of::<u32>(),
+                self.buffer.of::<f32>(),
+                gain,
+                first,
+                side * side,
+                parts,
+                channels / block,
+                block / 4,
+                units,
+            )
+        };
+        self.filled += 1;
+    }
+
+    /// From the buffer's bytes to each output's values, unless a layer overflowed.
+    pub fn unpack(&self, bytes: &[u8]) -> Option<Vec<Vec<f32>>> {
+        let floats: Vec<f32> = bytemuck::pod_collect_to_vec(bytes);
+        let output = |(at, &[parts, channels]): (usize, &[usize; 2])| {
+            let values = &floats[start(&self.shapes[..at], self.views)..][..self.views * parts * channels];
+            let total =
+                |view: &[f32]| Vec::from_iter((0..channels).map(|at| view[at..].iter().step_by(channels).sum::<f32>()));
+            match self.readout {
+                Readout::Maps => values.to_vec(),
+                Readout::Averages => values.chunks(parts * channels).flat_map(total).collect(),
+            }
+        };
+        (floats[0] == 0.0).then(|| self.shapes.iter().enumerate().map(output).collect())
     }
 }
 
-/// From `[view][block][row][column][channel]` to `[view][column][channel]`.
-fn mean<F: Float>(
-    client: &Client,
-    maps: &Buffer,
-    [views, columns, rows, channels, block]: [usize; 5],
-    gain: f32,
-) -> Buffer {
-    let units = views * columns * channels / 4;
-    let (means, (count, size)) = (Buffer::empty::<[f32; 4]>(client, units), spread(client, units));
-    let (maps, target, gain) = (maps.of::<F>(), means.of::<f32>(), gain / rows as f32);
-    unsafe {
-        sum_columns::launch_unchecked::<F>(
-            client,
-            count,
-            size,
-            maps,
-            target,
-            gain,
-            columns,
-            rows,
-            channels / block,
-            block / 4,
-            units,
-        )
-    };
-    means
+/// Where the output after these begins.
+fn start(earlier: &[[usize; 2]], views: usize) -> usize {
+    4 + views * earlier.iter().map(|[parts, channels]| parts * channels).sum::<usize>()
 }
 
-/// A block of channels has `groups` of four, and a unit has one group of one column.
+/// A block of channels has `groups` of four, and a unit sums one group over every `parts`th pixel.
 #[cube(launch_unchecked)]
-fn sum_columns<F: Float>(
+fn sum_pixels<F: Float>(
     maps: &[Four<F>],
+    overflow: &[u32],
     sums: &mut [Four<f32>],
     gain: f32,
-    columns: usize,
-    rows: usize,
+    first: usize,
+    pixels: usize,
+    parts: usize,
     blocks: usize,
     groups: usize,
     units: usize,
 ) {
     if ABSOLUTE_POS < units {
-        let row_len = columns * groups;
-        let block = ABSOLUTE_POS / row_len;
-        let within = ABSOLUTE_POS % row_len;
+        let group = ABSOLUTE_POS % groups;
+        let part = ABSOLUTE_POS / groups % parts;
+        let block = ABSOLUTE_POS / groups / parts;
         let mut sum = Four::new(0.0f32);
-        for row in 0..rows {
-            sum += Four::<f32>::cast_from(maps[(block * rows + row) * row_len + within]);
+        for step in 0..(pixels + parts - 1 - part) / parts {
+            sum += Four::<f32>::cast_from(maps[(block * pixels + step * parts + part) * groups + group]);
         }
-        let pixel = block / blocks * columns + within / groups;
-        sums[(pixel * blocks + block % blocks) * groups + within % groups] = sum * Four::new(gain);
+        sums[first + ((block / blocks * parts + part) * blocks + block % blocks) * groups + group] =
+            sum * Four::new(gain);
+        if ABSOLUTE_POS == 0 {
+            sums[0] = Four::new(overflow[0] as f32);
+        }
     }
 }

@@ -8,7 +8,6 @@ use cubecl::prelude::*;
 
 use super::products::{OFFSET, Staging, multiply};
 use super::{Buffer, Convolution, Maps, byte_at, spread};
-use crate::Result;
 use crate::backbone::LAYERS;
 use crate::backbone::layer::Layer;
 
@@ -52,7 +51,7 @@ impl Convolution for Winograd {
         POINTS * side.div_ceil(4).pow(2) * LAYERS[0].outputs * size_of::<f32>()
     }
 
-    fn run(&self, client: &Client, maps: &Maps, pooled: bool) -> Result<Maps> {
+    fn run(&self, client: &Client, maps: &Maps, pooled: bool) -> Maps {
         let (&Maps { views, side, channels: inputs, .. }, outputs) = (maps, self.outputs);
         let result = Maps::empty::<f32>(client, views, if pooled { side / 2 } else { side }, outputs);
         // Pooling drops an odd last row and column, so no tile is spent on them.
@@ -95,7 +94,7 @@ impl Convolution for Winograd {
                 pooled,
             )
         };
-        Ok(result)
+        result
     }
 }
 

@@ -3,9 +3,9 @@
 use cubecl::prelude::*;
 use half::f16;
 
+use super::LARGEST_HALF;
 use super::convolve::Shape;
 use super::tiling::{Tiling, Word, period};
-use crate::engine::gpu::kernels::LARGEST_HALF;
 
 type Pair = Vector<f16, Const<2>>;
 

@@ -12,8 +12,10 @@ use half::f16;
 pub use self::settings::{Setting, Settings};
 use self::tiling::{WORD_HALVES, filter_pitch};
 use super::{Buffer, Convolution, Maps, byte_at, spread};
-use crate::Result;
 use crate::backbone::layer::Layer;
+
+/// Just under f16's largest value, where some devices stop in place of going to infinity.
+pub const LARGEST_HALF: f32 = 65_000.0;
 
 pub struct Fused {
     /// `[input block][output][column][row][input]`, with each output padded to its [`filter_pitch`].
@@ -45,7 +47,7 @@ impl Convolution for Fused {
         Some(self.settings.tile())
     }
 
-    fn run(&self, client: &Client, maps: &Maps, pooled: bool) -> Result<Maps> {
+    fn run(&self, client: &Client, maps: &Maps, pooled: bool) -> Maps {
         let (&Maps { views, side, channels, block, .. }, window) = (maps, if pooled { 2 } else { 1 });
         let result = Maps { block, ..Maps::empty::<f16>(client, views, side / window, self.outputs) };
         let (tiling, [x, y, z]) = self.settings.plan(views, side, self.outputs, window);
@@ -63,7 +65,7 @@ impl Convolution for Fused {
                 tiling,
             )
         };
-        Ok(result)
+        result
     }
 }
 

@@ -6,7 +6,6 @@ use cubecl::prelude::*;
 use half::f16;
 
 use super::tiling::{Tiling, WORD_HALVES, period};
-use crate::engine::gpu::kernels::sums_halves_in_f32;
 
 /// A [`Tiling`]'s rows, blocks, down, across and depth.
 type Shape = [usize; 5];
@@ -20,9 +19,11 @@ const CUBES_AT_ONCE: [usize; 4] = [128, 8, 32, 512];
 /// Something about a kernel that only timing can settle.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Setting {
+    /// For layers with much work.
     LargeTiling,
     /// How little work makes a layer take the small tiling.
     Crossover,
+    /// For the rest.
     SmallTiling,
 }
 
@@ -81,7 +82,8 @@ impl Settings {
         if client.name() != "wgpu<spirv>" || hardware.plane_size_min != hardware.plane_size_max {
             return None;
         }
-        let mut configs = client.features().matmul.cmma.iter().filter(|config| sums_halves_in_f32(config));
+        let (types, configs) = ([f16::elem_type_native(), f32::elem_type_native()], &client.features().matmul.cmma);
+        let mut configs = configs.iter().filter(|config| [config.a_type, config.cd_type] == types);
         let tile = configs.find(|config| matches!([config.m, config.n, config.k], [16, 16, 16] | [8, 8, 8]))?.m;
         let limits = Limits {
             tile: tile as usize,
