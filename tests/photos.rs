@@ -219,3 +219,22 @@ fn heic_and_avif_name_the_remedy() {
         assert!(cause.starts_with(format) && cause.contains("--features heif"), "{cause}");
     }
 }
+
+#[test]
+fn a_large_jpeg_is_decoded_small_and_reads_as_at_full_size() {
+    let sandbox = Sandbox::new();
+    let photo = image::open(crate::support::fixture("pagoda.jpg")).unwrap().into_rgb8();
+    let tiled = image::RgbImage::from_fn(1283, 1031, |x, y| photo[(x % photo.width(), y % photo.height())]);
+    tiled.save(sandbox.path("large.jpg")).unwrap();
+    let bytes = sandbox.read("large.jpg");
+    let reduced = |least| hdf_core::Picture::read_reduced(std::io::Cursor::new(&bytes), least, &mut |_| {}).unwrap();
+    assert_eq!([128, 300, 600].map(|least| reduced(least).size()), [(161, 129), (482, 387), (1283, 1031)]);
+
+    reduced(u32::MAX).resized(1283, 1031).save(sandbox.path("full.png")).unwrap();
+    for side in [77, 103] {
+        let rows = sandbox.features(&format!("large.jpg full.png --raw --taps pool5 --side {side}"));
+        assert!(rows[0] != rows[1] && cosine(&rows[0], &rows[1]) > 0.999, "{}", cosine(&rows[0], &rows[1]));
+    }
+    sandbox.write("cut.jpg", &bytes[..bytes.len() * 9 / 10]);
+    sandbox.run("tag cut.jpg").exits(1).notes("cut short");
+}

@@ -6,14 +6,30 @@ use sha2::{Digest, Sha256};
 /// Why a backbone, head or cache entry cannot be opened.
 #[derive(Debug, thiserror::Error)]
 pub enum FormatError {
+    /// The bytes are not a file of this kind.
     #[error("not a {0} file")]
     WrongKind(&'static str),
+    /// A later release wrote it.
     #[error("this {noun} is in format {found}, and this release reads up to format {known}; upgrade to open it")]
-    Newer { noun: &'static str, found: u32, known: u32 },
+    Newer {
+        /// The kind of file.
+        noun: &'static str,
+        /// Its version.
+        found: u32,
+        /// The latest that this release reads.
+        known: u32,
+    },
+    /// It needs the `weight-free` feature.
     #[error("this head uses a weight-free method, which this build leaves out; use it with edge-cli")]
     WeightFree,
+    /// It is cut short, altered or inconsistent.
     #[error("this {noun} file is damaged: {cause}")]
-    Damaged { noun: &'static str, cause: String },
+    Damaged {
+        /// The kind of file.
+        noun: &'static str,
+        /// What is wrong.
+        cause: String,
+    },
 }
 
 pub(crate) trait Stored: Serialize + DeserializeOwned {

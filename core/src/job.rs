@@ -11,6 +11,7 @@ use crate::{Error, Picture, Result};
 
 /// The views of one picture that the backbones have yet to see, and what is known of the rest.
 pub struct Job {
+    pub(crate) side: usize,
     views: Views,
     wanted: Vec<(Sighting, BackboneId)>,
     readings: Readings,
@@ -29,7 +30,8 @@ impl Job {
         mut recall: impl FnMut(Sighting, BackboneId) -> Option<Taps>,
         picture: impl FnOnce() -> std::result::Result<P, E>,
     ) -> std::result::Result<Self, E> {
-        let mut job = Self { views: Views::new(), wanted: Vec::new(), readings: Readings::default() };
+        let mut job =
+            Self { side: deep.recipe().side, views: Views::new(), wanted: Vec::new(), readings: Readings::default() };
         for (kind, backbone) in deep.needs() {
             for sighting in deep.recipe().sightings().filter(|sighting| sighting.0 == kind) {
                 match recall(sighting, backbone).filter(|taps| taps.is_sound(Readout::Averages)) {
@@ -148,6 +150,16 @@ mod tests {
         for (resumed, fresh) in run(jobs).iter().zip([0, 0, 1].map(|at| &fresh[at])) {
             assert_eq!(resumed.means(), fresh.means());
         }
+    }
+
+    #[test]
+    fn jobs_of_several_sides_keep_their_order() {
+        let job = |(side, red)| {
+            Job::new(&fake_pair(Recipe { side, ..of(Preset::Fast).recipe().clone() }), &flat([red, 0, 0]))
+        };
+        let readings = run([(64, 1), (32, 2), (64, 3)].map(job).into());
+        let reds = readings.iter().map(|readings| readings.raw(of(Preset::Fast).recipe()).unwrap()[0]);
+        assert!(reds.eq([1.0, 2.0, 3.0]));
     }
 
     #[test]

@@ -27,6 +27,8 @@
 //!
 //! The crate touches no file, network, terminal or clock.
 
+#![warn(missing_docs)]
+
 pub mod backbone;
 mod container;
 pub mod engine;

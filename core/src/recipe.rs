@@ -7,15 +7,20 @@ use std::ops::RangeInclusive;
 use serde::{Deserialize, Serialize};
 
 use crate::backbone::{Backbone, BackboneKind, block_shapes};
+use crate::picture::Region;
 use crate::views::{View, ViewGroup, Views};
 use crate::{Error, Picture, Result};
 
 /// A backbone's reading of the whole picture, or its mean reading of the parts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Stream {
+    /// OP.
     ObjectParts,
+    /// OW.
     ObjectWhole,
+    /// SP.
     SceneParts,
+    /// SW.
     SceneWhole,
 }
 
@@ -46,7 +51,9 @@ impl fmt::Display for Stream {
 /// The views that the part streams average.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Parts {
+    /// For a recipe with only the whole picture.
     None,
+    /// Its four quarters.
     Quadrants,
     /// Four parts from each of the five slicings, the quadrants first.
     Twenty,
@@ -69,12 +76,16 @@ impl Parts {
 /// A pooling layer whose global average is read.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Tap {
+    /// After conv3.
     Pool3,
+    /// After conv4.
     Pool4,
+    /// After conv5.
     Pool5,
 }
 
 impl Tap {
+    /// Shallowest first.
     pub const ALL: [Self; 3] = [Self::Pool3, Self::Pool4, Self::Pool5];
 
     /// The numbers that it gives.
@@ -98,17 +109,24 @@ pub enum Encoding {
 /// How the encoded streams become one vector.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Aggregation {
+    /// End to end, scaled to length 1.
     Concat,
+    /// The largest at each place.
     Max,
+    /// The mean at each place.
     Mean,
+    /// The smallest at each place.
     Min,
 }
 
 /// A named recipe.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Preset {
+    /// The whole picture: one pass.
     Fast,
+    /// The whole and its quadrants: five passes.
     Balanced,
+    /// The whole and twenty slices, at pool5 only.
     Paper,
 }
 
@@ -117,12 +135,15 @@ pub enum Preset {
 pub struct Recipe {
     /// In the order of [`Stream::ALL`].
     pub streams: Vec<Stream>,
+    /// What the part streams see.
     pub parts: Parts,
     /// Width and height of every view, in pixels.
     pub side: usize,
     /// Shallowest first.
     pub taps: Vec<Tap>,
+    /// Applied to each tap of each stream.
     pub encoding: Encoding,
+    /// Applied across the streams.
     pub aggregation: Aggregation,
     /// Whether colour is taken out of the views, for a head that learned from grey pictures.
     pub grey: bool,
@@ -216,6 +237,13 @@ impl Recipe {
             sheet
         };
         View::cut_from(resize, groups, self.side)
+    }
+
+    /// The pixels that each side of a picture needs, for the views of this region of it to be as from its full size.
+    pub fn detail(&self, region: Option<Region>) -> u32 {
+        // Two and a half times what the slices are resized to, whatever the preset, since presets share cached views.
+        let [.., width, height] = region.map_or([1.0; 4], Into::into);
+        (5.0 * self.side as f32 / width.min(height)) as u32
     }
 
     /// The views of one picture.

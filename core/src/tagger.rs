@@ -1,3 +1,5 @@
+use std::collections::BTreeMap;
+
 use crate::engine::{CpuEngine, Engine, Readout};
 use crate::head::{Evidence, Method};
 use crate::job::{Job, Readings};
@@ -19,6 +21,11 @@ impl Tagger {
     /// On any engine, such as a GPU's.
     pub fn with_engine(engine: Box<dyn Engine>) -> Self {
         Self { engine }
+    }
+
+    /// For views that no job has cut.
+    pub fn engine(&self) -> &dyn Engine {
+        &*self.engine
     }
 
     /// A score for each of the head's classes, from the head's region of the picture.
@@ -53,9 +60,19 @@ impl Tagger {
         }
     }
 
-    /// The readings of many pictures at one input side, from one request to the engine.
+    /// The readings of many pictures, from one request to the engine for each input side among them.
     pub fn run(&self, jobs: Vec<Job>) -> Ticket<'static, Vec<Readings>> {
-        self.submit(jobs, Readout::Averages)
+        let mut by_side = BTreeMap::<_, (Vec<_>, Vec<_>)>::new();
+        jobs.into_iter().enumerate().for_each(|(at, job)| by_side.entry(job.side).or_default().extend([(at, job)]));
+        let submit = |(places, jobs)| (places, self.submit(jobs, Readout::Averages));
+        let batches: Vec<_> = by_side.into_values().map(submit).collect();
+        Ticket::new(async move {
+            let mut readings = BTreeMap::new();
+            for (places, batch) in batches {
+                readings.extend(places.into_iter().zip(batch.await?));
+            }
+            Ok(readings.into_values().collect())
+        })
     }
 
     fn submit(&self, jobs: Vec<Job>, readout: Readout) -> Ticket<'static, Vec<Readings>> {

@@ -5,21 +5,26 @@ use std::ops::Range;
 use std::sync::Arc;
 
 use image::RgbImage;
+use serde::{Deserialize, Serialize};
 
 use crate::Picture;
 
 /// Views that every recipe takes all or none of, so that presets can share their readings.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum ViewGroup {
+    /// All of the picture.
     Whole,
+    /// Its four quarters, in reading order.
     Quadrants,
     /// The triangles, ellipses and diagonal bands.
     Shapes,
 }
 
 impl ViewGroup {
+    /// In the order of a batch.
     pub const ALL: [Self; 3] = [Self::Whole, Self::Quadrants, Self::Shapes];
 
+    /// How many views it has.
     pub fn count(self) -> usize {
         self.slices().len()
     }
@@ -42,7 +47,8 @@ impl ViewGroup {
 pub type Views = BTreeMap<ViewGroup, Vec<View>>;
 
 /// A square cut from a resized picture. Outside its slice, an engine puts its backbone's mean colour.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(into = "Cutting", try_from = "Cutting")]
 pub struct View {
     /// Shared by all the views that are cut from one resize.
     pub(crate) sheet: Arc<RgbImage>,
@@ -74,6 +80,7 @@ impl View {
         groups.iter().map(|&group| (group, group.slices().iter().map(&mut cut_one).collect())).collect()
     }
 
+    /// Its width and height in pixels.
     pub fn side(&self) -> usize {
         self.inside.len()
     }
@@ -100,6 +107,31 @@ impl View {
     pub fn filled(&self, fill: [u8; 3]) -> RgbImage {
         let (side, colours) = (self.side() as u32, self.pixels().flat_map(|colour| colour.unwrap_or(fill)));
         RgbImage::from_raw(side, side, colours.collect()).expect("a view is square")
+    }
+}
+
+/// A view without the rest of its sheet.
+#[derive(Serialize, Deserialize)]
+struct Cutting {
+    #[serde(with = "serde_bytes")]
+    pixels: Vec<u8>,
+    inside: Vec<Range<usize>>,
+}
+
+impl From<View> for Cutting {
+    fn from(view: View) -> Self {
+        Self { pixels: view.filled([0; 3]).into_raw(), inside: view.inside }
+    }
+}
+
+impl TryFrom<Cutting> for View {
+    type Error = &'static str;
+
+    fn try_from(Cutting { pixels, inside }: Cutting) -> Result<Self, Self::Error> {
+        let side = inside.len();
+        let sheet = RgbImage::from_raw(side as u32, side as u32, pixels);
+        let sheet = sheet.filter(|_| inside.iter().all(|run| run.start <= run.end && run.end <= side));
+        Ok(Self { sheet: Arc::new(sheet.ok_or("the view is not square")?), corner: [0; 2], inside })
     }
 }
 
@@ -227,6 +259,15 @@ mod tests {
                 assert!((inside(view) as f32 / (side * side) as f32 - share).abs() < 0.015);
             }
         }
+    }
+
+    #[test]
+    fn a_view_survives_serialising() {
+        for view in views_of_four_colours(33) {
+            let sent: View = postcard::from_bytes(&postcard::to_stdvec(&view).unwrap()).unwrap();
+            assert!(sent.pixels().eq(view.pixels()));
+        }
+        assert!(View::try_from(Cutting { pixels: vec![0; 12], inside: vec![0..2, 1..3] }).is_err());
     }
 
     #[test]

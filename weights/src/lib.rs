@@ -11,6 +11,8 @@
 //! # }
 //! ```
 
+#![warn(missing_docs)]
+
 use hdf_core::Backbone;
 use hdf_core::backbone::BackboneKind;
 

@@ -6,6 +6,8 @@ mod fallback;
 mod gpu;
 mod taps;
 
+use serde::{Deserialize, Serialize};
+
 pub use self::cpu::CpuEngine;
 pub use self::fallback::with_cpu_fallback;
 #[cfg(feature = "gpu")]
@@ -18,8 +20,8 @@ use crate::recipe::Recipe;
 use crate::views::View;
 use crate::{Error, Result, Ticket};
 
-/// What an engine is asked for.
-#[derive(Clone, Debug)]
+/// What an engine is asked for. It and its reply can be serialised, for an engine elsewhere.
+#[derive(Clone, Debug, Serialize, Deserialize)]
 pub struct Request {
     /// Any number, of one side. The engine splits them to fit its device.
     pub views: Vec<View>,

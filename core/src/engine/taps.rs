@@ -6,7 +6,7 @@ use crate::container::{self, FormatError, Stored};
 use crate::recipe::Tap;
 
 /// How much of the pooling layers' output an engine brings back.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Readout {
     /// One number a channel.
     Averages,

@@ -19,16 +19,20 @@ impl Head {
                 named.chain(others).collect::<Vec<_>>().join(", ")
             ));
         }
-        // Within two standard errors of guessing, or a tenth of the way from there to certainty.
-        let (chance, views) =
-            ((self.classes().len() as f32).recip(), distinct.iter().map(|&views| views as f32).sum::<f32>());
-        let margin = (2.0 * (chance * (1.0 - chance) / views).sqrt()).clamp(0.1 * (1.0 - chance), 0.5 * (1.0 - chance));
-        if !distinct.is_empty() && self.training().chosen.accuracy < chance + margin {
+        if self.is_near_chance() {
             cautions.push(format!(
                 "This is little better than guessing, which gets {:.0}%. Check the labels, and that the difference shows in the pictures",
-                100.0 * chance
+                100.0 / self.classes().len() as f32
             ));
         }
         cautions
+    }
+
+    /// Whether its accuracy is within two standard errors of guessing, or a tenth of the way from there to certainty.
+    pub fn is_near_chance(&self) -> bool {
+        let (chance, distinct) = ((self.classes().len() as f32).recip(), self.distinct_views());
+        let views: f32 = distinct.iter().map(|&views| views as f32).sum();
+        let margin = (2.0 * (chance * (1.0 - chance) / views).sqrt()).clamp(0.1 * (1.0 - chance), 0.5 * (1.0 - chance));
+        !distinct.is_empty() && self.training().chosen.accuracy < chance + margin
     }
 }

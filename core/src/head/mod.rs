@@ -102,6 +102,11 @@ impl Head {
         self.0.scope.region
     }
 
+    /// What to give [`Picture::read_reduced`](crate::Picture::read_reduced) for this head.
+    pub fn detail(&self) -> u32 {
+        self.method().deep().map_or(u32::MAX, |deep| deep.recipe().detail(self.region()))
+    }
+
     /// How many of each class's training pictures were no near copy of another. Empty for a head from before format 3.
     pub fn distinct_views(&self) -> &[u32] {
         &self.0.scope.distinct

@@ -6,30 +6,52 @@ use super::{Format, MAX_FILE_BYTES, MAX_PIXELS, MAX_SIDE};
 #[derive(Debug, thiserror::Error)]
 #[non_exhaustive]
 pub enum DecodeError {
+    /// There are no bytes.
     #[error("the file is empty")]
     Empty,
+    /// It is HTML or the like, as a failed download leaves.
     #[error("not a picture: it is a web page or other markup")]
     Markup,
+    /// It starts like no [`Format`].
     #[error("not a picture in a known format (JPEG, PNG, WebP, TIFF, BMP, GIF, HEIC or AVIF)")]
     UnknownFormat,
+    /// It is over [`MAX_PIXELS`].
     #[error("too large: {width}x{height} is over the limit of {} megapixels", MAX_PIXELS / 1_000_000)]
-    TooManyPixels { width: u32, height: u32 },
+    TooManyPixels {
+        /// Its width.
+        width: u32,
+        /// Its height.
+        height: u32,
+    },
+    /// A side is over JPEG's limit.
     #[error("too large: {width}x{height} is over the limit of {MAX_SIDE} pixels a side")]
-    TooLong { width: u32, height: u32 },
+    TooLong {
+        /// Its width.
+        width: u32,
+        /// Its height.
+        height: u32,
+    },
+    /// It is over [`MAX_FILE_BYTES`].
     #[error("too large: the file is over the limit of {} GiB", MAX_FILE_BYTES >> 30)]
     TooManyBytes,
+    /// Its pixels could not be allocated.
     #[error("too large: there is not enough memory to decode it")]
     TooMuchMemory,
+    /// Its end is missing.
     #[error("truncated {0}: the file is cut short")]
     Truncated(Format),
+    /// Its decoder found this fault.
     #[error("damaged {0}: {1}")]
     Damaged(Format, String),
+    /// It is this rare kind of its format.
     #[error("unsupported {0} ({1}); convert it to an ordinary JPEG or PNG")]
     Unsupported(Format, String),
+    /// This build has no decoder for it.
     #[error(
         "{0} needs the `heif` feature: install libheif and rebuild with `--features heif`, or convert the file to JPEG"
     )]
     NeedsHeif(Format),
+    /// The reader failed.
     #[error(transparent)]
     Io(#[from] io::Error),
 }

@@ -2,16 +2,25 @@
 
 use std::fmt;
 
+/// A kind of picture file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub enum Format {
+    /// Baseline or progressive.
     Jpeg,
+    /// An animated one gives its first frame.
     Png,
+    /// Lossy or lossless.
     WebP,
+    /// Its first page is read.
     Tiff,
+    /// A Windows bitmap.
     Bmp,
+    /// Its first frame is read.
     Gif,
+    /// Needs the `heif` feature.
     Heic,
+    /// Needs the `heif` feature.
     Avif,
     /// Recognised only so that a refusal can name it.
     JpegXl,
@@ -21,6 +30,7 @@ impl Format {
     /// How much of a file [`Format::of`] needs.
     pub const SIGNATURE_LEN: usize = 64;
 
+    /// From a file's first bytes.
     pub fn of(start: &[u8]) -> Option<Self> {
         let at = |offset: usize, text: &[u8]| start.get(offset..).is_some_and(|rest| rest.starts_with(text));
         Some(match start {

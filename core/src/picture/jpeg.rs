@@ -3,11 +3,11 @@
 use std::io::Read;
 
 use image::RgbImage;
-use zune_jpeg::JpegDecoder;
 use zune_jpeg::errors::DecodeErrors;
 use zune_jpeg::zune_core::bytestream::ZCursor;
 use zune_jpeg::zune_core::colorspace::ColorSpace;
 use zune_jpeg::zune_core::options::DecoderOptions;
+use zune_jpeg::{JpegDecoder, JpegScale};
 
 use super::colour::cmyk_to_srgb;
 use super::orientation::Metadata;
@@ -16,6 +16,8 @@ use super::{DecodeError, Format, Gate, Picture};
 
 const END_OF_IMAGE: [u8; 2] = [0xFF, 0xD9];
 const PROGRESSIVE: u8 = 0xC2;
+/// Nearer full size, there is no time to be saved.
+const SCALES: [JpegScale; 4] = [JpegScale::Eighth, JpegScale::Quarter, JpegScale::ThreeEighths, JpegScale::Half];
 
 pub fn decode(mut source: impl Read, gate: Gate) -> Result<Picture, DecodeError> {
     let mut bytes = Vec::new();
@@ -39,21 +41,26 @@ pub fn decode(mut source: impl Read, gate: Gate) -> Result<Picture, DecodeError>
     let (width, height) = (u32::from(info.width), u32::from(info.height));
     let inks = matches!(decoder.input_colorspace(), Some(ColorSpace::CMYK | ColorSpace::YCCK));
     let coefficients = if is_progressive { 2 * u64::from(info.components) } else { 0 };
+    let is_enough = |&scale: &JpegScale| {
+        decoder.scaled_dimensions(scale).is_some_and(|(width, height)| width.min(height) >= gate.least_side as usize)
+    };
+    let scale = SCALES.into_iter().find(is_enough).filter(|_| !inks);
     gate.admit((width, height), if inks { 7 } else { 3 } + coefficients)?;
     if is_progressive && !has_end {
         return Err(DecodeError::Truncated(Format::Jpeg));
     }
 
     let output = if inks { ColorSpace::CMYK } else { ColorSpace::RGB };
-    decoder.set_options(options.set_strict_mode(true).jpeg_set_out_colorspace(output));
+    decoder.set_options(options.set_strict_mode(true).jpeg_set_out_colorspace(output).jpeg_set_scale(scale));
     let mut pixels = decoder.decode().map_err(failed)?;
+    let (width, height) = decoder.output_dimensions().expect("the pixels are decoded");
     let profile = decoder.icc_profile();
     if inks {
         // JPEGs follow Adobe in storing 0 for full cover.
         pixels.iter_mut().for_each(|ink| *ink = !*ink);
         pixels = cmyk_to_srgb(&pixels, profile.as_deref());
     }
-    let rgb = RgbImage::from_raw(width, height, pixels).ok_or(DecodeError::Truncated(Format::Jpeg))?;
+    let rgb = RgbImage::from_raw(width as u32, height as u32, pixels).ok_or(DecodeError::Truncated(Format::Jpeg))?;
     Ok(Picture::new(rgb, orientation, profile.as_deref()))
 }
 

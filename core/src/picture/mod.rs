@@ -77,7 +77,33 @@ impl Picture {
     }
 
     /// The same. `wait_for_room` is told from the header how many bytes decoding will take, before it takes them.
-    pub fn read_when(mut source: impl BufRead + Seek, wait_for_room: &mut dyn FnMut(u64)) -> Result<Self, DecodeError> {
+    pub fn read_when(source: impl BufRead + Seek, wait_for_room: &mut dyn FnMut(u64)) -> Result<Self, DecodeError> {
+        Self::read_reduced(source, u32::MAX, wait_for_room)
+    }
+
+    /// The same, but a large JPEG may come at a fraction of its size, which is quicker. Neither side is brought under
+    /// `least_side`, which [`Head::detail`](crate::Head::detail) gives.
+    pub fn read_reduced(
+        source: impl BufRead + Seek,
+        least_side: u32,
+        wait_for_room: &mut dyn FnMut(u64),
+    ) -> Result<Self, DecodeError> {
+        Self::read_through(source, least_side, Some(wait_for_room))
+    }
+
+    /// Refuses what its header shows to be unusable, and decodes no pixels.
+    pub fn check(bytes: &[u8]) -> Result<(), DecodeError> {
+        match Self::read_through(Cursor::new(bytes), u32::MAX, None) {
+            Ok(_) | Err(DecodeError::TooMuchMemory) => Ok(()),
+            Err(error) => Err(error),
+        }
+    }
+
+    fn read_through(
+        mut source: impl BufRead + Seek,
+        least_side: u32,
+        wait_for_room: Option<&mut dyn FnMut(u64)>,
+    ) -> Result<Self, DecodeError> {
         let mut start = Vec::new();
         source.by_ref().take(Format::SIGNATURE_LEN as u64).read_to_end(&mut start)?;
         let format = Format::of(&start).ok_or(match start.trim_ascii_start() {
@@ -91,7 +117,8 @@ impl Picture {
         source.rewind()?;
         // One file that trips a decoder must not end a run over thousands.
         IS_DECODING.set(true);
-        let outcome = catch_unwind(AssertUnwindSafe(|| decode_as(Gate { format, wait_for_room }, source)));
+        let outcome =
+            catch_unwind(AssertUnwindSafe(|| decode_as(Gate { format, least_side, wait_for_room }, &mut source)));
         IS_DECODING.set(false);
         outcome
             .unwrap_or_else(|_| Err(DecodeError::Unsupported(format, "the decoder cannot read its layout".to_owned())))
@@ -155,7 +182,7 @@ impl Picture {
     }
 }
 
-fn decode_as(gate: Gate, source: impl BufRead + Seek) -> Result<Picture, DecodeError> {
+fn decode_as(gate: Gate, source: &mut (impl BufRead + Seek)) -> Result<Picture, DecodeError> {
     let format = gate.format;
     match format {
         Format::Jpeg => jpeg::decode(source, gate),
@@ -167,18 +194,24 @@ fn decode_as(gate: Gate, source: impl BufRead + Seek) -> Result<Picture, DecodeE
         #[cfg(feature = "heif")]
         Format::Heic | Format::Avif => heif::decode(source, gate),
         #[cfg(not(feature = "heif"))]
-        Format::Heic | Format::Avif => Err(DecodeError::NeedsHeif(format)),
+        Format::Heic | Format::Avif => Err(if structure::ends_within_a_box(source)? {
+            DecodeError::Truncated(format)
+        } else {
+            DecodeError::NeedsHeif(format)
+        }),
         Format::JpegXl => Err(DecodeError::Unsupported(format, "there is no decoder for it".to_owned())),
     }
 }
 
 /// Every decoder passes it between the header and the pixels.
-struct Gate<'a> {
+struct Gate<'a, 'b> {
     format: Format,
-    wait_for_room: &'a mut dyn FnMut(u64),
+    least_side: u32,
+    /// Without it, no picture has room.
+    wait_for_room: Option<&'a mut (dyn FnMut(u64) + 'b)>,
 }
 
-impl Gate<'_> {
+impl Gate<'_, '_> {
     fn admit(self, (width, height): (u32, u32), bytes_a_pixel: u64) -> Result<(), DecodeError> {
         let bytes = match u64::from(width) * u64::from(height) {
             0 => return Err(DecodeError::Damaged(self.format, "it has no pixels".to_owned())),
@@ -186,7 +219,7 @@ impl Gate<'_> {
             pixels @ 1..=MAX_PIXELS => pixels * bytes_a_pixel,
             _ => return Err(DecodeError::TooManyPixels { width, height }),
         };
-        (self.wait_for_room)(bytes);
+        self.wait_for_room.ok_or(DecodeError::TooMuchMemory)?(bytes);
         // Within a decoder, a refused allocation would end the program.
         let mut trial = Vec::<u8>::new();
         let reserved = trial.try_reserve_exact(bytes.try_into().unwrap_or(usize::MAX));

@@ -50,6 +50,25 @@ pub fn png_chunks(
     }
 }
 
+/// Whether a HEIC or AVIF file stops before the end of its description or its pixels.
+#[cfg(not(feature = "heif"))]
+pub fn ends_within_a_box(source: &mut (impl BufRead + Seek)) -> io::Result<bool> {
+    let (end, mut at) = (source.seek(SeekFrom::End(0))?, 0);
+    source.rewind()?;
+    while end - at >= 8 {
+        let mut header = [[0; 4]; 2];
+        source.read_exact(header.as_flattened_mut())?;
+        // A box of no stated length, or with a long one, is the last. Phones append other things too.
+        let length = u64::from(u32::from_be_bytes(header[0]));
+        if length < 8 || length > end - at {
+            return Ok(length >= 8 && matches!(&header[1], b"meta" | b"mdat"));
+        }
+        source.seek_relative(length as i64 - 8)?;
+        at += length;
+    }
+    Ok(false)
+}
+
 /// Whether a JPEG, PNG, WebP or BMP file is followed by another picture, as `cat` leaves two.
 pub fn holds_several(bytes: &[u8]) -> bool {
     let length_at = |at: usize| Some(u32::from_le_bytes(*bytes.get(at..)?.first_chunk()?) as usize);

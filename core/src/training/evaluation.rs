@@ -10,6 +10,7 @@ pub struct Evaluation {
 }
 
 impl Evaluation {
+    /// With no pictures yet.
     pub fn new(classes: usize) -> Self {
         Self { confusion: vec![vec![0; classes]; classes], in_top_five: 0 }
     }
@@ -27,18 +28,22 @@ impl Evaluation {
         &self.confusion
     }
 
+    /// How many were counted.
     pub fn pictures(&self) -> usize {
         self.classes().map(|class| self.pictures_of(class)).sum()
     }
 
+    /// How many truly had this class.
     pub fn pictures_of(&self, class: usize) -> usize {
         self.confusion[class].iter().sum()
     }
 
+    /// The share whose likeliest class was right.
     pub fn accuracy(&self) -> f64 {
         share(self.classes().map(|class| self.confusion[class][class]).sum(), self.pictures()).unwrap_or(0.0)
     }
 
+    /// The share whose class was among the five likeliest.
     pub fn top_five(&self) -> f64 {
         share(self.in_top_five, self.pictures()).unwrap_or(0.0)
     }

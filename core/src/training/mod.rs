@@ -42,9 +42,11 @@ const FINAL_TOLERANCE: f32 = 2e-3;
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(rename_all = "lowercase")]
 pub enum Learner {
+    /// Multinomial logistic regression.
     Logistic,
     /// Linear, each class against the rest.
     Svm,
+    /// Nearest neighbours. The head then holds every example.
     Knn,
 }
 
@@ -77,7 +79,9 @@ impl Learner {
 /// Feature vectors of one length, and the class of each, counted from 0.
 #[derive(Clone, Debug, Default)]
 pub struct Examples {
+    /// One for each example.
     pub features: Vec<Vec<f32>>,
+    /// In the same order.
     pub classes: Vec<usize>,
 }
 
@@ -91,18 +95,24 @@ impl FromIterator<(Vec<f32>, usize)> for Examples {
 /// One value of C, or of k for nearest neighbours, and the mean recall of the classes that it gave on held-out pictures.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Trial {
+    /// C or k.
     pub c: f32,
+    /// From 0 to 1.
     pub accuracy: f32,
 }
 
 /// How a classifier was trained.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Training {
+    /// The kind of classifier.
     pub learner: Learner,
     /// How many pictures each class had.
     pub pictures: Vec<u32>,
+    /// What dealt the folds.
     pub seed: u64,
+    /// Every setting that was tried.
     pub trials: Vec<Trial>,
+    /// The best of them.
     pub chosen: Trial,
     /// The factor that calibrated the scores. The classifier already includes it.
     pub sharpening: f32,

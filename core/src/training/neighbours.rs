@@ -36,7 +36,8 @@ impl Neighbours {
     pub(super) fn scores(&self, features: &[f32]) -> Vec<f32> {
         let rows = ArrayView2::from_shape((self.classes.len(), features.len()), &self.rows).expect("a row an example");
         let (products, length) = (rows.dot(&ArrayView1::from(features)), squared_length(features));
-        let distances = self.squared_lengths.iter().zip(products).map(|(other, product)| distance(length + other, product));
+        let distances =
+            self.squared_lengths.iter().zip(products).map(|(other, product)| distance(length + other, product));
         let mut nearest = distances.zip(self.classes.iter().copied()).collect();
         keep_nearest(&mut nearest, self.k.saturating_add(1));
         nearest.sort_by(nearer);
@@ -65,18 +66,21 @@ pub fn held_out<const N: usize>(
     ks: [usize; N],
 ) -> [Vec<Vec<f32>>; N] {
     let lengths: Vec<_> = features.iter().map(|row| squared_length(row)).collect();
-    let members: Vec<Vec<_>> = (0..FOLDS).map(|fold| (0..folds.len()).filter(|&at| folds[at] == fold).collect()).collect();
+    let members: Vec<Vec<_>> =
+        (0..FOLDS).map(|fold| (0..folds.len()).filter(|&at| folds[at] == fold).collect()).collect();
     let blocks: Vec<_> = members.iter().flat_map(|members| members.chunks(BLOCK)).collect();
     let mut nearest = vec![Vec::new(); folds.len()];
     for block in &blocks {
         // Each pair is compared once, for both of its examples.
-        let (rows, later) = (matrix_of(features, block), blocks.iter().filter(|other| folds[other[0]] > folds[block[0]]));
+        let (rows, later) =
+            (matrix_of(features, block), blocks.iter().filter(|other| folds[other[0]] > folds[block[0]]));
         let compare = |other: &&[usize]| rows.dot(&matrix_of(features, other).t());
         let products: Vec<_> = Vec::from_iter(later.clone()).into_par_iter().with_max_len(1).map(compare).collect();
         for (other, products) in later.zip(&products) {
             for (these, those, products) in [(block, other, products.view()), (other, block, products.t())] {
                 for (&at, products) in these.iter().zip(products.outer_iter()) {
-                    let neighbour = |(&to, &product): (&usize, _)| (distance(lengths[at] + lengths[to], product), classes[to]);
+                    let neighbour =
+                        |(&to, &product): (&usize, _)| (distance(lengths[at] + lengths[to], product), classes[to]);
                     nearest[at].extend(those.iter().zip(products).map(neighbour));
                     keep_nearest(&mut nearest[at], ks[N - 1] + 1);
                 }

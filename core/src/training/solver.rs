@@ -128,7 +128,13 @@ impl<'a> Regression<'a> {
         while let Some(at) = waiting.pop() {
             let (class, products, row) = (batch.classes[at], batch.products.row(at), at * width..(at + 1) * width);
             let (cost, reach) = (c * self.class_weights[class], products[at] + constant);
-            (self.loss)(Example { class, cost, reach, logits: &mut logits[row.clone()], pulls: &mut pulls[row.clone()] });
+            (self.loss)(Example {
+                class,
+                cost,
+                reach,
+                logits: &mut logits[row.clone()],
+                pulls: &mut pulls[row.clone()],
+            });
             let moves = &mut all_moves[row.clone()];
             moves.iter_mut().zip(&pulls[row]).for_each(|(change, pull)| *change += pull);
             for &later in &waiting {

@@ -8,11 +8,13 @@ pub const SIDE: usize = 256;
 pub struct Canvas(Picture);
 
 impl Canvas {
+    /// Resizes all of a picture.
     pub fn of(picture: &Picture) -> Self {
         let pixels = picture.resized(SIDE, SIDE).into_raw();
         Self(Picture::from_rgb(SIDE as u32, SIDE as u32, pixels).expect("sized just above"))
     }
 
+    /// As a square of another size.
     pub fn resized(&self, side: usize) -> RgbImage {
         self.0.resized(side, side)
     }

@@ -41,20 +41,32 @@ const SAMPLE_PICTURES: usize = 600;
 /// A method and its options, before anything is learned.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Design {
+    /// A thumbnail.
     Tiny,
+    /// Gabor energies on a grid.
     Gist,
+    /// A bag or pyramid of visual words.
     Words(WordOptions),
-    Fisher { gaussians: usize },
+    /// Fisher vectors.
+    Fisher {
+        /// In the mixture.
+        gaussians: usize,
+    },
+    /// Sparse codes of superpixels' cues.
     Superpixel(FusionOptions),
 }
 
 impl Design {
     /// Of a vocabulary, a mixture or a dictionary.
     pub const SIZES: RangeInclusive<usize> = 2..=4096;
+    /// Of a pyramid.
     pub const LEVELS: RangeInclusive<usize> = 1..=4;
+    /// The words that may share a vote.
     pub const SOFT: RangeInclusive<usize> = 1..=20;
+    /// The longest vector allowed.
     pub const MOST_FEATURES: usize = 100_000;
 
+    /// The length of its vector.
     pub fn feature_len(&self) -> usize {
         match self {
             Self::Tiny => 3 * TINY_SIDE * TINY_SIDE,
@@ -65,6 +77,7 @@ impl Design {
         }
     }
 
+    /// Refuses options outside those limits.
     pub fn check(&self) -> Result<()> {
         let is_sound = match self {
             Self::Tiny | Self::Gist => true,
@@ -152,6 +165,7 @@ impl Encoder {
         })))
     }
 
+    /// What it was learned from.
     pub fn design(&self) -> Design {
         match &*self.0 {
             Learned::Tiny => Design::Tiny,

@@ -15,14 +15,18 @@ const SAMPLE: usize = 100_000;
 /// A word this much further than the nearest, in squared distance, gets 1/e of its vote.
 const SOFTNESS: f32 = 0.02;
 
+/// For [`Design::Words`](crate::weight_free::Design::Words).
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct WordOptions {
+    /// In the vocabulary.
     pub words: usize,
     /// How many of the nearest words share a patch's vote.
     pub soft: usize,
+    /// Whether rare words count for more.
     pub tf_idf: bool,
     /// 1 is a plain bag.
     pub levels: usize,
+    /// Whether GIST is appended.
     pub with_gist: bool,
 }
 

@@ -23,6 +23,7 @@ const DILATION: usize = 4;
 
 static BANK: LazyLock<Bank> = LazyLock::new(|| Bank::new(&[8, 8, 4]));
 
+/// One way to describe a superpixel.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Cue {
     /// Gabor energies over its box, in three colour channels.
@@ -34,6 +35,7 @@ pub enum Cue {
 }
 
 impl Cue {
+    /// In the order of a descriptor.
     pub const ALL: [Self; 3] = [Self::Gist, Self::Sift, Self::Colour];
 
     pub(super) fn length(self) -> usize {

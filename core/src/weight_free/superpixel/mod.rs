@@ -25,11 +25,14 @@ const SAMPLE: usize = 50_000;
 /// Enough to rank the cues, each of which is tried alone.
 const TRIAL_ATOMS: usize = 128;
 
+/// For [`Design::Superpixel`](crate::weight_free::Design::Superpixel).
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub struct FusionOptions {
+    /// In the dictionary.
     pub atoms: usize,
     /// In the order of [`Cue::ALL`].
     pub cues: Vec<Cue>,
+    /// Whether the cues are reduced to their principal components.
     pub pca: bool,
 }
 
