@@ -1,7 +1,7 @@
 use std::path::PathBuf;
 use std::process::{Command, Stdio};
 
-use crate::support::{Run, Sandbox};
+use crate::support::{QUICK, Run, Sandbox};
 
 const FEATURES: &str = "features data --streams object --side 32";
 const CLASSES: [&str; 2] = ["across", "down"];
@@ -99,4 +99,36 @@ fn it_can_be_cleared_during_a_run() {
     }
     let run = Run::from(child.wait_with_output().unwrap()).exits(0);
     assert!(!run.stderr.contains("not being cached") && sandbox.npy("f.npy").len() == 120, "{run:?}");
+}
+
+#[test]
+fn tagging_a_folder_again_costs_only_its_new_pictures_and_says_the_same() {
+    let sandbox = Sandbox::new();
+    let tag = |options: &str| sandbox.run(&format!("tag data --json --head places100-fast {options}")).exits(0);
+    sandbox.draw("data", &CLASSES, 0..2);
+    image::RgbImage::new(9, 9).save(sandbox.path("data/dark.png")).unwrap();
+    tag("").notes("Extracted 5 pictures; 0 came");
+    sandbox.draw("data", &CLASSES, 2..7);
+    let expected = tag("--no-cache").prints("blank").stdout;
+    assert_eq!(tag("").notes("Extracted 10 pictures; 5 came").stdout, expected);
+    // Earlier releases' caches have entries and no marks.
+    Run::of(Command::new("sh").args(["-c", "rm home/feature-cache/*/*.*"]).current_dir(sandbox.path(""))).exits(0);
+    assert_eq!(tag("").notes("Extracted 0 pictures").stdout, expected);
+    sandbox.run("cache clear").exits(0);
+    assert!(sandbox.names("home/feature-cache").is_empty());
+}
+
+#[test]
+fn past_its_limit_what_was_used_longest_ago_goes() {
+    let sandbox = Sandbox::new();
+    let run = |arguments: &str| Run::of(sandbox.command(arguments).env("EDGE_CLI_CACHE_LIMIT", "3")).exits(0);
+    let features = |folder: &str| run(&format!("features {folder} {QUICK} -o f.npy"));
+    for (folder, numbers) in [("used", 0..5), ("unused", 5..10), ("new", 10..100), ("newer", 100..140)] {
+        sandbox.draw(folder, &CLASSES, numbers);
+    }
+    ["used", "unused", "new", "used", "newer"].into_iter().for_each(|folder| drop(features(folder)));
+    assert!((2_000_000..=3_000_000).contains(&run("cache --json").json()["bytes"].as_u64().unwrap()));
+    features("used").notes("Extracted 0 pictures");
+    features("unused").notes("Extracted 10 pictures");
+    Run::of(sandbox.command("cache").env("EDGE_CLI_CACHE_LIMIT", "lots")).exits(1).notes("megabytes");
 }

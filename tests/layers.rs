@@ -3,7 +3,7 @@
 use std::path::Path;
 
 const LAYERS: [&[&str]; 5] =
-    [&["io"], &["store"], &["runtime"], &["dataset", "label", "report", "serve", "watch"], &["commands"]];
+    [&["io"], &["store"], &["runtime"], &["dataset", "label", "report", "serve", "tagging", "watch"], &["commands"]];
 
 #[test]
 fn each_folder_uses_only_those_below_it_and_only_commands_knows_the_parser() {

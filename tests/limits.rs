@@ -19,7 +19,7 @@ fn large_photos_wait_their_turn_and_a_lack_of_memory_is_called_that() {
     }
     let within = |megabytes: u32| {
         let script = format!("ulimit -d {}; exec $EDGE", megabytes << 10);
-        Run::of(&mut sandbox.shell("tag in --head places100-fast --threads 4 --json", &script))
+        Run::of(&mut sandbox.shell("tag in --head places100-fast --threads 4 --json --no-cache", &script))
     };
     // Each takes 412 MiB.
     assert_eq!(within(800).exits(0).lines().len(), 4);

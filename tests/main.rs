@@ -1,6 +1,7 @@
 //! The product as users run it. One test binary, because each link against Burn is slow.
 #![cfg(unix)]
 
+mod api;
 mod cache;
 mod datasets;
 mod download;
@@ -11,7 +12,9 @@ mod gpu;
 mod import;
 mod label;
 mod layers;
+mod library;
 mod limits;
+mod listing;
 mod manual;
 mod migration;
 mod outputs;
@@ -19,6 +22,7 @@ mod photos;
 mod protocol;
 mod reference_data;
 mod serve;
+mod sidecars;
 mod store;
 mod support;
 mod tag;

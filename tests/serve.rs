@@ -46,6 +46,7 @@ fn it_serves_the_page_and_the_weights_to_loopback_and_nothing_else() {
     }
     assert_eq!(ask("GET /", "localhost.example").0, "403");
     assert_eq!(ask("DELETE /", &address).0, "405");
+    assert_eq!(ask("GET /v1/health", &address).0, "200");
     sandbox.run(&format!("serve --page page --port {}", &address[10..])).exits(1).notes("choose another with --port");
 }
 

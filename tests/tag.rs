@@ -72,8 +72,9 @@ fn a_folder_is_walked_in_order_past_everything_that_is_no_picture() {
 fn results_keep_input_order_whatever_the_threads() {
     let sandbox = Sandbox::new();
     sandbox.draw("in", &["a", "b", "c"], 0..12);
-    let on =
-        |threads| sandbox.run(&format!("tag in --json --head places100-fast --threads {threads}")).exits(0).lines();
+    let on = |threads| {
+        sandbox.run(&format!("tag in --json --no-cache --head places100-fast --threads {threads}")).exits(0).lines()
+    };
     assert_eq!(on(1).len(), 36);
     assert_eq!(on(1), on(5));
 }

@@ -4,7 +4,7 @@
 //!
 //! ```text
 //! commands
-//! dataset label report serve watch
+//! dataset label report serve tagging watch
 //! runtime
 //! store
 //! io
@@ -18,6 +18,7 @@ mod report;
 mod runtime;
 mod serve;
 mod store;
+mod tagging;
 mod watch;
 
 use std::process::ExitCode;

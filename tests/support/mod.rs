@@ -77,6 +77,8 @@ impl Sandbox {
             "EDGE_CLI_MQTT_CA",
             "EDGE_CLI_GPU_KERNEL",
             "EDGE_CLI_PAGE",
+            "EDGE_CLI_API_KEY",
+            "EDGE_CLI_CACHE_LIMIT",
         ] {
             command.env_remove(setting);
         }

@@ -220,3 +220,19 @@ fn a_picture_that_never_changes_is_frozen() {
     watch.stdout.wait_for("checks");
     watch.stdout.wait_for("unknown (frozen)");
 }
+
+#[test]
+#[ignore = "needs ffmpeg"]
+fn under_fps_most_frames_never_leave_the_decoder() {
+    let (sandbox, camera) = (trained(), Camera::start(Mode::Show(0)));
+    let mut watch =
+        Background::start(sandbox.command("watch --head scenes.head --json --fps 1 --hold 3").arg(&camera.address));
+    watch.stdout.wait_for("across");
+    camera.set(Mode::Show(1));
+    watch.stdout.wait_for("down");
+    let events = watch.end_with(libc::SIGTERM).exits(0).lines();
+    let [frames, seconds] =
+        ["frame", "time"].map(|name| events[1][name].as_f64().unwrap() - events[0][name].as_f64().unwrap());
+    // Four a second by either of two clocks.
+    assert!(frames <= 8.0 * seconds + 2.0, "{events:?}");
+}

@@ -34,7 +34,7 @@ pub struct Bench {
 impl Bench {
     pub fn run(self, global: &Global) -> Result<()> {
         let runtime = global.runtime()?;
-        let device = Device::open(runtime.device)?;
+        let device = Device::open(runtime.device, &runtime.home)?;
         if self.layers && !matches!(device, Device::Cpu) {
             bail!(Usage("--layers needs --device cpu"));
         }

@@ -22,16 +22,22 @@ enum Action {
 
 impl Cache {
     pub fn run(self, global: &Global) -> Result<()> {
-        let cache = Home::locate()?.feature_cache();
+        let cache = Home::locate()?.feature_cache()?;
         let ((entries, bytes), path) = (cache.size(), text_of(cache.folder()));
         let cleared = self.action == Action::Clear;
         if cleared {
             cache.clear()?;
         }
         if global.json {
-            return print_json(&json!({ "path": path, "entries": entries, "bytes": bytes, "cleared": cleared }));
+            return print_json(
+                &json!({ "path": path, "entries": entries, "bytes": bytes, "limit": cache.limit, "cleared": cleared }),
+            );
         }
         let verb = if cleared { "Cleared" } else { "Cached:" };
-        print(format_args!("{verb} {:.1} MB in {entries} entries, at {}", bytes as f64 / 1e6, plain(&path)))
+        let [megabytes, limit] = [bytes, cache.limit].map(|bytes| bytes as f64 / 1e6);
+        print(format_args!(
+            "{verb} {megabytes:.1} MB in {entries} entries, at {}; the limit is {limit} MB",
+            plain(&path)
+        ))
     }
 }

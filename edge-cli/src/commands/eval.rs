@@ -9,7 +9,6 @@ use crate::dataset::{self, Split, report_unknown_classes};
 use crate::io::output::{Kind, Output};
 use crate::io::terminal::print_json;
 use crate::report::{self, Assessment};
-use crate::runtime::Pictures;
 
 #[derive(Args)]
 pub struct Eval {
@@ -44,7 +43,7 @@ impl Eval {
 
         let inputs: Vec<_> = samples.iter().map(|sample| sample.input.clone()).collect();
         let mut assessment = Assessment::new(&head, split.map_or("as given", Split::name));
-        let skipped = runtime.predict(&head, &inputs, Pictures::Recurring, |index, prediction| {
+        let skipped = runtime.predict(&head, &inputs, |index, prediction| {
             if let Some(prediction) = dataset::readable(&inputs[index], prediction) {
                 assessment.record(&samples[index].input, &samples[index].class, prediction.scores());
                 *assessment.unfamiliar.get_or_insert(0) += usize::from(prediction.doubt().is_some());

@@ -9,7 +9,7 @@ use crate::dataset::readable;
 use crate::io::matrix::Matrix;
 use crate::io::terminal::{count, note, print_json, text_of};
 use crate::io::{Usage, inputs};
-use crate::runtime::{Extracted, Pictures};
+use crate::runtime::Extracted;
 
 #[derive(Args)]
 pub struct Features {
@@ -42,7 +42,7 @@ impl Features {
 
         let columns = if self.raw { recipe.raw_len() } else { recipe.feature_len() };
         let mut matrix = Matrix::new(&self.output, &list_path, &inputs, columns, self.replacing.force)?;
-        let failed = runtime.read(&deep, &inputs, Pictures::Recurring, |index, result| {
+        let failed = runtime.read(&deep, &inputs, |index, result| {
             let Some(Extracted { readings, .. }) = readable(&inputs[index], result) else { return Ok(()) };
             matrix.push(&inputs[index], &if self.raw { readings.raw(recipe)? } else { readings.features(recipe)? })
         })?;

@@ -43,7 +43,7 @@ fn machine(global: &Global) -> Result<Facts> {
     let features: Vec<_> = features.into_iter().filter_map(|(name, built)| built.then_some(name)).collect();
     let (version, runtime) = (env!("CARGO_PKG_VERSION"), global.runtime()?);
     let [home, cache] = [runtime.home.data_folder(), runtime.home.cache_folder()].map(text_of);
-    let (cpu, (device, reason)) = (Device::Cpu.detail(), Device::choose(runtime.device)?);
+    let (cpu, (device, reason)) = (Device::Cpu.detail(), Device::choose(runtime.device, &runtime.home)?);
     let ((kernels, kernel), device) = (device.kernels(&runtime.home), device.name());
 
     let mut rows = vec![row("Version", version), row("Features", features.join(", ")), row("Home", &home)];

@@ -1,3 +1,4 @@
+use std::net::Ipv4Addr;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
@@ -9,6 +10,7 @@ use serde_json::{Value, json};
 use super::lesson::Lesson;
 use super::options::Global;
 use crate::dataset::{Basis, Sample, Split, class_name};
+use crate::io::http::Server;
 use crate::io::output::{Kind, Output};
 use crate::io::terminal::{note, text_of};
 use crate::label::{Frame, Labeller};
@@ -31,7 +33,9 @@ impl Label {
         let (runtime, folder) = (&*Box::leak(Box::new(global.runtime()?)), self.dir.clone());
         let train = Box::new(move |frames: &[Frame], region| train(&folder, frames, region, runtime));
         let labeller = Labeller::open(&self.dir, runtime, train)?;
-        global.listen(self.port, &format!("{}/", labeller.token))?.serve(move |request| labeller.answer(request))
+        let server = Server::bind((Ipv4Addr::LOCALHOST, self.port).into())?;
+        global.announce(&(server.url()? + &labeller.token + "/"), "Open that address in a browser")?;
+        server.serve(labeller)
     }
 }
 

@@ -56,7 +56,7 @@ enum Command {
     Watch(watch::Watch),
     /// Sort collected frames into scenes in your browser, and train a head on them
     Label(label::Label),
-    /// Serve the browser demo on loopback, or write it out as a static site
+    /// Tag pictures over HTTP, and serve the browser demo or write it out as a static site
     Serve(serve::Serve),
     /// Draw the views that the network sees
     Slices(slices::Slices),

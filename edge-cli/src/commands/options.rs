@@ -13,7 +13,6 @@ use hdf_core::recipe::{Aggregation, Encoding, Preset, Recipe, Tap};
 use hdf_core::{Backbone, Head};
 
 use crate::io::Usage;
-use crate::io::http::Server;
 use crate::io::terminal::{note, print, print_json};
 use crate::runtime::{DeviceChoice, Runtime};
 use crate::store::{HeadSource, Home};
@@ -46,7 +45,7 @@ pub struct Global {
 
 #[derive(Clone, Copy, ValueEnum)]
 enum DeviceName {
-    /// A hardware GPU if there is one, unless there are only a few pictures
+    /// A hardware GPU if it is faster than the CPU, unless there are only a few pictures
     Auto,
     /// Any GPU adapter, a software one too
     Gpu,
@@ -75,13 +74,11 @@ impl Global {
         Ok(Runtime { home: Home::locate()?, device, uses_cache: !self.no_cache })
     }
 
-    /// Binds a port on loopback, and prints the address of `path` there.
-    pub fn listen(&self, port: u16, path: &str) -> Result<Server> {
-        let server = Server::bind(port)?;
-        let url = server.url()? + path;
+    /// Prints a server's address.
+    pub fn announce(&self, url: &str, advice: &str) -> Result<()> {
         if self.json { print_json(&serde_json::json!({ "url": url })) } else { print(url) }?;
-        note("Open that address in a browser. Ctrl-C stops the server");
-        Ok(server)
+        note(format_args!("{advice}. Ctrl-C stops the server"));
+        Ok(())
     }
 
     pub fn names_backbones(&self) -> bool {

@@ -1,77 +1,113 @@
-use std::path::PathBuf;
+use std::net::{IpAddr, Ipv4Addr};
+use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result};
+use anyhow::{Context, Result, ensure};
 use clap::Args;
 use hdf_core::backbone::BackboneKind;
 use hdf_core::{Backbone, Head};
 use serde_json::json;
 
-use super::options::{Global, Replacing};
+use super::options::{Global, Replacing, within};
+use crate::io::Usage;
+use crate::io::http::Server;
 use crate::io::terminal::{note, print_json, text_of};
-use crate::serve::site::{self, Site};
+use crate::serve::site::{self, Files, Site};
+use crate::serve::{self, Api};
 use crate::store::{HeadSource, Home};
 
 #[derive(Args)]
 pub struct Serve {
-    /// The port on 127.0.0.1; 0 takes any free one
+    /// The port; 0 takes any free one
     #[arg(long, value_name = "N", default_value_t = 8080)]
     port: u16,
-    /// Write the site to this folder, for any static host, and serve nothing
-    #[arg(long, value_name = "DIR", conflicts_with = "port")]
+    /// This machine's address, or 0.0.0.0 for all. Any but loopback needs a key in EDGE_CLI_API_KEY
+    #[arg(long, value_name = "IP", default_value_t = Ipv4Addr::LOCALHOST.into())]
+    listen: IpAddr,
+    /// How many pictures may wait before more are refused
+    #[arg(long, value_name = "N", default_value_t = 32, value_parser = within(1..=256))]
+    queue: usize,
+    /// Write the page to this folder, for any static host, and serve nothing
+    #[arg(long, value_name = "DIR", conflicts_with_all = ["port", "listen", "queue"])]
     export: Option<PathBuf>,
     #[command(flatten)]
     replacing: Replacing,
-    /// Offer this head too, and start with it
+    /// Offer this head too, and make it the default
     #[arg(long, value_name = "NAME|FILE")]
     head: Option<PathBuf>,
-    /// What web/build wrote [default: web/dist]
+    /// What web/build wrote [default: the page beside this program, or web/dist]
     #[arg(long, value_name = "DIR", env = "EDGE_CLI_PAGE")]
     page: Option<PathBuf>,
 }
 
 impl Serve {
     pub fn run(self, global: &Global) -> Result<()> {
-        let (home, mut site) = (Home::locate()?, Site::from_page(&self.page_folder()?)?);
-        let heads = self.heads()?;
-        for (name, head) in &heads {
-            site.add_head(name, head)?;
+        match &self.export {
+            Some(folder) => self.export(folder, global),
+            None => self.serve(global),
         }
-        for backbone in backbones(&heads, &home, global)? {
-            site.add_backbone(&backbone)?;
-        }
-        let files = site.into_files()?;
+    }
 
-        if let Some(folder) = &self.export {
-            site::write(&files, folder, self.replacing.force)?;
-            let bytes: usize = files.values().map(Vec::len).sum();
-            if global.json {
-                return print_json(&json!({ "output": text_of(folder), "files": files.len(), "bytes": bytes }));
+    fn export(&self, folder: &Path, global: &Global) -> Result<()> {
+        let page = self
+            .page_folder()
+            .context("the page is not built; run web/build in a checkout, and pass --page if it is elsewhere")?;
+        let files = site(&page, self.head.as_deref().map(HeadSource::named).transpose()?, global)?;
+        site::write(&files, folder, self.replacing.force)?;
+        let bytes: usize = files.values().map(Vec::len).sum();
+        if global.json {
+            return print_json(&json!({ "output": text_of(folder), "files": files.len(), "bytes": bytes }));
+        }
+        note(format_args!("Wrote the site to {} ({:.1} MB)", text_of(folder), bytes as f64 / 1e6));
+        Ok(())
+    }
+
+    fn serve(&self, global: &Global) -> Result<()> {
+        let key = std::env::var_os(serve::KEY).map(text_of).filter(|key| !key.is_empty());
+        let is_guarded = key.is_some() || self.listen.is_loopback();
+        ensure!(is_guarded, Usage("other machines could use that address, so set a key in EDGE_CLI_API_KEY"));
+        let (server, runtime) = (Server::bind((self.listen, self.port).into())?, global.runtime()?);
+        let default = runtime.home.head(self.head.as_deref(), HeadSource::DEFAULT)?;
+        let heads = &*heads(Some(default.clone()))?.leak();
+
+        // The page hands out its heads, and a browser would send no key.
+        let (page, advice) = match self.page_folder().filter(|_| key.is_none()) {
+            Some(folder) => {
+                let chosen = (self.head.is_some() && heads[0].1.method().deep().is_some()).then_some(default);
+                (site(&folder, chosen, global)?, "Open that address in a browser, or POST pictures to /v1/tag")
             }
-            note(format_args!("Wrote the site to {} ({:.1} MB)", text_of(folder), bytes as f64 / 1e6));
-            return Ok(());
-        }
-        let files = &*Box::leak(Box::new(files));
-        global.listen(self.port, "")?.serve(|request| site::answer(request, files))
-    }
-
-    fn page_folder(&self) -> Result<PathBuf> {
-        // The second is in the checkout that this program was built from.
-        let usual = ["web/dist", concat!(env!("CARGO_MANIFEST_DIR"), "/../web/dist")].map(PathBuf::from);
-        let found = self.page.clone().or(usual.into_iter().find(|folder| folder.join(site::LISTING).is_file()));
-        found.context("the page is not built; run web/build in a checkout, and pass --page if it is elsewhere")
-    }
-
-    /// The page's default comes first.
-    fn heads(&self) -> Result<Vec<(String, Head)>> {
-        let chosen = self.head.as_deref().map(HeadSource::named).transpose()?;
-        let others = HeadSource::built_in().filter(|head| Some(head) != chosen.as_ref());
-        let open = |source: HeadSource| {
-            // The page knows a head by its name.
-            let is_taken = HeadSource::built_in().any(|other| other != source && other.name() == source.name());
-            Ok((format!("{}{}", if is_taken { "./" } else { "" }, source.name()), source.open()?))
+            None if key.is_some() => (Files::new(), "POST pictures to /v1/tag there, with the key"),
+            None => (Files::new(), "POST pictures to /v1/tag there. For the page too, run web/build in a checkout"),
         };
-        chosen.clone().into_iter().chain(others).map(open).collect()
+        let tagger = runtime.tagger_for(heads.iter().map(|(_, head)| head))?;
+        global.announce(&server.url()?, advice)?;
+        Api { heads, page: Box::leak(Box::new(page)), key, queue: self.queue }.serve(server, tagger)
     }
+
+    fn page_folder(&self) -> Option<PathBuf> {
+        // In a release archive, installed from one, and in the checkout that this program was built from.
+        let program = std::env::current_exe().unwrap_or_default();
+        let released = ["page", "../share/edge-cli/page"].map(|folder| program.with_file_name(folder));
+        let built = ["web/dist", concat!(env!("CARGO_MANIFEST_DIR"), "/../web/dist")].map(PathBuf::from);
+        self.page.clone().or(released.into_iter().chain(built).find(|folder| folder.join(site::LISTING).is_file()))
+    }
+}
+
+/// The chosen one first, and then those that are built in.
+fn heads(chosen: Option<HeadSource>) -> Result<Vec<(String, Head)>> {
+    let others = HeadSource::built_in().filter(|head| Some(head) != chosen.as_ref());
+    let open = |source: HeadSource| {
+        // Clients know a head by its name.
+        let is_taken = HeadSource::built_in().any(|other| other != source && other.name() == source.name());
+        Ok((format!("{}{}", if is_taken { "./" } else { "" }, source.name()), source.open()?))
+    };
+    chosen.clone().into_iter().chain(others).map(open).collect()
+}
+
+fn site(page: &Path, chosen: Option<HeadSource>, global: &Global) -> Result<Files> {
+    let (mut site, heads) = (Site::from_page(page)?, heads(chosen)?);
+    heads.iter().try_for_each(|(name, head)| site.add_head(name, head))?;
+    backbones(&heads, &Home::locate()?, global)?.iter().try_for_each(|backbone| site.add_backbone(backbone))?;
+    site.into_files()
 }
 
 /// What the heads need, and the chosen scene backbone, for heads that a visitor opens.

@@ -34,7 +34,7 @@ impl Slices {
     pub fn run(self, global: &Global) -> Result<()> {
         let output =
             Output::new(&self.output)?.sparing([self.photo.as_path()])?.of(Kind::Slices, self.replacing.force)?;
-        let input = Input::file(self.photo);
+        let input = Input::named(self.photo);
         let picture = input.picture().with_context(|| input.name())?;
         let groups = Recipe::preset(self.preset.into(), global.kinds()).groups();
         let views: Vec<View> = View::cut(&picture, &groups, self.side).into_values().flatten().collect();

@@ -1,35 +1,57 @@
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
+use std::sync::mpsc::sync_channel;
 
 use anyhow::{Result, bail, ensure};
 use clap::Args;
-use console::style;
-use hdf_core::{Doubt, Head, Prediction};
-use serde::Serialize;
+use hdf_core::{Head, Prediction};
 
 use super::options::{Global, Replacing};
+use crate::dataset::class_name;
 use crate::io::inputs::{self, Input};
 use crate::io::output::{Kind, Output};
-use crate::io::terminal::{self, count, note, percent, plain, print, print_json, table};
-use crate::io::{Usage, probability};
-use crate::runtime::{Pictures, Runtime};
+use crate::io::terminal::{count, note};
+use crate::io::{Usage, path_list, probability};
+use crate::runtime::{Answer, Question, Runtime};
+use crate::tagging::{Format, Listing, Sidecars};
 
-const BAR_WIDTH: f32 = 30.0;
+/// A keyword stays with its photo, so it should more likely be right than wrong.
+const KEYWORD_THRESHOLD: f32 = 0.5;
+/// How far a list is read ahead.
+const PATHS_AHEAD: usize = 64;
 
 #[derive(Args)]
 pub struct Tag {
     /// Pictures, folders to search, or - for standard input
-    #[arg(required = true, value_name = "PATH")]
+    #[arg(required_unless_present = "files_from", value_name = "PATH")]
     paths: Vec<PathBuf>,
+    /// Take the paths from this list, or with - from standard input, and answer each as it arrives
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["paths", "explain"])]
+    files_from: Option<PathBuf>,
+    /// Paths end with NUL and not a new line, in that list and from --label
+    #[arg(short = '0', long)]
+    null: bool,
     /// A built-in head (see `weights list`) or a file [default: places100]
     #[arg(long, value_name = "NAME|FILE")]
     head: Option<PathBuf>,
     /// Show at most this many labels
-    #[arg(long, value_name = "K", default_value = "5")]
+    #[arg(long, value_name = "K", default_value_t = NonZero::new(Answer::USUAL_TOP).expect("it is not zero"))]
     top: NonZero<usize>,
-    /// Leave out labels that score under this, from 0 to 1
-    #[arg(long, value_name = "P", default_value = "0", value_parser = probability)]
-    threshold: f32,
+    /// Leave out labels that score under this, from 0 to 1 [default: 0, or 0.5 with --xmp]
+    #[arg(long, value_name = "P", value_parser = probability)]
+    threshold: Option<f32>,
+    /// Print a row for each picture, for a spreadsheet
+    #[arg(long)]
+    csv: bool,
+    /// List only the pictures of this place, best first
+    #[arg(long, value_name = "NAME")]
+    label: Option<String>,
+    /// Add each familiar picture's labels to its sidecar, photo.jpg.xmp, for a photo manager
+    #[arg(long)]
+    xmp: bool,
+    /// The keyword that those go under
+    #[arg(long, value_name = "WORD", default_value = "Scene", requires = "xmp")]
+    xmp_parent: String,
     /// Draw the evidence for the top label over the picture
     #[arg(long, value_name = "OUT.png")]
     explain: Option<PathBuf>,
@@ -37,91 +59,87 @@ pub struct Tag {
     replacing: Replacing,
 }
 
-#[derive(Serialize)]
-#[serde(untagged)]
-enum Line {
-    Tagged {
-        path: String,
-        tags: Vec<hdf_core::Tag>,
-        familiar: bool,
-        #[serde(skip_serializing_if = "Option::is_none")]
-        reason: Option<Doubt>,
-    },
-    Failed {
-        path: String,
-        error: String,
-    },
-}
-
 impl Tag {
     pub fn run(self, global: &Global) -> Result<()> {
-        let runtime = global.runtime()?;
-        let (head, inputs) = (global.head(self.head.as_deref(), &runtime.home)?, inputs::expand(&self.paths)?);
-        if let Some(overlay) = &self.explain {
-            return self.explain(overlay, &inputs, &head, &runtime, global);
-        }
-        let failed = runtime
-            .predict(&head, &inputs, Pictures::Passing, |index, found| self.show(&inputs[index], found, global))?;
-        if failed > 0 && (global.json || inputs.len() > 1) {
-            note(format_args!("{failed} of {} failed", count(inputs.len(), "input")));
+        ensure!(
+            !self.null || self.files_from.is_some() || self.label.is_some(),
+            Usage("-0 goes with --files-from or --label")
+        );
+        let (runtime, inputs) = (global.runtime()?, inputs::expand(&self.paths)?);
+        // A thread that waits for a list's next line outlives this function.
+        let head = &*Box::leak(Box::new(global.head(self.head.as_deref(), &runtime.home)?));
+        let threshold = self.threshold.unwrap_or(if self.xmp { KEYWORD_THRESHOLD } else { 0.0 });
+        let label = self.label.as_deref().map(|name| label_named(name, head)).transpose()?;
+        let mut sidecars = self.xmp.then(|| Sidecars::under(&self.xmp_parent)).transpose()?;
+        let (mut listing, mut seen) = (Listing::start(self.format(head, threshold, global)?, label)?, 0);
+        let mut receive = |input: &Input, prediction: Result<Prediction>| {
+            let answer = prediction.map(|prediction| Answer::new(input, &prediction, self.top.get(), threshold));
+            if let (Some(sidecars), Ok(answer)) = (&mut sidecars, &answer) {
+                sidecars.update(input, answer);
+            }
+            seen += 1;
+            listing.add(input, answer)
+        };
+
+        let failed = if let Some(overlay) = &self.explain {
+            let [input] = &inputs[..] else { bail!(Usage("--explain takes one picture at a time")) };
+            receive(input, self.explain(overlay, input, head, &runtime)?).map(|()| 0)?
+        } else if let Some(list) = &self.files_from {
+            let (mut paths, (sender, questions)) =
+                (path_list::read(list, self.separator())?, sync_channel(PATHS_AHEAD));
+            std::thread::spawn(move || paths.all(|input| sender.send(Question::new(input, head, ())).is_ok()));
+            runtime.answer(head, questions, None, |question, prediction| receive(&question.input, prediction))?
+        } else {
+            runtime.predict(head, &inputs, |index, prediction| receive(&inputs[index], prediction))?
+        };
+        listing.finish()?;
+        sidecars.into_iter().for_each(Sidecars::finish);
+        if failed > 0 && (global.json || self.csv || seen > 1) {
+            note(format_args!("{failed} of {} failed", count(seen, "input")));
         }
         Ok(())
     }
 
-    fn explain(&self, overlay: &Path, inputs: &[Input], head: &Head, runtime: &Runtime, global: &Global) -> Result<()> {
-        let [input] = inputs else { bail!(Usage("--explain takes one picture at a time")) };
+    fn separator(&self) -> u8 {
+        if self.null { 0 } else { b'\n' }
+    }
+
+    fn format(&self, head: &Head, threshold: f32, global: &Global) -> Result<Format> {
+        Ok(match (global.json, self.csv) {
+            (true, true) => bail!(Usage("choose one of --json and --csv")),
+            (true, _) => Format::Json,
+            (_, true) => Format::Csv { labels: self.top.get().min(head.classes().len()) },
+            _ if self.label.is_some() => Format::Paths { ends_with_nul: self.null },
+            _ => Format::Bars { threshold },
+        })
+    }
+
+    /// The inner error is the picture's.
+    fn explain<'a>(
+        &self,
+        overlay: &Path,
+        input: &Input,
+        head: &'a Head,
+        runtime: &Runtime,
+    ) -> Result<Result<Prediction<'a>>> {
         ensure!(head.has_evidence(), "evidence is drawn only for a head with an HDF preset and a linear classifier");
         let overlay = Output::new(overlay)?.sparing([input.path.as_path()].into_iter().chain(self.head.as_deref()))?;
         let overlay = overlay.of(Kind::HeatMap, self.replacing.force)?;
-        let picture = match input.picture() {
+        let picture = match input.picture_for(head) {
             Ok(picture) => picture,
-            Err(error) => return self.show(input, Err(error), global),
+            Err(error) => return Ok(Err(error)),
         };
         let prediction = runtime.tagger(head.method())?.explain(head, &picture).wait()?;
-        overlay.write_image(
-            &prediction.evidence().expect("the head has evidence").overlay(&picture.within(head.region())),
-        )?;
-        self.show(input, Ok(prediction), global)
-    }
-
-    fn show(&self, input: &Input, prediction: Result<Prediction>, global: &Global) -> Result<()> {
-        let path = input.name();
-        let line = match prediction {
-            Ok(prediction) => {
-                let (mut tags, reason) = (prediction.tags(), prediction.doubt());
-                tags.truncate(self.top.get());
-                tags.retain(|tag| tag.score >= self.threshold);
-                Line::Tagged { path, tags, familiar: reason.is_none(), reason }
-            }
-            Err(error) => {
-                terminal::record_failure();
-                Line::Failed { path, error: format!("{error:#}") }
-            }
-        };
-        match line {
-            _ if global.json => print_json(&line),
-            Line::Failed { path, error } => {
-                terminal::error(format_args!("{path}: {error}"));
-                Ok(())
-            }
-            Line::Tagged { path, tags, reason, .. } => {
-                let rows = table(1, tags.iter().map(|tag| [tag.label.clone(), percent(tag.score.into())]));
-                let mut rows: Vec<_> = rows
-                    .iter()
-                    .zip(&tags)
-                    .map(|(row, tag)| format!("  {row}  {}", style(bar(tag.score)).cyan()))
-                    .collect();
-                if rows.is_empty() {
-                    rows.push(format!("  no label scores {} or more", percent(self.threshold.into())));
-                }
-                rows.splice(..0, reason.map(|doubt| format!("  {}", style(doubt).yellow())));
-                print(format_args!("{}\n{}", style(plain(&path)).bold(), rows.join("\n")))
-            }
-        }
+        let evidence = prediction.evidence().expect("the head has evidence");
+        overlay.write_image(&evidence.overlay(&picture.within(head.region())))?;
+        Ok(Ok(prediction))
     }
 }
 
-fn bar(score: f32) -> String {
-    let eighths = ((score * BAR_WIDTH * 8.0).round() as usize).max(1);
-    "█".repeat(eighths / 8) + ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"][eighths % 8]
+/// By key or label, and in any case if none matches exactly.
+fn label_named(name: &str, head: &Head) -> Result<String> {
+    let (name, classes) = (class_name(name), head.classes());
+    let alike = || classes.iter().find(|class| class.label.to_lowercase() == name.to_lowercase());
+    let class = head.class_named(&name).map(|at| &classes[at]).or_else(alike);
+    Ok(class.ok_or(Usage("the head has no such label; `edge-cli info HEAD` lists them"))?.label.clone())
 }

@@ -18,7 +18,7 @@ use crate::io::output::{Kind, Output};
 use crate::io::region::Rectangle;
 use crate::io::terminal::{count, note, percent, plain, print, print_json, table, text_of};
 use crate::report;
-use crate::runtime::{Pictures, Runtime};
+use crate::runtime::Runtime;
 use crate::store::HeadSource;
 
 #[derive(Args)]
@@ -153,7 +153,7 @@ fn accuracy_of(previous: &Head, learned: &Learned, runtime: &Runtime) -> Option<
     let tally = |index: usize, prediction: Result<Prediction>| {
         prediction.map(|found| right += usize::from(found.class() == truths[index]))
     };
-    runtime.predict(previous, &inputs, Pictures::Recurring, tally).ok()?;
+    runtime.predict(previous, &inputs, tally).ok()?;
     Some(right as f64 / samples.len() as f64)
 }
 

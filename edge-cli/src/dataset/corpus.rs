@@ -13,7 +13,7 @@ use super::twins::{self, Marks};
 use crate::io::files::LARGEST_FILE;
 use crate::io::inputs::Input;
 use crate::io::terminal::{self, count, note};
-use crate::runtime::{Pictures, Runtime, parallel};
+use crate::runtime::{Runtime, parallel};
 
 /// The side of the thumbnail by which twins are known when there are no readings.
 const LIKENESS: usize = 64;
@@ -56,7 +56,7 @@ impl<'a> Corpus<'a> {
             Ok(())
         };
         let skipped = match &basis {
-            Basis::Deep(deep) => runtime.read(deep, &inputs, Pictures::Recurring, |index, result| {
+            Basis::Deep(deep) => runtime.read(deep, &inputs, |index, result| {
                 let seen = |readings: &Readings| {
                     readings.means().values().next().map(|taps| Sha256::digest(taps.to_bytes()).into())
                 };

@@ -56,6 +56,10 @@ pub fn open_folders(all: &[impl AsRef<Path>], is_class: &dyn Fn(&str) -> bool) -
     let (mut samples, mut spellings) = (Vec::new(), Spellings::default());
     for folder in all.iter().map(AsRef::as_ref) {
         let name = text_of(folder);
+        ensure!(
+            !(folder.is_file() && name.to_lowercase().ends_with(".zip")),
+            "{name} is an archive; unzip it, and give the folder"
+        );
         ensure!(!folder.is_file(), "{name} is a file; give a folder, or pass a list with --list");
         let found = folders::read(folder, is_class)?;
         ensure!(!found.is_empty(), "{name} has no folders of pictures; put each class in a folder of its own");

@@ -1,51 +1,89 @@
-//! A web server on loopback.
+//! A web server whose memory and patience have bounds.
 
-use std::net::{Ipv4Addr, TcpListener};
+use std::net::{SocketAddr, TcpListener};
 use std::time::Duration;
 
 use anyhow::{Result, anyhow};
-use http_body_util::{BodyExt, Full, Limited};
+use http_body_util::{BodyExt, Full};
 pub use hyper::body::Bytes;
-use hyper::body::Incoming;
-use hyper::header::{CACHE_CONTROL, CONTENT_TYPE, HOST, ORIGIN, REFERRER_POLICY, X_CONTENT_TYPE_OPTIONS};
+use hyper::body::{Body, Incoming};
+use hyper::header::{self, HeaderMap};
 use hyper::server::conn::http1;
 use hyper::service::service_fn;
-use hyper::{Method, Request, Response};
+use hyper::{Request, Response};
 use hyper_util::rt::{TokioIo, TokioTimer};
+use tokio::sync::{Semaphore, SemaphorePermit};
+use tokio::time::{Instant, timeout, timeout_at};
+use tokio_io_timeout::TimeoutStream;
 
-/// A client that asks for nothing is dropped after this, and so gives its descriptor back.
+/// A client that sends nothing is dropped after this, and so gives its descriptor back.
 const IDLE: Duration = Duration::from_secs(5);
+/// For the whole of a body to arrive, or a reply to move at all.
+const PATIENCE: Duration = Duration::from_secs(60);
+const CONNECTION_BUFFER: usize = 64 << 10;
 
-const LARGEST_BODY: usize = 4 << 20;
+/// The bytes of all the bodies that are held.
+static BODIES: Semaphore = Semaphore::const_new(256 << 20);
 
 /// A status, a file name whose ending gives the type, and a body.
 pub struct Reply(pub u16, pub &'static str, pub Bytes);
 
 impl Reply {
-    pub fn refusal(status: u16, text: impl Into<String>) -> Self {
+    pub fn text(status: u16, text: impl Into<String>) -> Self {
         Self(status, "", (text.into() + "\n").into())
     }
 }
 
-type Answer = dyn Fn(&Request<Bytes>) -> Reply + Send + Sync;
+/// A status, and its cause.
+pub struct Refusal(pub u16, pub String);
+
+impl Refusal {
+    pub fn new(status: u16, cause: impl ToString) -> Self {
+        Self(status, cause.to_string())
+    }
+
+    pub fn busy() -> Self {
+        Self::new(503, "The server is busy; try again shortly")
+    }
+}
+
+pub trait Service: Send + Sync + 'static {
+    const LARGEST_BODY: usize;
+
+    /// It may block, and gets no request that another site's page has made.
+    fn answer(&self, request: &Request<Bytes>) -> Result<Reply, Refusal>;
+
+    /// Before the body is read.
+    fn screen(&self, _request: &Request<Incoming>) -> Result<(), Refusal> {
+        Ok(())
+    }
+
+    fn word(&self, Refusal(status, cause): Refusal) -> Reply {
+        Reply::text(status, cause)
+    }
+
+    /// Else it must be called by a name for loopback.
+    fn takes_any_host(&self) -> bool {
+        false
+    }
+}
 
 pub struct Server(TcpListener);
 
 impl Server {
-    pub fn bind(port: u16) -> Result<Self> {
-        let listener = TcpListener::bind((Ipv4Addr::LOCALHOST, port));
-        listener.map(Self).map_err(|error| anyhow!("cannot listen on port {port}: {error}; choose another with --port"))
+    pub fn bind(address: SocketAddr) -> Result<Self> {
+        let listener = TcpListener::bind(address);
+        listener.map(Self).map_err(|error| anyhow!("cannot listen on {address}: {error}; choose another with --port"))
     }
 
     pub fn url(&self) -> Result<String> {
         Ok(format!("http://{}/", self.0.local_addr()?))
     }
 
-    /// `answer` may block, and gets no request that another site's page could have made to change something.
-    pub fn serve(self, answer: impl Fn(&Request<Bytes>) -> Reply + Send + Sync + 'static) -> Result<()> {
-        let answer: &'static Answer = Box::leak(Box::new(answer));
+    pub fn serve(self, service: impl Service) -> Result<()> {
+        let service = &*Box::leak(Box::new(service));
         self.0.set_nonblocking(true)?;
-        tokio::runtime::Builder::new_current_thread().max_blocking_threads(8).enable_all().build()?.block_on(async {
+        tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(async {
             let listener = tokio::net::TcpListener::from_std(self.0)?;
             loop {
                 // Out of descriptors, most likely, until some client leaves or is dropped.
@@ -53,42 +91,80 @@ impl Server {
                     tokio::time::sleep(Duration::from_millis(50)).await;
                     continue;
                 };
-                let service = service_fn(move |request| respond(request, answer));
+                let mut stream = TimeoutStream::new(stream);
+                stream.set_write_timeout(Some(PATIENCE));
                 let mut server = http1::Builder::new();
-                server.timer(TokioTimer::new()).header_read_timeout(IDLE);
+                server.timer(TokioTimer::new()).header_read_timeout(IDLE).max_buf_size(CONNECTION_BUFFER);
+                let answer = service_fn(move |request| respond(request, service));
                 // A visitor who leaves mid-download is no fault of ours, so the outcome is not read.
-                tokio::spawn(server.serve_connection(TokioIo::new(stream), service));
+                tokio::spawn(server.serve_connection(TokioIo::new(Box::pin(stream)), answer));
             }
         })
     }
 }
 
-async fn respond(request: Request<Incoming>, answer: &'static Answer) -> Result<Response<Full<Bytes>>> {
-    let Reply(status, name, body) = if let Some(cause) = objection(&request) {
-        Reply::refusal(403, cause)
-    } else {
-        let (head, body) = request.into_parts();
-        match tokio::time::timeout(IDLE, Limited::new(body, LARGEST_BODY).collect()).await? {
-            Ok(body) => {
-                tokio::task::spawn_blocking(move || answer(&Request::from_parts(head, body.to_bytes()))).await?
-            }
-            Err(_) => Reply::refusal(413, "The request is too large"),
+async fn respond<S: Service>(request: Request<Incoming>, service: &'static S) -> Result<Response<Full<Bytes>>> {
+    let screened = check_site(request.headers(), service.takes_any_host()).and_then(|()| service.screen(&request));
+    let (head, mut body) = request.into_parts();
+    let outcome = match async {
+        screened?;
+        collect(&mut body, S::LARGEST_BODY).await
+    }
+    .await
+    {
+        Ok((bytes, room)) => {
+            let answer = move || (service.answer(&Request::from_parts(head, bytes)), room).0;
+            tokio::task::spawn_blocking(answer).await?
+        }
+        Err(refusal) => {
+            // Cut off while it is still sending, a client would see a broken pipe and not the refusal.
+            tokio::spawn(timeout(IDLE, async move { while let Some(Ok(_)) = body.frame().await {} }));
+            Err(refusal)
         }
     };
-    let response = Response::builder().status(status).header(CONTENT_TYPE, media_type(name));
-    let response = response.header(X_CONTENT_TYPE_OPTIONS, "nosniff").header(REFERRER_POLICY, "same-origin");
-    Ok(response.header(CACHE_CONTROL, "no-cache").body(body.into())?)
+    let Reply(status, name, body) = outcome.unwrap_or_else(|refusal| service.word(refusal));
+    let response = match Response::builder().status(status) {
+        response if status == 401 => response.header(header::WWW_AUTHENTICATE, "Bearer"),
+        response if status == 503 => response.header(header::RETRY_AFTER, 1),
+        response => response,
+    };
+    let response = response.header(header::CONTENT_TYPE, media_type(name)).header(header::CACHE_CONTROL, "no-cache");
+    let response = response.header(header::X_CONTENT_TYPE_OPTIONS, "nosniff");
+    Ok(response.header(header::REFERRER_POLICY, "same-origin").body(body.into())?)
 }
 
-fn objection(request: &Request<Incoming>) -> Option<&'static str> {
-    let header = |name| request.headers().get(name).and_then(|value| value.to_str().ok());
-    let own = format!("http://{}", header(HOST).unwrap_or_default());
-    // Another site could point its own name at 127.0.0.1, and so read a private head.
-    if !url::Url::parse(&own).is_ok_and(|own| matches!(own.host_str(), Some("localhost" | "127.0.0.1" | "[::1]"))) {
-        return Some("Use localhost or 127.0.0.1");
+async fn collect(body: &mut Incoming, most: usize) -> Result<(Bytes, SemaphorePermit<'static>), Refusal> {
+    let take_room = |bytes: usize| BODIES.try_acquire_many(bytes as u32).map_err(|_| Refusal::busy());
+    let (mut bytes, mut room, deadline) = (Vec::new(), take_room(0)?, Instant::now() + PATIENCE);
+    loop {
+        if (bytes.len() as u64).saturating_add(body.size_hint().lower()) > most as u64 {
+            return Err(Refusal::new(413, format!("The request is over the limit of {} MiB", most >> 20)));
+        }
+        let frame = timeout_at(deadline.min(Instant::now() + IDLE), body.frame()).await;
+        let Some(frame) = frame.map_err(|_| Refusal::new(408, "The request came too slowly"))? else {
+            return Ok((bytes.into(), room));
+        };
+        let data = frame.map_err(|error| Refusal::new(400, error))?.into_data().unwrap_or_default();
+        room.merge(take_room(data.len())?);
+        bytes.extend_from_slice(&data);
     }
-    (request.method() == Method::POST && header(ORIGIN) != Some(&own))
-        .then_some("Only this server's own page may do that")
+}
+
+fn check_site(headers: &HeaderMap, takes_any_host: bool) -> Result<(), Refusal> {
+    let own = format!("http://{}", headers.get(header::HOST).and_then(|host| host.to_str().ok()).unwrap_or_default());
+    let is_loopback = url::Url::parse(&own).is_ok_and(|own| match own.host() {
+        Some(url::Host::Ipv4(address)) => address.is_loopback(),
+        _ => matches!(own.host_str(), Some("localhost" | "[::1]")),
+    });
+    // Another site could point its own name at 127.0.0.1, and so read a private head.
+    if !takes_any_host && !is_loopback {
+        return Err(Refusal::new(403, "Use localhost or 127.0.0.1"));
+    }
+    // A browser names the page behind every POST. Other programs name none.
+    match headers.get(header::ORIGIN) {
+        Some(origin) if *origin != own => Err(Refusal::new(403, "Only this server's own page may do that")),
+        _ => Ok(()),
+    }
 }
 
 fn media_type(name: &str) -> &'static str {

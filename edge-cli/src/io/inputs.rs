@@ -8,8 +8,9 @@ use std::ops::Deref;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail, ensure};
-use hdf_core::Picture;
 use hdf_core::picture::{DecodeError, Format, MAX_FILE_BYTES, Region, holds_several};
+use hdf_core::{Head, Picture};
+use hyper::body::Bytes;
 use sha2::{Digest, Sha256};
 use walkdir::WalkDir;
 
@@ -20,7 +21,7 @@ use crate::io::terminal::text_of;
 /// The SHA-256 of a picture's file, and of its region if it has one.
 pub type ContentHash = [u8; 32];
 
-const STANDARD_INPUT: &str = "-";
+pub const STANDARD_INPUT: &str = "-";
 const PICTURE_ENDINGS: [&str; 15] =
     ["jpg", "jpeg", "jpe", "jfif", "png", "webp", "tif", "tiff", "bmp", "gif", "heic", "heif", "hif", "avif", "jxl"];
 
@@ -28,15 +29,44 @@ const PICTURE_ENDINGS: [&str; 15] =
 #[derive(Clone)]
 pub struct Input {
     pub path: PathBuf,
-    /// What went wrong while it was being found, kept so that errors stay in input order.
-    fault: Option<String>,
+    origin: Origin,
     /// The part that is read, if not all.
     pub region: Option<Region>,
 }
 
+#[derive(Clone)]
+enum Origin {
+    Path,
+    StandardInput,
+    Memory(Bytes),
+    /// What went wrong while it was being found, kept so that errors stay in input order.
+    Fault(String),
+}
+
 impl Input {
     pub fn file(path: PathBuf) -> Self {
-        Self { path, fault: None, region: None }
+        Self { path, origin: Origin::Path, region: None }
+    }
+
+    /// As a command line names it.
+    pub fn named(path: PathBuf) -> Self {
+        Self {
+            origin: if path.as_os_str() == STANDARD_INPUT { Origin::StandardInput } else { Origin::Path },
+            ..Self::file(path)
+        }
+    }
+
+    pub fn bytes(bytes: Bytes) -> Self {
+        Self { origin: Origin::Memory(bytes), ..Self::file(STANDARD_INPUT.into()) }
+    }
+
+    pub fn faulty(path: PathBuf, fault: impl ToString) -> Self {
+        Self { origin: Origin::Fault(fault.to_string()), ..Self::file(path) }
+    }
+
+    /// Else it is seen only once.
+    pub fn is_file(&self) -> bool {
+        matches!(self.origin, Origin::Path) && self.path.is_file()
     }
 
     pub fn name(&self) -> String {
@@ -44,20 +74,25 @@ impl Input {
     }
 
     pub fn open(&self) -> Result<Opened> {
-        if let Some(fault) = &self.fault {
-            bail!("{fault}");
-        }
-        let source: Box<dyn Source> =
-            match (self.path.as_os_str() != STANDARD_INPUT).then(|| File::open(&self.path)).transpose()? {
-                Some(file) if file.metadata()?.is_file() => Box::new(BufReader::new(file)),
-                Some(pipe) => Box::new(read_stream(pipe)?),
-                None => Box::new(read_stream(io::stdin())?),
-            };
+        let source: Box<dyn Source> = match &self.origin {
+            Origin::Path => match File::open(&self.path)? {
+                file if file.metadata()?.is_file() => Box::new(BufReader::new(file)),
+                pipe => Box::new(read_stream(pipe)?),
+            },
+            Origin::StandardInput => Box::new(read_stream(io::stdin())?),
+            Origin::Memory(bytes) => Box::new(Cursor::new(bytes.clone())),
+            Origin::Fault(fault) => bail!("{fault}"),
+        };
         Ok(Opened(source, self.region))
     }
 
     pub fn picture(&self) -> Result<Decoded> {
-        self.open()?.decode()
+        self.open()?.decode(u32::MAX)
+    }
+
+    /// All of it, and no larger than the head needs.
+    pub fn picture_for(&self, head: &Head) -> Result<Decoded> {
+        self.open()?.decode(head.detail())
     }
 }
 
@@ -114,9 +149,10 @@ impl Opened {
         Ok(hasher.finalize().into())
     }
 
-    pub fn decode(self) -> Result<Decoded> {
+    /// A large JPEG may be reduced, to no less than `detail` pixels a side.
+    pub fn decode(&mut self, detail: u32) -> Result<Decoded> {
         let mut room = None;
-        let picture = Picture::read_when(self.0, &mut |bytes| room = Some(Room::wait_for(bytes)))?;
+        let picture = Picture::read_reduced(&mut self.0, detail, &mut |bytes| room = Some(Room::wait_for(bytes)))?;
         let picture = if self.1.is_some() { picture.within(self.1).into_owned() } else { picture };
         Ok(Decoded { picture, _room: room })
     }
@@ -132,19 +168,16 @@ pub fn expand(paths: &[PathBuf]) -> Result<Vec<Input>> {
     if paths.iter().filter(|path| path.as_os_str() == STANDARD_INPUT).count() > 1 {
         bail!(Usage("standard input (-) can be read only once"));
     }
-    let mut inputs = Vec::new();
-    for path in paths {
-        let is_folder = path.as_os_str() != STANDARD_INPUT && path.is_dir();
-        let found = if is_folder { pictures_under(path) } else { vec![Input::file(path.clone())] };
-        if found.is_empty() {
-            inputs.push(Input {
-                fault: Some("there are no pictures in this folder".to_owned()),
-                ..Input::file(path.clone())
-            });
-        }
-        inputs.extend(found);
+    Ok(paths.iter().cloned().map(Input::named).flat_map(pictures_in).collect())
+}
+
+/// Itself, unless it is a folder.
+pub fn pictures_in(input: Input) -> Vec<Input> {
+    if !(matches!(input.origin, Origin::Path) && input.path.is_dir()) {
+        return vec![input];
     }
-    Ok(inputs)
+    let found = pictures_under(&input.path);
+    if found.is_empty() { vec![Input::faulty(input.path, "there are no pictures in this folder")] } else { found }
 }
 
 /// The pictures at any depth, by name.
@@ -157,7 +190,7 @@ pub fn pictures_under(folder: &Path) -> Vec<Input> {
             // A loop has no I/O error; and a dead link matters only if it claims to be a picture.
             let (path, cause) = (error.path().unwrap_or(folder), error.io_error()?);
             let matters = !path.file_name().is_some_and(is_hidden) && (path.is_dir() || has_picture_ending(path));
-            matters.then(|| Input { fault: Some(cause.to_string()), ..Input::file(path.to_owned()) })
+            matters.then(|| Input::faulty(path.to_owned(), cause))
         }
     };
     let mut pictures: Vec<_> = visible.filter_map(picture).collect();

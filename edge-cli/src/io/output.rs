@@ -2,6 +2,8 @@
 
 use std::fs::{self, File};
 use std::io::{BufWriter, Read, Seek, SeekFrom, Write};
+#[cfg(unix)]
+use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -115,7 +117,11 @@ impl Output {
 
     /// If the file is new, it is no more open to others than `source`, which it is made from.
     pub fn private_like(self, source: &Path) -> Result<Self> {
-        Ok(Self { permissions: Some(source.metadata()?.permissions()), ..self })
+        let permissions = source.metadata()?.permissions();
+        // Its owner may always write it, and nobody runs it.
+        #[cfg(unix)]
+        let permissions = PermissionsExt::from_mode(permissions.mode() & 0o666 | 0o200);
+        Ok(Self { permissions: Some(permissions), ..self })
     }
 
     /// With every link and `..` resolved.

@@ -13,7 +13,7 @@ pub struct Room(u64);
 
 impl Room {
     pub fn wait_for(bytes: u64) -> Self {
-        let taken = TAKEN.lock().unwrap_or_else(PoisonError::into_inner);
+        let taken = super::lock(&TAKEN);
         let taken = FREED.wait_while(taken, |taken| *taken > 0 && *taken + bytes > BUDGET);
         *taken.unwrap_or_else(PoisonError::into_inner) += bytes;
         Self(bytes)
@@ -22,7 +22,7 @@ impl Room {
 
 impl Drop for Room {
     fn drop(&mut self) {
-        *TAKEN.lock().unwrap_or_else(PoisonError::into_inner) -= self.0;
+        *super::lock(&TAKEN) -= self.0;
         FREED.notify_all();
     }
 }

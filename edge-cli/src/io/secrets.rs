@@ -1,6 +1,7 @@
 //! Keeping passwords out of text that other programs and libraries write.
 
 use percent_encoding::percent_decode_str;
+use sha2::{Digest, Sha256};
 
 const HIDDEN: &str = "***";
 
@@ -40,6 +41,11 @@ impl Secrets {
             hidden.split(' ').map(|word| if word.contains("://") { "(address)" } else { word }).collect();
         words.join(" ")
     }
+}
+
+/// By their hashes, so that the time taken says nothing of how much matched.
+pub fn is_same(given: impl AsRef<[u8]>, secret: &str) -> bool {
+    Sha256::digest(given) == Sha256::digest(secret)
 }
 
 /// Blanks the secrets in this process's arguments, which any local user can list.

@@ -22,7 +22,11 @@ pub struct PipeClosed;
 
 /// Prints a line of results. Users' text in it must have been through [`plain`].
 pub fn print(line: impl Display) -> Result<()> {
-    let write = || writeln!(io::stdout(), "{line}");
+    print_bytes(format!("{line}\n").as_bytes())
+}
+
+pub fn print_bytes(bytes: &[u8]) -> Result<()> {
+    let write = || io::stdout().write_all(bytes).and_then(|()| io::stdout().flush());
     // A pipe may stall, and must not hold up the notes meanwhile.
     match if io::stdout().is_terminal() { BARS.suspend(write) } else { write() } {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Err(PipeClosed.into()),

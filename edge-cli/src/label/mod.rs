@@ -3,22 +3,24 @@
 mod album;
 
 use std::path::{Path, PathBuf};
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 
 use anyhow::{Context, Result};
 use hdf_core::Head;
 use hdf_core::picture::Region;
 use hyper::Request;
+use hyper::body::Incoming;
+use hyper::header::ORIGIN;
 use serde::Deserialize;
 use serde_json::{Value, json};
-use sha2::{Digest, Sha256};
 
 use self::album::Album;
 pub use self::album::Frame;
-use crate::io::http::{Bytes, Reply};
+use crate::io::http::{Bytes, Refusal, Reply, Service};
 use crate::io::inputs::Input;
 use crate::io::output::jpeg;
-use crate::runtime::{Pictures, Runtime, Taggers};
+use crate::io::{lock, secrets};
+use crate::runtime::{Runtime, Taggers};
 use crate::store::{COLLECTION_HEAD, HeadSource};
 
 const PAGE: [(&str, &str); 3] = [
@@ -59,24 +61,18 @@ enum Action {
     Train,
 }
 
-fn lock<T>(shared: &Mutex<T>) -> MutexGuard<'_, T> {
-    shared.lock().unwrap_or_else(PoisonError::into_inner)
-}
+impl Service for Labeller {
+    const LARGEST_BODY: usize = 4 << 20;
 
-impl Labeller {
-    pub fn open(folder: &Path, runtime: &'static Runtime, train: Box<Train>) -> Result<Self> {
-        let (mut token, head_path) = ([0; 16], folder.join(COLLECTION_HEAD));
-        getrandom::fill(&mut token)?;
-        let region = HeadSource::File(head_path.clone()).open().ok().as_ref().and_then(Head::region).into();
-        let (album, taggers) = (Album::open(folder)?.into(), Taggers::new(runtime));
-        Ok(Self { token: hex::encode(token), album, region, head_path, runtime, taggers, train })
+    fn screen(&self, request: &Request<Incoming>) -> Result<(), Refusal> {
+        let is_anonymous = request.method() == "POST" && !request.headers().contains_key(ORIGIN);
+        if is_anonymous { Err(Refusal::new(403, "Only the page may do that")) } else { Ok(()) }
     }
 
-    pub fn answer(&self, request: &Request<Bytes>) -> Reply {
+    fn answer(&self, request: &Request<Bytes>) -> Result<Reply, Refusal> {
         let (token, path) = request.uri().path().trim_start_matches('/').split_once('/').unwrap_or_default();
-        // Hashed, so that the time taken says nothing of how much matched.
-        if Sha256::digest(token) != Sha256::digest(&self.token) {
-            return Reply::refusal(403, "Open the address that `edge-cli label` printed");
+        if !secrets::is_same(token, &self.token) {
+            return Err(Refusal::new(403, "Open the address that `edge-cli label` printed"));
         }
         let query = url::form_urlencoded::parse(request.uri().query().unwrap_or_default().as_bytes());
         let name = query.into_iter().find(|(key, _)| key == "name").unwrap_or_default().1;
@@ -88,9 +84,19 @@ impl Labeller {
             ("GET", path) if let Some(&(name, text)) = PAGE.iter().find(|(name, _)| *name == path) => {
                 Ok(Reply(200, name, text.into()))
             }
-            _ => Ok(Reply::refusal(404, "Not found")),
+            _ => return Err(Refusal::new(404, "Not found")),
         };
-        reply.unwrap_or_else(|error| Reply::refusal(400, format!("{error:#}")))
+        reply.map_err(|error| Refusal::new(400, format!("{error:#}")))
+    }
+}
+
+impl Labeller {
+    pub fn open(folder: &Path, runtime: &'static Runtime, train: Box<Train>) -> Result<Self> {
+        let (mut token, head_path) = ([0; 16], folder.join(COLLECTION_HEAD));
+        getrandom::fill(&mut token)?;
+        let region = HeadSource::File(head_path.clone()).open().ok().as_ref().and_then(Head::region).into();
+        let (album, taggers) = (Album::open(folder)?.into(), Taggers::new(runtime));
+        Ok(Self { token: hex::encode(token), album, region, head_path, runtime, taggers, train })
     }
 
     /// Gives the state that results.
@@ -122,7 +128,7 @@ impl Labeller {
         let deep = head.method().deep().context("the built-in heads are HDF")?;
         let inputs: Vec<_> = frames.iter().map(|frame| frame.input(region)).collect();
         let (mut read, mut features, mut groups) = (Vec::new(), Vec::new(), vec![Vec::new(); frames.len()]);
-        self.runtime.read(deep, &inputs, Pictures::Recurring, |at, found| {
+        self.runtime.read(deep, &inputs, |at, found| {
             match found {
                 Ok(found) => {
                     read.push(at);

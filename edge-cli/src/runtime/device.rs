@@ -29,7 +29,7 @@ impl DeviceChoice {
     pub fn for_job(self, recipe: &Recipe, pictures: usize) -> Self {
         /// At 224x224. A GPU takes about a second to open and compile its kernels.
         const VIEWS_A_THREAD: usize = 10;
-        let pixels = pictures * recipe.views() * recipe.side.pow(2);
+        let pixels = pictures.saturating_mul(recipe.views() * recipe.side.pow(2));
         let is_short = pixels <= rayon::current_num_threads() * VIEWS_A_THREAD * Recipe::DEFAULT_SIDE.pow(2);
         if self == Self::Auto && is_short { Self::Cpu } else { self }
     }
@@ -46,17 +46,18 @@ pub enum Device {
 
 impl Device {
     /// A process can open its GPU only once, so later calls get the first one's device.
-    pub fn open(choice: DeviceChoice) -> Result<Self> {
+    pub fn open(choice: DeviceChoice, home: &Home) -> Result<Self> {
         static OPENED: OnceLock<Device> = OnceLock::new();
         if choice == DeviceChoice::Cpu {
             return Ok(Self::Cpu);
         }
-        let device = OPENED.get().cloned().map_or_else(|| Self::choose(choice).map(|(device, _)| device), Ok)?;
+        let device = OPENED.get().cloned().map_or_else(|| Self::choose(choice, home).map(|(device, _)| device), Ok)?;
         Ok(OPENED.get_or_init(|| device).clone())
     }
 
     /// The device, and why it is that one.
-    pub fn choose(choice: DeviceChoice) -> Result<(Self, String)> {
+    #[cfg_attr(not(feature = "gpu"), expect(unused_variables))]
+    pub fn choose(choice: DeviceChoice, home: &Home) -> Result<(Self, String)> {
         let device = match choice {
             DeviceChoice::Cpu => Self::Cpu,
             #[cfg(feature = "cuda")]
@@ -69,7 +70,7 @@ impl Device {
                 None => bail!("no GPU adapter was found; {}, or use --device cpu", remedy()),
             },
             #[cfg(feature = "gpu")]
-            DeviceChoice::Auto => return Ok(Self::best()),
+            DeviceChoice::Auto => return Ok(Self::fastest(home)),
             #[cfg(not(feature = "gpu"))]
             DeviceChoice::Gpu => {
                 bail!("this build has no GPU engine; rebuild with the `gpu` feature, or use --device cpu")
@@ -81,7 +82,21 @@ impl Device {
     }
 
     #[cfg(feature = "gpu")]
-    fn best() -> (Self, String) {
+    fn fastest(home: &Home) -> (Self, String) {
+        let (device, reason) = Self::best_found();
+        let Some(gpu) = device.gpu() else { return (device, reason) };
+        match tuning::beats_the_cpu(gpu, home) {
+            Ok(true) => (device, format!("{reason}, and the CPU was no faster")),
+            Ok(false) => (Self::Cpu, format!("it was faster than {}", gpu.name())),
+            Err(error) => {
+                note(format_args!("Passing over {}, since {error}", gpu.name()));
+                (Self::Cpu, error.to_string())
+            }
+        }
+    }
+
+    #[cfg(feature = "gpu")]
+    fn best_found() -> (Self, String) {
         let reason = match Gpu::open(Adapters::Hardware) {
             Ok(Some(gpu)) => return (Self::Gpu(gpu), "it is the best hardware adapter".to_owned()),
             Ok(None) => format!(

@@ -1,141 +1,180 @@
-//! From files to readings: threads decode ahead while the engine runs, and results keep input order.
+//! From inputs to readings: threads decode ahead while the engine runs, and results keep their order.
 
-use std::ops::Range;
-use std::sync::mpsc::{Receiver, sync_channel};
+use std::sync::mpsc::Receiver;
 
 use anyhow::Result;
-use hdf_core::head::Deep;
+use hdf_core::head::{Deep, Method};
 use hdf_core::job::{Job, Readings, Sighting};
+use hdf_core::weight_free::Canvas;
 use hdf_core::{Tagger, Ticket};
 
-use super::Extracted;
+use super::parallel::{self, Results};
 use crate::io::inputs::{ContentHash, Input};
 use crate::io::terminal::{self, count, note};
 use crate::store::{Cache, Key};
 
-/// Each holds one full-size picture at a time.
-pub const MOST_DECODERS: usize = 8;
 /// Enough views in a batch that the deep layers' weights are seldom read, and few enough that
 /// results flow steadily.
 const BATCH_VIEWS: usize = 24;
 
-pub struct Pipeline<'a> {
-    pub deep: &'a Deep,
-    pub hashes: bool,
-    pub cache: Option<Cache>,
+/// How many pictures go to the engine together.
+pub fn batch_len(method: &Method) -> usize {
+    (BATCH_VIEWS / method.deep().map_or(1, |deep| deep.recipe().views())).max(1)
 }
 
-/// What is known of a picture beside its job.
-struct Slip {
-    hash: Option<ContentHash>,
-    is_blank: bool,
+pub trait Task: Send {
+    fn input(&self) -> &Input;
+    fn method(&self) -> &Method;
+}
+
+impl Task for (usize, &Input, &Method) {
+    fn input(&self) -> &Input {
+        self.1
+    }
+
+    fn method(&self) -> &Method {
+        self.2
+    }
+}
+
+/// One picture's result.
+#[derive(Default)]
+pub struct Extracted {
+    pub readings: Readings,
+    /// What a weight-free method gives in their place.
+    encoded: Vec<f32>,
+    pub hash: Option<ContentHash>,
+    pub is_blank: bool,
     uncached: Vec<(Sighting, Key)>,
 }
 
-/// Pictures that have been submitted. The ticket has readings for those that could be read.
-struct Batch {
-    slips: Vec<Result<Slip>>,
+impl Extracted {
+    pub fn features(self, method: &Method) -> Result<Vec<f32>> {
+        Ok(method.deep().map_or(Ok(self.encoded), |deep| self.readings.features(deep.recipe()))?)
+    }
+}
+
+pub struct Pipeline {
+    pub cache: Option<Cache>,
+    /// Whether a hash is wanted even with no cache.
+    pub hashes: bool,
+    /// The pictures that may be decoded ahead of the engine.
+    pub waiting: usize,
+    /// The number of tasks, if it is known.
+    pub total: Option<usize>,
+}
+
+/// A picture that lacks only the readings of its job.
+type Prepared = Result<(Extracted, Option<Job>)>;
+
+/// Pictures that have been submitted, each with whether the ticket has readings for it.
+struct Batch<T> {
+    tasks: Vec<(T, Result<(Extracted, bool)>)>,
     ticket: Ticket<'static, Vec<Readings>>,
 }
 
-impl Pipeline<'_> {
-    /// `start` is called when a picture first needs an engine, with the number of pictures that are left.
-    pub fn run(
+impl Pipeline {
+    /// `start` is called when a picture first needs an engine, with the number of pictures that may be left.
+    /// Returns how many failed.
+    pub fn run<T: Task>(
         &self,
-        inputs: &[Input],
+        tasks: Receiver<T>,
         start: impl FnOnce(usize) -> Result<Tagger>,
-        mut receive: impl FnMut(usize, Result<Extracted>) -> Result<()>,
+        mut receive: impl FnMut(T, Result<Extracted>) -> Result<()>,
     ) -> Result<usize> {
-        let decoders = rayon::current_num_threads().min(MOST_DECODERS);
-        let batch_len = (BATCH_VIEWS / self.deep.recipe().views()).max(1);
-        let bar = terminal::progress("Reading pictures", inputs.len());
-        let (mut done, mut failed, mut computed) = (0, 0, 0);
+        let bar = terminal::progress("Reading pictures", self.total.unwrap_or(0));
+        let (mut failed, mut submitted, mut computed) = (0, 0, 0);
         let (mut start, mut tagger) = (Some(start), Tagger::new([]));
-        let mut submit = |first: usize, prepared: Vec<Result<(Job, Slip)>>| {
+        let mut submit = |first: (T, Prepared), results: &mut Results<T, Prepared>| {
+            let others = std::iter::from_fn(|| results.ready()).take(batch_len(first.0.method()) - 1);
             let mut jobs = Vec::new();
-            let mut take_job = |(job, slip)| {
-                jobs.push(job);
-                slip
-            };
-            let slips = prepared.into_iter().map(|item| item.map(&mut take_job)).collect();
+            let mut take_job = |(found, job): (_, Option<_>)| (found, job.map(|job| jobs.push(job)).is_some());
+            let tasks = [first].into_iter().chain(others).map(|(task, prepared)| (task, prepared.map(&mut take_job)));
+            let tasks: Vec<_> = tasks.collect();
             let unread = jobs.iter().filter(|job| job.needs_engine()).count();
             if let Some(start) = start.take_if(|_| unread > 0) {
-                tagger = start(inputs.len() - first)?;
+                tagger = start(self.total.unwrap_or(usize::MAX) - submitted)?;
             }
-            computed += unread;
-            anyhow::Ok(Batch { slips, ticket: tagger.run(jobs) })
+            (submitted, computed) = (submitted + jobs.len(), computed + unread);
+            anyhow::Ok(Batch { tasks, ticket: tagger.run(jobs) })
         };
 
-        std::thread::scope(|scope| {
-            // Decoder k takes inputs k, k + n, ..., so reading their queues in turn restores the order.
-            let spawn_decoder = |first: usize| {
-                let (sender, queue) = sync_channel(batch_len.div_ceil(decoders));
-                let share = inputs.iter().skip(first).step_by(decoders);
-                scope.spawn(move || share.map(|input| self.prepare(input)).all(|item| sender.send(item).is_ok()));
-                queue
-            };
-            let queues: Vec<_> = (0..decoders).map(spawn_decoder).collect();
-            let mut ahead = None;
-            while done < inputs.len() {
-                let batch = ahead.take().map_or_else(|| submit(done, next_batch(&queues, done, batch_len)?), Ok)?;
-                // A GPU goes straight on to these, while this thread deals with the batch's results.
-                let next = done + batch.slips.len();
-                let decoded: Vec<_> = ready(&queues, next..next + batch_len).collect();
-                ahead = (!decoded.is_empty()).then(|| submit(next, decoded)).transpose()?;
-
-                let mut readings = batch.ticket.wait()?.into_iter();
-                for slip in batch.slips {
-                    failed += usize::from(slip.is_err());
-                    receive(done, slip.map(|slip| self.finish(slip, readings.next().expect("one for each job"))))?;
-                    done += 1;
-                    bar.inc(1);
+        parallel::ahead(
+            tasks,
+            self.waiting,
+            |task| self.prepare(task),
+            |results| {
+                let mut next = None;
+                while let Some(batch) = next.take().or_else(|| Some(submit(results.wait()?, results))) {
+                    let batch = batch?;
+                    // A GPU goes straight on to these, while this thread deals with the batch's results.
+                    next = results.ready().map(|first| submit(first, results));
+                    let mut readings = batch.ticket.wait()?.into_iter();
+                    for (task, found) in batch.tasks {
+                        failed += usize::from(found.is_err());
+                        receive(
+                            task,
+                            found
+                                .map(|(found, has_job)| self.finish(found, has_job.then(|| readings.next()).flatten())),
+                        )?;
+                        bar.inc(1);
+                    }
                 }
-            }
-            anyhow::Ok(())
-        })?;
+                Ok(())
+            },
+        )?;
 
         drop(bar);
-        if self.cache.is_some() {
-            note(format_args!(
-                "Extracted {}; {} came from the cache",
-                count(computed, "picture"),
-                done - failed - computed
-            ));
+        if self.cache.is_some() && (submitted > 0 || self.hashes) {
+            let (extracted, recalled) = (count(computed, "picture"), submitted - computed);
+            note(format_args!("Extracted {extracted}; {recalled} came from the cache"));
         }
         Ok(failed)
     }
 
+    fn prepare(&self, task: &impl Task) -> Prepared {
+        match task.method() {
+            Method::Deep(deep) => self.cut_views(task.input(), deep),
+            Method::WeightFree(encoder) => {
+                let (canvas, is_blank) =
+                    task.input().picture().map(|picture| (Canvas::of(&picture), picture.is_blank()))?;
+                Ok((Extracted { encoded: encoder.encode(&canvas), is_blank, ..Extracted::default() }, None))
+            }
+        }
+    }
+
     /// Looks a picture up in the cache, and cuts whatever views that leaves.
-    fn prepare(&self, input: &Input) -> Result<(Job, Slip)> {
-        let (mut file, recipe) = (input.open()?, self.deep.recipe());
-        let mut slip =
-            Slip { hash: self.hashes.then(|| file.hash()).transpose()?, is_blank: false, uncached: Vec::new() };
+    fn cut_views(&self, input: &Input, deep: &Deep) -> Prepared {
+        let (mut file, recipe, cache) = (input.open()?, deep.recipe(), self.cache.as_ref().filter(|_| input.is_file()));
+        let hash = (self.hashes || cache.is_some()).then(|| file.hash()).transpose()?;
+        let (cached, detail, mut uncached) = (cache.zip(hash), recipe.detail(input.region), Vec::new());
         let recall = |sighting: Sighting, backbone| {
-            let key = Key { picture: slip.hash?, backbone, side: recipe.side, grey: recipe.grey, group: sighting.1 };
-            let taps = self.cache.as_ref()?.get(&key);
-            slip.uncached.extend(taps.is_none().then_some((sighting, key)));
+            let (cache, picture) = cached?;
+            let key = Key { picture, backbone, side: recipe.side, grey: recipe.grey, group: sighting.1 };
+            let taps = cache.get(&key);
+            uncached.extend(taps.is_none().then_some((sighting, key)));
             taps
         };
-        let decode = || file.decode().inspect(|picture| slip.is_blank = !self.hashes && picture.is_blank());
-        Ok((Job::resume(self.deep, recall, decode)?, slip))
+        let (picture, is_blank) = match cached.and_then(|(cache, hash)| cache.is_blank(&hash)) {
+            Some(is_blank) => (None, is_blank),
+            None => {
+                let picture = file.decode(detail)?;
+                let is_blank = picture.is_blank();
+                cached.into_iter().for_each(|(cache, hash)| cache.put_blank(&hash, is_blank));
+                (Some(picture), is_blank)
+            }
+        };
+        let job = Job::resume(deep, recall, || picture.map_or_else(|| file.decode(detail), Ok))?;
+        Ok((Extracted { hash, is_blank, uncached, ..Extracted::default() }, Some(job)))
     }
 
-    fn finish(&self, slip: Slip, readings: Readings) -> Extracted {
+    fn finish(&self, found: Extracted, readings: Option<Readings>) -> Extracted {
+        let readings = readings.unwrap_or_default();
         if let Some(cache) = &self.cache {
-            slip.uncached.iter().for_each(|(sighting, key)| cache.put(key, &readings.means()[sighting]));
+            found.uncached.iter().for_each(|(sighting, key)| cache.put(key, &readings.means()[sighting]));
         }
-        Extracted { readings, hash: slip.hash, is_blank: slip.is_blank }
+        Extracted { readings, ..found }
     }
-}
-
-/// Waits for one item, and adds those that are ready behind it.
-fn next_batch<T>(queues: &[Receiver<T>], next: usize, most: usize) -> Result<Vec<T>> {
-    let first = queues[next % queues.len()].recv()?;
-    Ok(std::iter::once(first).chain(ready(queues, next + 1..next + most)).collect())
-}
-
-fn ready<T>(queues: &[Receiver<T>], wanted: Range<usize>) -> impl Iterator<Item = T> {
-    wanted.map_while(|index| queues[index % queues.len()].try_recv().ok())
 }
 
 #[cfg(test)]
@@ -188,12 +227,14 @@ mod tests {
         let recipe = Recipe::preset(Preset::Fast, &[BackboneKind::Object]);
         let deep = Deep::new(recipe.clone(), vec![hdf_weights::pair()[0].id()]).unwrap();
         let mut found = Vec::new();
-        let receive = |index, item: Result<Extracted>| {
+        let receive = |(index, ..): (usize, _, _), item: Result<Extracted>| {
             found.push((index as u8, item.ok().map(|item| item.readings.raw(&recipe).unwrap()[0])));
             Ok(())
         };
         let start = |_| Ok(Tagger::with_engine(Box::<StrictEngine>::default()));
-        Pipeline { deep: &deep, hashes: false, cache: None }.run(&inputs, start, receive).unwrap();
+        let method = Method::Deep(deep);
+        let tasks = parallel::queue_of(inputs.iter().enumerate().map(|(at, input)| (at, input, &method)));
+        Pipeline { cache: None, hashes: false, waiting: 24, total: None }.run(tasks, start, receive).unwrap();
         assert_eq!(found, (0..200).map(|red| (red, (!is_missing(red)).then_some(f32::from(red)))).collect::<Vec<_>>());
     }
 }

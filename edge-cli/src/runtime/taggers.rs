@@ -1,28 +1,37 @@
 //! One engine for a run with no end, whatever heads it comes to use.
 
-use std::collections::BTreeMap;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::mpsc::{Sender, channel};
+use std::sync::{Arc, Mutex};
 
-use anyhow::Result;
+use anyhow::{Context, Result};
 use hdf_core::head::Method;
-use hdf_core::job::Job;
+use hdf_core::job::{Job, Readings};
 use hdf_core::{Backbone, Picture, Tagger};
 
 use super::Runtime;
+use crate::io::lock;
 
 pub struct Taggers<'a> {
     runtime: &'a Runtime,
     current: Mutex<(Vec<Backbone>, Arc<Tagger>)>,
+    /// Held by the thread that runs what is waiting.
+    turn: Mutex<()>,
+    waiting: Mutex<Vec<(Job, Sender<Readings>)>>,
 }
 
 impl<'a> Taggers<'a> {
     pub fn new(runtime: &'a Runtime) -> Self {
-        Self { runtime, current: Mutex::new((Vec::new(), Arc::new(Tagger::new([])))) }
+        Self {
+            runtime,
+            current: Mutex::new((Vec::new(), Arc::new(Tagger::new([])))),
+            turn: Mutex::default(),
+            waiting: Mutex::default(),
+        }
     }
 
     /// Starts the engine anew only if it lacks one of their backbones.
     pub fn able_to_run<'m>(&self, methods: impl IntoIterator<Item = &'m Method>) -> Result<Arc<Tagger>> {
-        let mut current = self.current.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut current = lock(&self.current);
         let mut backbones = current.0.clone();
         for deep in methods.into_iter().filter_map(Method::deep) {
             if !deep.backbones().iter().all(|&id| backbones.iter().any(|held| held.id() == id)) {
@@ -35,22 +44,31 @@ impl<'a> Taggers<'a> {
         Ok(Arc::clone(&current.1))
     }
 
-    /// The views of one side go to the engine together.
+    /// What other threads ask while the engine is busy goes to it together.
     pub fn features(&self, wanted: &[(&Method, &Picture)]) -> Result<Vec<Vec<f32>>> {
         let tagger = self.able_to_run(wanted.iter().map(|&(method, _)| method))?;
-        let (mut features, mut by_side) = (vec![Vec::new(); wanted.len()], BTreeMap::<_, Vec<_>>::new());
-        for (at, &(method, picture)) in wanted.iter().enumerate() {
-            match method.deep() {
-                Some(deep) => by_side.entry(deep.recipe().side).or_default().push((at, deep)),
-                None => features[at] = tagger.features(method, picture).wait()?,
-            }
+        let enqueue = |&(method, picture): &(&Method, &Picture)| {
+            let (job, (sender, readings)) = (Job::new(method.deep()?, picture), channel());
+            lock(&self.waiting).push((job, sender));
+            Some(readings)
+        };
+        let asked: Vec<_> = wanted.iter().map(enqueue).collect();
+        if asked.iter().any(Option::is_some) {
+            self.run_waiting()?;
         }
-        for batch in by_side.values() {
-            let jobs = batch.iter().map(|&(at, deep)| Job::new(deep, wanted[at].1)).collect();
-            for (&(at, deep), readings) in batch.iter().zip(tagger.run(jobs).wait()?) {
-                features[at] = readings.features(deep.recipe())?;
-            }
-        }
-        Ok(features)
+        let features = wanted.iter().zip(asked).map(|(&(method, picture), asked)| match method.deep().zip(asked) {
+            Some((deep, readings)) => Ok(readings.recv().context("the engine failed")?.features(deep.recipe())?),
+            None => Ok(tagger.features(method, picture).wait()?),
+        });
+        features.collect()
+    }
+
+    fn run_waiting(&self) -> Result<()> {
+        let _turn = lock(&self.turn);
+        let (jobs, senders): (_, Vec<_>) = std::mem::take(&mut *lock(&self.waiting)).into_iter().unzip();
+        let tagger = Arc::clone(&lock(&self.current).1);
+        // An asker that has failed no longer listens.
+        tagger.run(jobs).wait()?.into_iter().zip(senders).for_each(|(readings, sender)| drop(sender.send(readings)));
+        Ok(())
     }
 }

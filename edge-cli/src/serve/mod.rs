@@ -1,3 +1,7 @@
-//! The browser demo: its files, and a server for them.
+//! The HTTP API, and beside it the browser demo.
 
+mod api;
+mod form;
 pub mod site;
+
+pub use self::api::{Api, KEY};

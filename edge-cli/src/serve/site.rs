@@ -118,11 +118,7 @@ pub fn write(site: &Files, folder: &Path, force: bool) -> Result<()> {
 }
 
 /// From memory, so no request reaches the disk.
-pub fn answer(request: &hyper::Request<Bytes>, files: &'static Files) -> Reply {
-    let path = request.uri().path().strip_prefix('/');
-    match path.and_then(|path| files.get_key_value(if path.is_empty() { "index.html" } else { path })) {
-        _ if !matches!(request.method().as_str(), "GET" | "HEAD") => Reply::refusal(405, "Only GET and HEAD"),
-        None => Reply::refusal(404, "Not found"),
-        Some((name, bytes)) => Reply(200, name, Bytes::from_static(bytes)),
-    }
+pub fn find(path: &str, files: &'static Files) -> Option<Reply> {
+    let (name, bytes) = files.get_key_value(if path == "/" { "index.html" } else { path.strip_prefix('/')? })?;
+    Some(Reply(200, name, Bytes::from_static(bytes)))
 }

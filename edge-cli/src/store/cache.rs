@@ -2,10 +2,12 @@
 //!
 //! An entry appears by rename and carries a checksum, so there is no index to lock or repair.
 
-use std::fs;
-use std::io::{self, Write};
+use std::fs::{self, File};
+use std::io::{self, Read, Write};
 use std::path::{Path, PathBuf};
 use std::sync::Once;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::time::SystemTime;
 
 use anyhow::{Context, Result};
 use hdf_core::backbone::BackboneId;
@@ -19,8 +21,19 @@ use crate::io::files;
 use crate::io::inputs::ContentHash;
 use crate::io::terminal::{note, text_of};
 
+const LIMIT: &str = "EDGE_CLI_CACHE_LIMIT";
+const USUAL_MEGABYTES: u64 = 4000;
+/// Of the limit, what trimming leaves.
+const TRIMMED: f64 = 0.9;
+/// What an empty file is named after a picture, if that has detail and if it is blank.
+const MARKS: [&str; 2] = ["sharp", "blank"];
+
+/// Dropping it trims it to its limit.
 pub struct Cache {
     folder: PathBuf,
+    /// In bytes on disk.
+    pub limit: u64,
+    added: AtomicU64,
     complaint: Once,
 }
 
@@ -48,31 +61,63 @@ impl Key {
 }
 
 impl Cache {
-    pub fn new(folder: PathBuf) -> Self {
-        Self { folder, complaint: Once::new() }
+    pub fn new(folder: PathBuf) -> Result<Self> {
+        let given = std::env::var(LIMIT).ok().filter(|text| !text.is_empty());
+        let megabytes = given.map_or(Ok(USUAL_MEGABYTES), |text| text.parse());
+        let megabytes = megabytes.with_context(|| format!("{LIMIT} must be a number of megabytes"))?;
+        Ok(Self {
+            folder,
+            limit: megabytes.saturating_mul(1_000_000),
+            added: AtomicU64::new(0),
+            complaint: Once::new(),
+        })
     }
 
     pub fn folder(&self) -> &Path {
         &self.folder
     }
 
-    fn path(&self, key: &Key) -> PathBuf {
-        let name = key.file_name();
+    fn path(&self, name: &str) -> PathBuf {
         self.folder.join(&name[..2]).join(&name[2..])
+    }
+
+    fn mark(&self, picture: &ContentHash, is_blank: bool) -> PathBuf {
+        self.path(&hex::encode(picture)).with_extension(MARKS[usize::from(is_blank)])
     }
 
     /// A damaged entry counts as a missing one.
     pub fn get(&self, key: &Key) -> Option<Taps> {
-        Taps::from_bytes(&fs::read(self.path(key)).ok()?).ok()
+        let mut bytes = Vec::new();
+        touch(&self.path(&key.file_name()))?.read_to_end(&mut bytes).ok()?;
+        Taps::from_bytes(&bytes).ok()
+    }
+
+    /// If that is known. Taps do not show it.
+    pub fn is_blank(&self, picture: &ContentHash) -> Option<bool> {
+        [false, true].into_iter().find(|&is_blank| touch(&self.mark(picture, is_blank)).is_some())
+    }
+
+    pub fn put(&self, key: &Key, taps: &Taps) {
+        self.write(&self.path(&key.file_name()), &taps.to_bytes());
+    }
+
+    pub fn put_blank(&self, picture: &ContentHash, is_blank: bool) {
+        self.write(&self.mark(picture, is_blank), &[]);
     }
 
     /// A failure costs only time on the next run, so it is noted once and the work goes on.
-    pub fn put(&self, key: &Key, taps: &Taps) {
-        let path = self.path(key);
+    fn write(&self, path: &Path, bytes: &[u8]) {
+        const BLOCK: usize = 4096;
+        // More would only push out this run's first pictures, and then a second run would find none.
+        if self.added.fetch_add(bytes.len().next_multiple_of(BLOCK) as u64, Relaxed) as f64
+            >= TRIMMED * self.limit as f64
+        {
+            return;
+        }
         let write = || {
-            fs::create_dir_all(files::folder_of(&path))?;
-            let mut draft = Draft::beside(&path)?;
-            draft.file.write_all(&taps.to_bytes())?;
+            fs::create_dir_all(files::folder_of(path))?;
+            let mut draft = Draft::beside(path)?;
+            draft.file.write_all(bytes)?;
             Draft::commit(&[draft])
         };
         if let Err(error) = unless_gone(write()) {
@@ -90,6 +135,28 @@ impl Cache {
         })
     }
 
+    /// Removes what has gone unused for longest.
+    fn trim(&self) {
+        let bytes_of = |entry: &DirEntry| entry.path().symlink_metadata().map_or(0, |found| on_disk(&found));
+        // Names are hashes, so for a short run one shard can stand for all 256.
+        let of_one_shard = || inside(&self.folder.join("00")).map(|entry| bytes_of(&entry)).sum::<u64>();
+        let is_short = self.added.load(Relaxed) < self.limit / 100;
+        if is_short && 256 * of_one_shard() < self.limit - self.limit / 20 {
+            return;
+        }
+        let (folders, files): (Vec<_>, Vec<_>) = self.contents().partition(|entry| entry.file_type().is_dir());
+        let stamp =
+            |entry: DirEntry| Some((entry.metadata().ok()?.modified().ok()?, bytes_of(&entry), entry.into_path()));
+        let mut files: Vec<_> = files.into_iter().filter_map(stamp).collect();
+        files.sort_unstable();
+        let mut total = folders.iter().map(bytes_of).chain(files.iter().map(|&(_, bytes, _)| bytes)).sum::<u64>();
+        for (_, bytes, path) in files {
+            if total as f64 > TRIMMED * self.limit as f64 && fs::remove_file(path).is_ok() {
+                total -= bytes;
+            }
+        }
+    }
+
     /// One by one, since another run may be adding more.
     pub fn clear(&self) -> Result<()> {
         for entry in self.contents() {
@@ -103,21 +170,42 @@ impl Cache {
         Ok(())
     }
 
-    /// Entries and drafts, and each folder after its files. The cache may be a link to a folder that holds other things too.
+    /// Entries, marks and drafts, and each folder after its files. The cache may be a link to a folder that holds other things too.
     fn contents(&self) -> impl Iterator<Item = DirEntry> {
-        let is_shard = |entry: &DirEntry| entry.file_type().is_dir() && is_hex(entry, 2);
-        let is_ours = |entry: &DirEntry| is_entry(entry) || text_of(entry.file_name()).starts_with(draft::PREFIX);
-        let inside = |folder: &Path| WalkDir::new(folder).min_depth(1).max_depth(1).into_iter().flatten();
+        let is_shard = |entry: &DirEntry| entry.file_type().is_dir() && is_hex(&text_of(entry.file_name()), 2);
+        let is_ours = |entry: &DirEntry| {
+            let name = text_of(entry.file_name());
+            let is_mark =
+                name.split_once('.').is_some_and(|(stem, ending)| is_hex(stem, 62) && MARKS.contains(&ending));
+            is_entry(entry) || is_mark || name.starts_with(draft::PREFIX)
+        };
         inside(&self.folder).filter(is_shard).flat_map(move |shard| inside(shard.path()).filter(is_ours).chain([shard]))
     }
 }
 
-fn is_entry(entry: &DirEntry) -> bool {
-    is_hex(entry, 62)
+impl Drop for Cache {
+    fn drop(&mut self) {
+        if *self.added.get_mut() > 0 {
+            self.trim();
+        }
+    }
 }
 
-fn is_hex(entry: &DirEntry, digits: usize) -> bool {
-    entry.file_name().len() == digits && entry.file_name().as_encoded_bytes().iter().all(u8::is_ascii_hexdigit)
+/// Opens a file, and marks it as used if it may.
+fn touch(path: &Path) -> Option<File> {
+    File::open(path).ok().inspect(|file| drop(file.set_modified(SystemTime::now())))
+}
+
+fn inside(folder: &Path) -> impl Iterator<Item = DirEntry> + use<> {
+    WalkDir::new(folder).min_depth(1).max_depth(1).into_iter().flatten()
+}
+
+fn is_entry(entry: &DirEntry) -> bool {
+    is_hex(&text_of(entry.file_name()), 62)
+}
+
+fn is_hex(name: &str, digits: usize) -> bool {
+    name.len() == digits && name.bytes().all(|byte| byte.is_ascii_hexdigit())
 }
 
 /// `cache clear` and a run may pull files from under each other.

@@ -60,7 +60,7 @@ impl Home {
         Backbones::new(&self.data)
     }
 
-    pub fn feature_cache(&self) -> Cache {
+    pub fn feature_cache(&self) -> Result<Cache> {
         Cache::new(self.cache.join("feature-cache"))
     }
 

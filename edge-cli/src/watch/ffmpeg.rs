@@ -7,12 +7,15 @@ use std::process::{Command, Output, Stdio};
 use anyhow::{Context, Result, ensure};
 
 use super::decoder::cannot_start;
+use super::source::Decoding;
 
 /// Brings the shorter side down to 720, past which pixels only cost time in the pipe.
 const SHRINK: &str = "scale=w='iw*min(1,720/min(iw,ih))':h='ih*min(1,720/min(iw,ih))':flags=area";
 
 /// A stream that is joined between key frames decodes to grey until the next one.
-const FROM_A_KEY_FRAME: &str = "select='key+selected_n'";
+const FROM_A_KEY_FRAME: &str = "key+selected_n";
+/// Under `--fps`, the newest frame that has come through is still no older than this, in seconds.
+const LONGEST_GAP: f64 = 0.25;
 /// Numbering the frames 0, 1, 2 at one a second stops ffmpeg from repeating or dropping any.
 const NUMBERING: &str = "settb=1,setpts=N";
 
@@ -45,7 +48,7 @@ impl Ffmpeg {
     }
 
     /// `input` ends with `-i` and its argument.
-    pub fn live(self, input: &[&OsStr], frames: Stdio, full_size: bool) -> Command {
+    pub fn live(self, input: &[&OsStr], frames: Stdio, decoding: Decoding) -> Command {
         let mut ffmpeg = quiet_ffmpeg();
         // Threads that take a frame each would hold as many back. And left alone, ffmpeg studies
         // some streams for five seconds before it gives a frame.
@@ -55,7 +58,7 @@ impl Ffmpeg {
         if !self.is_at_least(RELEASE_4_2) {
             ffmpeg.args(["-vsync", "passthrough"]);
         }
-        self.with_frames_out(ffmpeg, FROM_A_KEY_FRAME, frames, full_size)
+        self.with_frames_out(ffmpeg, &live_selection(decoding.most_fps), frames, decoding.full_size)
     }
 
     pub fn file(self, path: &Path, rate: f64, frames: Stdio, full_size: bool) -> Command {
@@ -75,6 +78,16 @@ impl Ffmpeg {
         ffmpeg.args(["-f", "image2pipe", "-flush_packets", "1", "pipe:1"]).stdout(frames);
         ffmpeg
     }
+}
+
+/// Most of the frames that nobody will look at are dropped before they are scaled and piped.
+fn live_selection(most_fps: Option<f64>) -> String {
+    let Some(gap) = most_fps.map(|most| (0.5 / most).min(LONGEST_GAP)) else {
+        return format!("select='{FROM_A_KEY_FRAME}'");
+    };
+    // By the stream's clock or the wall's, since some streams have none and some come in bursts.
+    let is_due = format!("gte(abs(t-prev_selected_t),{gap})+gte(abs(time(0)-ld(0)),{gap})");
+    format!("select='if(({FROM_A_KEY_FRAME})*({is_due}),gt(st(0,time(0)),0))'")
 }
 
 fn quiet_ffmpeg() -> Command {

@@ -54,7 +54,7 @@ pub fn run(plans: &[CameraPlan], settings: &Settings) -> Result<()> {
         cameras.push((plan, source, questions));
     }
     let heads = cameras.iter().flat_map(|(.., questions)| questions).filter_map(|question| question.observer.head());
-    let device = Device::open(settings.runtime.device)?;
+    let device = Device::open(settings.runtime.device, &settings.runtime.home)?;
     if heads.clone().any(|head| head.method().deep().is_some()) {
         note(format_args!("Tagging on the {}: {}", device.name(), device.detail()));
     }

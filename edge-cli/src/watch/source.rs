@@ -31,7 +31,7 @@ enum Kind {
 /// How a source is to be decoded.
 #[derive(Clone, Copy)]
 pub struct Decoding {
-    /// A file is sampled at this rate if that is under its own.
+    /// A file is sampled at this rate if that is under its own, and a live source is thinned towards it.
     pub most_fps: Option<f64>,
     /// Else large frames are shrunk.
     pub full_size: bool,
@@ -76,14 +76,14 @@ impl Source {
 
     /// Frames go to `frames`.
     pub fn command(&self, frames: Stdio, decoding: Decoding) -> io::Result<Command> {
-        let Decoding { most_fps, full_size, udp_first } = decoding;
+        let Decoding { most_fps, full_size, .. } = decoding;
         Ok(match &self.kind {
             Kind::Pipeline(pipeline) => gstreamer::command(pipeline, frames),
             Kind::File(path, recording, ffmpeg) => ffmpeg.file(path, recording.sampling(most_fps), frames, full_size),
             Kind::Camera(path, ffmpeg) => {
-                ffmpeg.live(&["-f".as_ref(), "v4l2".as_ref(), "-i".as_ref(), path.as_ref()], frames, full_size)
+                ffmpeg.live(&["-f".as_ref(), "v4l2".as_ref(), "-i".as_ref(), path.as_ref()], frames, decoding)
             }
-            Kind::Stream(stream) => stream.command(frames, full_size, udp_first)?,
+            Kind::Stream(stream) => stream.command(frames, decoding)?,
         })
     }
 }

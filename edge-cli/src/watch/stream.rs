@@ -9,6 +9,7 @@ use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, percent_e
 use url::Url;
 
 use super::ffmpeg::{Ffmpeg, RELEASE_5_1, RELEASE_8};
+use super::source::Decoding;
 use crate::io::terminal::text_of;
 use crate::io::{Usage, files};
 
@@ -64,7 +65,7 @@ impl Stream {
     }
 
     /// Over UDP, a busy board loses packets and the picture smears. So it is for cameras that have nothing else.
-    pub fn command(&self, frames: Stdio, full_size: bool, udp_first: bool) -> io::Result<Command> {
+    pub fn command(&self, frames: Stdio, decoding: Decoding) -> io::Result<Command> {
         let quoted = |text: &str| format!("'{}'", text.replace('\'', r"'\''"));
         // By its ending, ffmpeg would take `still.jpg` for a file, and fail if no length is sent. Old releases send a fragment on.
         let hides_ending = self.address.starts_with("http") && self.ffmpeg.is_at_least(RELEASE_5_1);
@@ -73,13 +74,14 @@ impl Stream {
         if self.ffmpeg.is_at_least(RELEASE_5_1) {
             script += "option fpsprobesize 0\noption analyzeduration 500000\n";
             script.extend(self.options.iter().map(|(name, value)| format!("option {name} {}\n", quoted(value))));
-            script
-                .extend((self.address.starts_with("rtsp:") && !udp_first).then_some("option rtsp_flags prefer_tcp\n"));
+            script.extend(
+                (self.address.starts_with("rtsp:") && !decoding.udp_first).then_some("option rtsp_flags prefer_tcp\n"),
+            );
         }
         let (input, mut writer) = io::pipe()?;
         writer.write_all(script.as_bytes())?;
         let mut ffmpeg =
-            self.ffmpeg.live(&SCRIPT_INPUT.split(' ').map(AsRef::as_ref).collect::<Vec<_>>(), frames, full_size);
+            self.ffmpeg.live(&SCRIPT_INPUT.split(' ').map(AsRef::as_ref).collect::<Vec<_>>(), frames, decoding);
         ffmpeg.stdin(input);
         Ok(ffmpeg)
     }

@@ -73,8 +73,8 @@ impl<Name: Copy, Clock: Fn() -> Duration> Contest<Name, Clock> {
 }
 
 fn compare(found: &[Taps], batch: &[&Example]) -> Result<()> {
-    for (found, (_, expected)) in found.iter().zip(batch) {
-        let (found, expected) = (&found[Tap::Pool5], &expected[Tap::Pool5]);
+    let pairs = found.iter().zip(batch).flat_map(|(found, (_, right))| Tap::ALL.map(|tap| (&found[tap], &right[tap])));
+    for (found, expected) in pairs {
         let errors: f32 = found.iter().zip(expected).map(|(a, b)| (a - b).powi(2)).sum();
         ensure!(
             errors <= MOST_ERROR.powi(2) * expected.iter().map(|value| value * value).sum::<f32>(),
@@ -112,7 +112,7 @@ mod tests {
 
     fn taps(value: f32) -> Taps {
         let mut taps = Taps::default();
-        taps[Tap::Pool5] = vec![value];
+        Tap::ALL.into_iter().for_each(|tap| taps[tap] = vec![value]);
         taps
     }
 
@@ -147,6 +147,17 @@ mod tests {
         ];
         assert_eq!(hold(&entrants), (Some(0), vec![1, 2, 3]));
         assert_eq!(hold(&entrants[1..]).0, None);
+    }
+
+    #[test]
+    fn every_tap_is_checked() {
+        let picture = Picture::from_rgb(1, 1, vec![0; 3]).unwrap();
+        let example = (View::cut(&picture, &[ViewGroup::Whole], 32)[&ViewGroup::Whole][0].clone(), taps(1.0));
+        for tap in Tap::ALL {
+            let mut wrong = taps(1.0);
+            wrong[tap][0] = 1.1;
+            assert!(compare(&[wrong], &[&example]).is_err(), "{tap:?}");
+        }
     }
 
     #[test]

@@ -1,10 +1,11 @@
-//! Choosing a GPU's kernel by timing each on it, once, and keeping the choice in the cache folder.
+//! Timing a GPU's kernels against each other and the CPU, once, and keeping the result in the cache folder.
 
 mod contest;
 
+use std::fmt::Display;
 use std::fs;
-use std::path::PathBuf;
-use std::time::Instant;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, Instant};
 
 use anyhow::Context;
 use hdf_core::backbone::BackboneKind;
@@ -21,6 +22,7 @@ use crate::io::terminal::{count, note};
 use crate::store::Home;
 
 const FORCED: &str = "EDGE_CLI_GPU_KERNEL";
+const USUAL_VIEWS: usize = 4;
 
 pub fn forced(gpu: &Gpu) -> anyhow::Result<Option<Kernel>> {
     let Some(name) = std::env::var(FORCED).ok().filter(|name| !name.is_empty()) else { return Ok(None) };
@@ -32,13 +34,30 @@ pub fn fastest(gpu: &Gpu, home: &Home) -> Result<Kernel> {
     if let Some(kernel) = remembered(gpu, home) {
         return Ok(kernel);
     }
-    let (kernel, path) = (hold_contest(gpu)?, record_path(gpu, home));
-    let keep = files::create_folder(files::folder_of(&path))
-        .and_then(|()| Output::new(&path)?.write(kernel.to_string().as_bytes()));
-    if let Err(error) = keep {
-        note(format_args!("The kernels will be timed again next time: {error:#}"));
+    hold_contest(gpu).inspect(|kernel| keep(&record_path(gpu, home), &kernel.to_string()))
+}
+
+/// With its fastest kernel, against the CPU engine on as many threads as there are now.
+pub fn beats_the_cpu(gpu: &Gpu, home: &Home) -> Result<bool> {
+    let path = record_path(gpu, home).with_extension(format!("against-{}", rayon::current_num_threads()));
+    if let Some(verdict) = fs::read_to_string(&path).ok().and_then(|text| text.parse().ok()) {
+        return Ok(verdict);
     }
-    Ok(kernel)
+    let (kernel, course, start) = (fastest(gpu, home)?, Course::new(gpu)?, Instant::now());
+    let mut contest = Contest::new(course.network.backbones(), || start.elapsed());
+    // The GPU goes first, and so wins a tie: it leaves the cores to the decoders.
+    course.enter(&mut contest, "gpu", gpu.engine(&course.network, kernel), USUAL_VIEWS);
+    course.enter(&mut contest, "cpu", Ok(Box::new(CpuEngine::new(&course.network))), USUAL_VIEWS);
+    let verdict = contest.leader() == Some("gpu");
+    keep(&path, &verdict.to_string());
+    Ok(verdict)
+}
+
+fn keep(path: &Path, record: &str) {
+    let write = files::create_folder(files::folder_of(path)).and_then(|()| Output::new(path)?.write(record.as_bytes()));
+    if let Err(error) = write {
+        note(format_args!("This will be timed again next time: {error:#}"));
+    }
 }
 
 pub fn remembered(gpu: &Gpu, home: &Home) -> Option<Kernel> {
@@ -59,39 +78,54 @@ fn record_path(gpu: &Gpu, home: &Home) -> PathBuf {
 /// A kernel that takes the lead has its settings chosen, one by one, before it meets the next.
 fn hold_contest(gpu: &Gpu) -> Result<Kernel> {
     note(format_args!("Timing the kernels on {}; this happens once", gpu.name()));
-    let smallest = *Recipe::SIDES.start();
-    // A software adapter would take minutes at the usual side.
-    let side = if gpu.is_software() { smallest } else { Recipe::DEFAULT_SIDE };
-    let network = Network::new([hdf_weights::backbone(BackboneKind::Object)]);
-    let cpu = CpuEngine::new(&network);
-    // A kernel may take other paths through small maps, so it is checked on both.
-    let (timed, small) = (examples(&cpu, &network, side)?, examples(&cpu, &network, smallest)?);
-    drop(cpu);
-
-    let start = Instant::now();
-    let mut contest = Contest::new(network.backbones(), || start.elapsed());
-    let enter = |contest: &mut Contest<_, _>, kernel, views: usize| {
-        let batch: Vec<_> = timed.iter().cycle().take(views).collect();
-        match gpu
-            .engine(&network, kernel)
-            .map_err(Into::into)
-            .and_then(|engine| contest.enter(kernel, engine, &batch, &small[0]))
-        {
-            Ok(ms) => note(format_args!("  {kernel}: {ms:.2} ms for {} at {side}x{side}", count(views, "view"))),
-            Err(error) => note(format_args!("  {kernel}: unusable, since {error}")),
-        }
-    };
+    let (course, start) = (Course::new(gpu)?, Instant::now());
+    let mut contest = Contest::new(course.network.backbones(), || start.elapsed());
     for kernel in gpu.kernels() {
-        enter(&mut contest, kernel, timed.len());
+        course.enter(&mut contest, kernel, gpu.engine(&course.network, kernel), USUAL_VIEWS);
         if contest.leader() == Some(kernel) {
             for setting in Setting::ALL {
                 for variant in contest.leader().map_or_else(Vec::new, |leader| leader.variants(setting)) {
-                    enter(&mut contest, variant, setting.views());
+                    course.enter(&mut contest, variant, gpu.engine(&course.network, variant), setting.views());
                 }
             }
         }
     }
     contest.leader().ok_or_else(|| Error::Gpu("none of its kernels works on this device".to_owned()))
+}
+
+/// What every engine is checked and timed on.
+struct Course {
+    network: Network,
+    timed: Vec<Example>,
+    /// A kernel may take other paths through small maps.
+    small: Example,
+}
+
+impl Course {
+    fn new(gpu: &Gpu) -> Result<Self> {
+        let (smallest, network) = (*Recipe::SIDES.start(), Network::new([hdf_weights::backbone(BackboneKind::Object)]));
+        // A software adapter would take minutes at the usual side.
+        let (side, cpu) = (if gpu.is_software() { smallest } else { Recipe::DEFAULT_SIDE }, CpuEngine::new(&network));
+        Ok(Self {
+            timed: examples(&cpu, &network, side)?,
+            small: examples(&cpu, &network, smallest)?.remove(0),
+            network,
+        })
+    }
+
+    fn enter<Name: Copy + Display>(
+        &self,
+        contest: &mut Contest<Name, impl Fn() -> Duration>,
+        name: Name,
+        engine: Result<Box<dyn Engine>>,
+        views: usize,
+    ) {
+        let (batch, side) = (Vec::from_iter(self.timed.iter().cycle().take(views)), self.timed[0].0.side());
+        match engine.map_err(Into::into).and_then(|engine| contest.enter(name, engine, &batch, &self.small)) {
+            Ok(ms) => note(format_args!("  {name}: {ms:.2} ms for {} at {side}x{side}", count(views, "view"))),
+            Err(error) => note(format_args!("  {name}: unusable, since {error}")),
+        }
+    }
 }
 
 /// Four views of noise, with the CPU engine's taps.
@@ -102,4 +136,18 @@ fn examples(cpu: &CpuEngine, network: &Network, side: usize) -> Result<Vec<Examp
     let views: Vec<_> = views.into_values().flatten().collect();
     let request = Request { views: views.clone(), backbones: network.backbones(), readout: Readout::Averages };
     Ok(views.into_iter().zip(cpu.submit(request).wait()?.concat()).collect())
+}
+
+#[test]
+#[ignore = "needs a Vulkan adapter; Mesa's software one will do"]
+fn on_an_adapter_the_race_with_the_cpu_is_run_once() {
+    let (gpu, folder) = (Gpu::open(hdf_core::engine::Adapters::Any).unwrap().unwrap(), tempfile::tempdir().unwrap());
+    let home = Home::at(folder.path());
+    keep(&record_path(&gpu, &home), "winograd-unstaged");
+    let verdict = beats_the_cpu(&gpu, &home).unwrap();
+    let records = folder.path().join("gpu-kernels").read_dir().unwrap().map(|entry| entry.unwrap().path());
+    let [record] = &records.filter(|path| path.extension().is_some()).collect::<Vec<_>>()[..] else { panic!() };
+    assert_eq!(fs::read_to_string(record).unwrap(), verdict.to_string());
+    keep(record, &(!verdict).to_string());
+    assert_eq!(beats_the_cpu(&gpu, &home).unwrap(), !verdict);
 }

@@ -1,0 +1,8 @@
+//! Where `tag`'s answers go: standard output in several formats, and sidecars.
+
+mod listing;
+mod sidecars;
+mod xmp;
+
+pub use self::listing::{Format, Listing};
+pub use self::sidecars::Sidecars;
