@@ -1,9 +1,25 @@
 import assert from "node:assert/strict";
+import { execFileSync } from "node:child_process";
 import { readdirSync, readFileSync, truncateSync, writeFileSync } from "node:fs";
+import { availableParallelism } from "node:os";
 import { join } from "node:path";
 import { test } from "node:test";
 import { gunzipSync } from "node:zlib";
-import { cli, fixture, gapToCli, ready, sample, says, scratch, serve, tag, trainHead, visit } from "./support.js";
+import {
+  cli,
+  fixture,
+  gapToCli,
+  isFirefox,
+  onlyChromium,
+  ready,
+  sample,
+  says,
+  scratch,
+  serve,
+  tag,
+  trainHead,
+  visit,
+} from "./support.js";
 
 const within = (folder) => readdirSync(folder).map((name) => join(folder, name));
 
@@ -70,7 +86,10 @@ test("a bad file is named with its cause, as text, and the page goes on", async 
   writeFileSync(scratch(name), "words");
   writeFileSync(scratch("huge.jpg"), "");
   truncateSync(scratch("huge.jpg"), 300e6);
+  const avif = readFileSync(fixture("photos/turned/6.avif"));
+  writeFileSync(scratch("cut.avif"), avif.subarray(0, avif.length - 50));
   for (const [file, cause] of [
+    [scratch("cut.avif"), "cut short"],
     [fixture("photos/refuse/cut-short.jpg"), "cut short"],
     [fixture("photos/refuse/empty.jpg"), "empty"],
     [fixture("photos/refuse/web-page.jpg"), "web page"],
@@ -88,10 +107,46 @@ test("a bad file is named with its cause, as text, and the page goes on", async 
 
   writeFileSync(scratch("cut.head"), readFileSync(fixture("format-1/default.head")).subarray(0, 500));
   await page.setInputFiles("#head-files", scratch("cut.head"));
-  await says(page, "#message", "damaged");
+  await says(page, "#head-message", "damaged");
   await page.setInputFiles("#head-files", fixture("format-2/gist.head"));
-  await says(page, "#message", "weight-free");
+  await says(page, "#head-message", "weight-free");
   assert.equal((await tag(page, sample("pagoda.jpg")))[0].label, "East Asian temple");
+});
+
+test(
+  "a phone's photo agrees with the command line, and is never drawn at full size",
+  onlyChromium("way into a worker"),
+  async (t) => {
+    const page = await visit(t, (await serve(t)).url);
+    const enlarge = (size, name, ...options) =>
+      execFileSync("ffmpeg", ["-v", "error", "-i", sample("pagoda.jpg"), "-s", size, ...options, scratch(name)]);
+    enlarge("4000x3000", "large.jpg");
+    assert.ok(gapToCli(await tag(page, scratch("large.jpg")), scratch("large.jpg")) <= 0.002);
+    enlarge("5712x3000", "large.avif", "-c:v", "libaom-av1", "-cpu-used", "8", "-usage", "realtime");
+    await page.workers()[0].evaluate(() => {
+      self.OffscreenCanvas = class extends OffscreenCanvas {
+        getContext(...options) {
+          return this.width * this.height > 4096 ** 2 ? null : super.getContext(...options);
+        }
+      };
+    });
+    assert.equal((await tag(page, scratch("large.avif")))[0].label, "East Asian temple");
+  },
+);
+
+test("helpers share a picture's views, and one that fails changes nothing", {
+  skip: isFirefox || availableParallelism() < 2,
+}, async (t) => {
+  const page = await visit(t, (await serve(t)).url);
+  const expected = await tag(page, sample("pagoda.jpg"));
+  const [, helper] = page.workers();
+  await helper.evaluate(() =>
+    addEventListener("message", ({ data }) => Object.assign(self, { hasHelped: data.length > 0 })),
+  );
+  while (!(await helper.evaluate(() => self.hasHelped)))
+    assert.deepEqual(await tag(page, sample("pagoda.jpg")), expected);
+  await helper.evaluate(() => Object.assign(self, { postMessage: undefined }) && 0);
+  for (const _ of [1, 2]) assert.deepEqual(await tag(page, sample("pagoda.jpg")), expected);
 });
 
 test("a head with a scene backbone of its own takes that from the visitor or from the site", async (t) => {
@@ -101,7 +156,7 @@ test("a head with a scene backbone of its own takes that from the visitor or fro
   const head = trainHead("both.head", 32, "--streams", "both", "--preset", "paper");
   await ready(without);
   await without.setInputFiles("#head-files", head);
-  await says(without, "#message", "needs a scene backbone");
+  await says(without, "#head-message", "needs a scene backbone");
 
   const offering = await visit(t, (await serve(t)).url);
   for (const [page, files] of [

@@ -1,36 +1,35 @@
 import assert from "node:assert/strict";
-import { readFileSync } from "node:fs";
 import { test } from "node:test";
-import { cli, fixture, host, ready, SOFTWARE_GPU, sample, says, scratch, tag, visit } from "./support.js";
-
-cli("serve", "--export", scratch("site"));
-const { builds, backbones } = JSON.parse(readFileSync(scratch("site/site.json")));
-const publish = (t) => host(t, { "/some/where/": scratch("site") });
+import { fixture, onlyChromium, publish, ready, SOFTWARE_GPU, sample, says, tag, visit } from "./support.js";
 
 for (const engine of ["cpu", "gpu"]) {
-  test(`a first visit on the ${engine} takes under 25 MB from a plain host, and no other engine`, async (t) => {
-    const { url, sent } = await publish(t);
-    const page = await visit(t, `${url}/some/where/?engine=${engine}`, { flags: SOFTWARE_GPU });
-    await ready(page);
-    await page.locator("body[data-kept]").waitFor();
-    const megabytes = sent.reduce((sum, { bytes }) => sum + bytes, 0) / 1e6;
-    t.diagnostic(`${megabytes.toFixed(1)} MB`);
-    assert.ok(megabytes < 25);
-    const packed = sent.map(({ path }) => path).filter((path) => path.includes("/packed/"));
-    assert.equal(new Set(packed).size, packed.length);
-    for (const [name, { script, wasm }] of Object.entries(builds)) {
-      for (const file of [script, wasm.path])
-        assert.equal(
-          sent.some(({ path }) => path.endsWith(file)),
-          name === engine,
-          file,
-        );
-    }
-  });
+  test(
+    `a first visit on the ${engine} takes under 25 MB from a plain host, and no other engine`,
+    engine === "gpu" ? onlyChromium("software adapter") : {},
+    async (t) => {
+      const { url, sent, site } = await publish(t, "/some/where/");
+      const page = await visit(t, `${url}/some/where/?engine=${engine}`, { flags: SOFTWARE_GPU });
+      await ready(page);
+      await page.locator("body[data-kept]").waitFor();
+      const megabytes = sent.reduce((sum, { bytes }) => sum + bytes, 0) / 1e6;
+      t.diagnostic(`${megabytes.toFixed(1)} MB`);
+      assert.ok(megabytes < 25);
+      const packed = sent.map(({ path }) => path).filter((path) => path.includes("/packed/"));
+      assert.equal(new Set(packed).size, packed.length);
+      for (const [name, { script, wasm }] of Object.entries(site.builds)) {
+        for (const file of [script, wasm.path])
+          assert.equal(
+            sent.some(({ path }) => path.endsWith(file)),
+            name === engine,
+            file,
+          );
+      }
+    },
+  );
 }
 
 test("a second visit works with the host gone", async (t) => {
-  const { url, stop } = await publish(t);
+  const { url, stop } = await publish(t, "/some/where/");
   const first = await visit(t, `${url}/some/where/`);
   await ready(first);
   await first.locator("body[data-kept]").waitFor();
@@ -45,16 +44,43 @@ test("a second visit works with the host gone", async (t) => {
   assert.equal(await page.textContent("#message"), "");
 });
 
-test("a failed download is reported, and tried again", async (t) => {
-  const folders = { [`/${backbones[1].pieces.at(-1).path}`]: scratch("site/icon.svg"), "/": scratch("site") };
-  const page = await visit(t, (await host(t, folders)).url);
-  await says(page, "#message", "download failed");
-  delete folders[`/${backbones[1].pieces.at(-1).path}`];
-  assert.equal((await tag(page, sample("pagoda.jpg")))[0].label, "East Asian temple");
+test("the offline copy outlasts a failed download, and then serves the first tab and a host that hangs", async (t) => {
+  const { url, hinder, fileOf } = await publish(t);
+  const mend = hinder(fileOf("scene15"), 503);
+  const page = await visit(t, url);
+  await says(page, "#offline", "a download failed");
+  mend();
+  await says(page, "#offline", /^Ready for offline use/);
+  hinder("/");
+  await page.click("#samples button");
+  await says(page, "#headline", "temple");
+  await page.reload();
+  await page.selectOption("#heads", "scene15");
+  await says(page, "#head-note", "15 scenes");
 });
 
-test("the worker that handles the pictures can reach no other host", async (t) => {
-  const [{ url }, other] = [await publish(t), await publish(t)];
+test("a failed download is reported with its cause, and tried again", async (t) => {
+  const { url, hinder, weights } = await publish(t);
+  const [mendIndex, mendWeights] = [hinder("site.json", 503), hinder(weights, 200)];
+  const page = await visit(t, url);
+  await says(page, "#message", "the server answered 503");
+  mendIndex();
+  await page.click("#retry");
+  await says(page, "#message", "arrived damaged");
+  mendWeights();
+  assert.equal((await tag(page, sample("pagoda.jpg")))[0].label, "East Asian temple");
+  assert.deepEqual([await page.textContent("#message"), await page.isVisible("#retry")], ["", false]);
+});
+
+test("an old browser is told what the page needs", async (t) => {
+  const { url, sent } = await publish(t);
+  const page = await visit(t, url, { before: () => delete HTMLVideoElement.prototype.requestVideoFrameCallback });
+  await says(page, "#unsupported", "Firefox 132 or Safari 16.4");
+  assert.ok(!(await page.isVisible("main")) && sent.every(({ path }) => !path.includes("packed")));
+});
+
+test("the worker that handles the pictures can reach no other host", onlyChromium("way into a worker"), async (t) => {
+  const [{ url }, other] = [await publish(t, "/some/where/"), await publish(t, "/some/where/")];
   const page = await visit(t, `${url}/some/where/`);
   await ready(page);
   const [worker] = page.workers();
@@ -71,7 +97,7 @@ test("the worker that handles the pictures can reach no other host", async (t) =
 });
 
 test("a picture that is no place is not named as one", async (t) => {
-  const page = await visit(t, `${(await publish(t)).url}/some/where/`);
+  const page = await visit(t, `${(await publish(t, "/some/where/")).url}/some/where/`);
   await tag(page, fixture("photos/page.png"));
   await says(page, "#headline", "Not a place that it knows");
   await says(page, "#doubt", "unlike anything");

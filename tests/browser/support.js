@@ -1,4 +1,4 @@
-// Runs edge-cli and Chromium as a user would, on loopback.
+// Runs edge-cli and Chromium, or with BROWSER=firefox that, as a user would, on loopback.
 
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
@@ -6,11 +6,15 @@ import { cpSync, existsSync, mkdtempSync, readFileSync, rmSync } from "node:fs";
 import { createServer } from "node:http";
 import { tmpdir } from "node:os";
 import { extname, join, resolve } from "node:path";
-import { chromium } from "playwright-core";
+import { chromium, firefox } from "playwright-core";
 
 export const root = resolve(import.meta.dirname, "../..");
 export const fixture = (name) => join(root, "tests/fixtures", name);
 export const sample = (name) => join(root, "web/page/samples", name);
+
+export const isFirefox = process.env.BROWSER === "firefox";
+/** A test's options, if it needs what only Chromium can be made to do. */
+export const onlyChromium = (need) => ({ skip: isFirefox && `Firefox has no ${need}` });
 
 const program = process.env.EDGE_CLI ?? resolve(root, process.env.CARGO_TARGET_DIR ?? "target", "release/edge-cli");
 const folder = mkdtempSync(join(tmpdir(), "browser-test-"));
@@ -46,12 +50,23 @@ export async function listen(t, ...words) {
   return { url: new URL(line.toString()).href, stop };
 }
 
-/** A plain static host: no compression and no special headers. It records what it sends. */
+/** A plain static host: no compression and no special headers. It records what it sends, and a test can hinder it. */
 export async function host(t, folders) {
-  const types = { ".html": "text/html", ".js": "text/javascript", ".mjs": "text/javascript", ".css": "text/css" };
+  const types = {
+    ".html": "text/html",
+    ".js": "text/javascript",
+    ".mjs": "text/javascript",
+    ".css": "text/css",
+    ".svg": "image/svg+xml",
+  };
   const sent = [];
-  const server = createServer((request, response) => {
+  const rules = new Map();
+  const server = createServer(async (request, response) => {
     const path = new URL(request.url, "http://host").pathname.replace(/\/$/, "/index.html");
+    for (const [part, rule] of rules) {
+      const status = path.includes(part) && (await rule);
+      if (status) return response.writeHead(status).end();
+    }
     const prefix = Object.keys(folders).find((prefix) => path.startsWith(prefix));
     const file = prefix && join(folders[prefix], path.slice(prefix.length));
     if (!file || !existsSync(file)) return response.writeHead(404).end();
@@ -62,28 +77,74 @@ export async function host(t, folders) {
   await once(server.listen(0, "127.0.0.1"), "listening");
   const stop = () => server.close().closeAllConnections();
   t.after(stop);
-  return { url: `http://127.0.0.1:${server.address().port}`, sent, stop };
+  /** Paths with this in them get that status, or with none no answer, until the result is called. */
+  const hinder = (part, status) => {
+    let release;
+    const released = new Promise((resolve) => {
+      release = resolve;
+    });
+    rules.set(part, status ?? released);
+    return () => rules.delete(part) && release();
+  };
+  return { url: `http://127.0.0.1:${server.address().port}`, sent, stop, hinder };
+}
+
+/** The exported site on such a host, with its index. */
+export async function publish(t, at = "/") {
+  if (!existsSync(scratch("site"))) cli("serve", "--export", scratch("site"));
+  const site = JSON.parse(readFileSync(scratch("site/site.json")));
+  const fileOf = (head) => site.heads.find(({ name }) => name === head).file.path;
+  const weights = site.backbones[1].pieces.at(-1).path;
+  return { ...(await host(t, { [at]: scratch("site") })), site, fileOf, weights };
 }
 
 export const SOFTWARE_GPU = ["--enable-unsafe-webgpu", "--use-webgpu-adapter=swiftshader"];
 
-/** Flags for a camera that shows these photos in turn, for a second each. */
+/** Options for a camera that shows these photos in turn, for a second each. Firefox's shows only colours. */
 export function fakeCamera(...photos) {
+  if (isFirefox)
+    return { preferences: { "media.navigator.streams.fake": true, "media.navigator.permission.disabled": true } };
   const inputs = photos.flatMap((photo) => ["-loop", "1", "-framerate", "10", "-t", "1", "-i", photo]);
   const scaled = photos.map((_, at) => `[${at}]scale=640:480,setsar=1,noise=alls=6:allf=t[v${at}];`).join("");
   const joined = `${scaled}${photos.map((_, at) => `[v${at}]`).join("")}concat=n=${photos.length}`;
   const clip = scratch("camera.y4m");
   execFileSync("ffmpeg", ["-v", "error", "-y", ...inputs, "-filter_complex", joined, "-pix_fmt", "yuv420p", clip]);
-  return ["--use-fake-device-for-media-stream", `--use-file-for-fake-video-capture=${clip}`];
+  const flags = ["--use-fake-device-for-media-stream", `--use-file-for-fake-video-capture=${clip}`];
+  return { flags, permissions: ["camera"] };
 }
 
-export async function visit(t, url, { flags = [], ...options } = {}) {
-  const executablePath = process.env.CHROMIUM ?? execFileSync("which", ["chromium"], { encoding: "utf8" }).trim();
-  const args = ["--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", ...flags];
-  const browser = await chromium.launch({ executablePath, args });
+export const blockedCamera = {
+  flags: ["--use-fake-device-for-media-stream", "--deny-permission-prompts"],
+  preferences: { "media.navigator.streams.fake": true, "permissions.default.camera": 2 },
+};
+
+export const PHONE = { viewport: { width: 390, height: 720 } };
+
+/** Playwright 1.65 sends a command that Firefox 153 lacks, so package.json keeps to 1.64. */
+function launch(flags, preferences) {
+  const find = (name) => execFileSync("which", [name], { encoding: "utf8" }).trim();
+  if (!isFirefox) {
+    const args = ["--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", ...flags];
+    return chromium.launch({ executablePath: process.env.CHROMIUM ?? find("chromium"), args });
+  }
+  // All but loopback goes to a port where nothing listens.
+  const nowhere = { type: 1, socks: "127.0.0.1", socks_port: 9, socks_remote_dns: true, failover_direct: false };
+  const proxy = Object.entries(nowhere).map(([name, value]) => [`network.proxy.${name}`, value]);
+  return firefox.launch({
+    channel: "moz-firefox",
+    executablePath: process.env.FIREFOX ?? find("firefox-esr"),
+    firefoxUserPrefs: { ...Object.fromEntries(proxy), ...preferences },
+  });
+}
+
+/** `before` runs in the page ahead of its own scripts. */
+export async function visit(t, url, { flags = [], preferences, before, ...options } = {}) {
+  const browser = await launch(flags, preferences);
   t.after(() => browser.close());
-  const page = await (await browser.newContext(options)).newPage();
-  page.setDefaultTimeout(180_000);
+  const context = await browser.newContext(options);
+  context.setDefaultTimeout(Number(process.env.PATIENCE_MS ?? 180_000));
+  if (before) await context.addInitScript(before);
+  const page = await context.newPage();
   await page.goto(url);
   return page;
 }
@@ -122,3 +183,38 @@ export function trainHead(name, side, ...options) {
   cli("train", scratch("scenes"), "-o", scratch(name), "--side", String(side), ...options);
   return scratch(name);
 }
+
+export const scene = (page, at, part) => page.locator("#classes > li").nth(at).locator(part);
+export const counts = (page, at, text) => scene(page, at, ".count").getByText(text, { exact: true }).waitFor();
+export const idle = (page) => page.locator('#train[aria-disabled="false"]').waitFor();
+export const chosenHead = (page) => page.locator("#heads").evaluate((menu) => menu.selectedOptions[0].text);
+
+export const LESSON = {
+  outside: [sample("mountains.jpg"), sample("stream.jpg")],
+  "café/bar": [fixture("golden/coffee.png"), fixture("photos/same/grey.png")],
+};
+
+export async function teach(page, lesson = LESSON) {
+  for (const [at, [name, files]] of Object.entries(lesson).entries()) {
+    await scene(page, at, ".name").fill(name);
+    await scene(page, at, ".files").setInputFiles(files);
+  }
+  await page.click("#train");
+  await says(page, "#teach-status", "in cross-validation");
+  await idle(page);
+}
+
+export async function save(page, button) {
+  const [download] = await Promise.all([page.waitForEvent("download"), page.click(button)]);
+  await download.saveAs(scratch(download.suggestedFilename()));
+  return scratch(download.suggestedFilename());
+}
+
+/** Whether all of an element is on the screen, and not under another. */
+export const isInSight = (element) =>
+  element.evaluate((element) => {
+    const { left, top, width, height } = element.getBoundingClientRect();
+    const stage = element.closest("#stage");
+    const isOnTop = (y) => (stage ?? element).contains(document.elementFromPoint(left + width / 2, y));
+    return height > 0 && isOnTop(top + 2) && isOnTop(top + height - 2);
+  });

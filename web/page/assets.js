@@ -1,4 +1,4 @@
-// The site's files: downloading them, and keeping them for a visit with no network.
+// The site's files, from the cache or the network.
 
 /**
  * A gzipped file, named after its content. The page unpacks it, so that any static host sends it small.
@@ -11,59 +11,88 @@
  * @property {{ name: string, file: Packed }[]} heads The default comes first.
  */
 
+/** A download that stands still for this long has failed. */
+const STALL_MS = 30_000;
+
 /** @param {string} path */
 export const locate = (path) => new URL(path, import.meta.url).href;
 
 /** There is none in some private windows, or over plain HTTP. */
-const openCache = async () => globalThis.caches?.open(`hdf ${locate("./")}`).catch(() => undefined);
-
-/** @returns {Promise<Site>} */
-export async function readSite() {
-  const response = await fetch(locate("site.json"), { cache: "no-cache" });
-  if (!response.ok) throw new Error("there is no site.json here; serve this page with `edge-cli serve`");
-  return response.json();
-}
-
-/** @param {BodyInit} packed */
-function unpack(packed) {
-  return new Response(new Response(packed).body?.pipeThrough(new DecompressionStream("gzip"))).arrayBuffer();
-}
+export const openCache = async () => globalThis.caches?.open(`hdf ${locate("./")}`).catch(() => undefined);
 
 /**
- * @param {Packed} file
- * @param {(bytes: number) => void} onProgress
+ * @param {string} address
+ * @param {(bytes: number) => void} [onProgress]
  */
-async function download(file, onProgress) {
-  const response = await fetch(locate(file.path));
-  if (!response.ok) throw new Error(`the server answered ${response.status}`);
-  let received = 0;
+export async function fetchBlob(address, onProgress = () => {}) {
+  const stalled = new AbortController();
+  let [received, timer] = [0, 0];
+  const advance = (/** @type {number} */ bytes) => {
+    clearTimeout(timer);
+    timer = setTimeout(() => stalled.abort(), STALL_MS);
+    received += bytes;
+    onProgress(received);
+  };
   const counter = new TransformStream({
     transform(/** @type {Uint8Array} */ chunk, output) {
-      received += chunk.length;
-      onProgress(received);
+      advance(chunk.length);
       output.enqueue(chunk);
     },
   });
-  return new Response(response.body?.pipeThrough(counter)).arrayBuffer();
+  const failed = (/** @type {unknown} */ cause) => {
+    throw new Error("a download failed; check the connection and try again", { cause });
+  };
+  // The page has shown the samples already, and they do not change.
+  const cache = address.endsWith(".jpg") ? "force-cache" : "no-cache";
+  advance(0);
+  try {
+    const { ok, status, body, headers } = await fetch(address, { cache, signal: stalled.signal }).catch(failed);
+    if (!ok) throw new Error(`a download failed, since the server answered ${status}; try again`, { cause: status });
+    return await new Response(body?.pipeThrough(counter), { headers }).blob().catch(failed);
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
+/** @type {Promise<Site> | undefined} */ let site;
+
+/** Once, unless that fails. */
+export function readSite() {
+  site ??= fetchBlob(locate("site.json"))
+    .then(async (file) => JSON.parse(await file.text()))
+    .catch((/** @type {Error} */ error) => {
+      site = undefined;
+      const isAbsent = error.cause === 404 || error instanceof SyntaxError;
+      throw isAbsent ? new Error("there is no site.json here; serve this page with `edge-cli serve`") : error;
+    });
+  return site;
+}
+
+/** @param {Blob} packed */
+async function unpack(packed) {
+  return new Uint8Array(await new Response(packed.stream().pipeThrough(new DecompressionStream("gzip"))).arrayBuffer());
 }
 
 /**
  * @param {Packed} file
  * @param {(bytes: number) => void} [onProgress] Not called for a file that is cached.
  */
-export async function load(file, onProgress = () => {}) {
-  const cache = await openCache();
-  const kept = await cache?.match(locate(file.path));
-  if (kept) return new Uint8Array(await unpack(await kept.arrayBuffer()));
-  try {
-    const packed = await download(file, onProgress);
+export function load(file, onProgress) {
+  const address = locate(file.path);
+  const read = async () => {
+    const cache = await openCache();
+    const kept = await cache?.match(address);
+    const packed = await (kept?.blob() ?? fetchBlob(address, onProgress));
     // Unpacking checks it, so that a broken download is never kept.
-    const bytes = new Uint8Array(await unpack(packed));
-    await cache?.put(locate(file.path), new Response(packed)).catch(console.warn);
+    const bytes = await unpack(packed).catch(async (cause) => {
+      await cache?.delete(address);
+      throw new Error("a download failed, and arrived damaged; try again", { cause });
+    });
+    if (!kept) await cache?.put(address, new Response(packed)).catch(console.warn);
     return bytes;
-  } catch (cause) {
-    throw new Error("a download failed; check the connection and try again", { cause });
-  }
+  };
+  // The page and its worker may want one file at once. The second then finds it cached.
+  return navigator.locks?.request(address, read) ?? read();
 }
 
 /**
@@ -81,26 +110,4 @@ export async function loadPieces(wholes, onProgress) {
     done += file.bytes;
   }
   return wholes.map((pieces) => new Blob(pieces.flatMap(({ path }) => loaded.get(path) ?? [])));
-}
-
-/**
- * Stores what a visit with this build needs, and drops the files of older sites.
- * @param {Site} site
- * @param {Build} build
- */
-export async function keepForOffline(site, build) {
-  const cache = await openCache();
-  if (!cache || !navigator.serviceWorker) return false;
-  const shell = ["./", "site.json", build.script, ...site.shell];
-  await cache.addAll(shell.map((path) => new Request(locate(path), { cache: "no-cache" })));
-  for (const head of site.heads) await load(head.file);
-
-  const ofBuilds = Object.values(site.builds).flatMap(({ script, wasm }) => [script, wasm.path]);
-  const ofModels = [...site.backbones.flatMap(({ pieces }) => pieces), ...site.heads.map(({ file }) => file)];
-  const current = new Set([...shell, ...ofBuilds, ...ofModels.map(({ path }) => path)].map(locate));
-  for (const request of await cache.keys()) if (!current.has(request.url)) await cache.delete(request);
-
-  await navigator.serviceWorker.register(locate("service-worker.js"));
-  await navigator.serviceWorker.ready;
-  return true;
 }

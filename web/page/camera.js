@@ -1,4 +1,11 @@
+// The camera runs for just as long as it is the chosen source.
+
 import { find } from "./dom.js";
+
+/**
+ * @import { Choices } from "./choices.js"
+ * @typedef {() => Promise<ImageBitmap | undefined>} NextFrame It gives nothing once that run of the camera is over.
+ */
 
 /** @type {Record<string, string>} */
 const REFUSALS = {
@@ -6,61 +13,78 @@ const REFUSALS = {
   NotFoundError: "no camera was found",
   NotReadableError: "the camera could not start; another program may be using it",
 };
+/** A camera's first frames may be announced before they can be read. */
+const MOST_UNREADABLE = 30;
 
+/** Fires `lost` if it is unplugged. */
 export class Camera extends EventTarget {
   #video = find("#video", HTMLVideoElement);
-  /** @type {MediaStream | undefined} */ #stream;
-  /** @type {Promise<void> | undefined} */ #starting;
+  /** @type {{ ending: AbortController, opened: Promise<NextFrame> } | undefined} */ #run;
+  #choices;
 
-  get isOn() {
-    return this.#stream !== undefined;
-  }
-
-  /** Fires `start` once it runs. */
-  async start() {
-    if (this.isOn) return;
-    this.#starting ??= this.#open().finally(() => {
-      this.#starting = undefined;
+  /** @param {Choices} choices */
+  constructor(choices) {
+    super();
+    this.#choices = choices;
+    choices.addEventListener("change", () => {
+      if (choices.now.source === "camera") return;
+      this.#run?.ending.abort();
+      this.#run = undefined;
     });
-    await this.#starting;
   }
 
-  async #open() {
+  /** Makes it the source, if it is not. */
+  start() {
+    if (this.#run) return this.#run.opened;
+    const [ending, { source: before }] = [new AbortController(), this.#choices.now];
+    const nextFrame = () => this.#nextFrame(ending.signal);
+    const opened = this.#open(ending.signal).then(
+      () => nextFrame,
+      (error) => {
+        if (ending.signal.aborted) return nextFrame;
+        this.#choices.set("source", before);
+        throw error;
+      },
+    );
+    this.#run = { ending, opened };
+    this.#choices.set("source", "camera");
+    return opened;
+  }
+
+  /** @param {AbortSignal} ended */
+  async #open(ended) {
     if (!navigator.mediaDevices) throw new Error("browsers offer the camera only over HTTPS or on localhost");
     const video = { facingMode: "environment", width: { ideal: 640 } };
     const stream = await navigator.mediaDevices.getUserMedia({ video }).catch((/** @type {Error} */ error) => {
       throw new Error(REFUSALS[error.name] ?? `the camera failed: ${error.message}`);
     });
+    const release = () => stream.getTracks().map((track) => track.stop());
+    if (ended.aborted) return release();
+    ended.addEventListener("abort", release);
     stream.getVideoTracks()[0]?.addEventListener("ended", () => {
-      this.stop();
+      this.#choices.set("source", undefined);
       this.dispatchEvent(new Event("lost"));
     });
-    this.#stream = stream;
     this.#video.srcObject = stream;
-    this.dispatchEvent(new Event("start"));
-    await this.#video.play();
-  }
-
-  /** Fires `stop` if it was running. */
-  stop() {
-    if (!this.#stream) return;
-    for (const track of this.#stream.getTracks()) track.stop();
-    this.#stream = undefined;
-    this.dispatchEvent(new Event("stop"));
+    return this.#video.play();
   }
 
   /**
-   * The next frame to be shown, so that no backlog can form; or nothing, once the camera stops.
-   * @returns {Promise<ImageBitmap | undefined>}
+   * The next to be shown, so that no backlog can form.
+   * @param {AbortSignal} ended
    */
-  async nextFrame() {
-    if (!this.isOn) return undefined;
-    const waiting = new AbortController();
-    await new Promise((resolve) => {
-      this.#video.requestVideoFrameCallback(resolve);
-      this.addEventListener("stop", resolve, { signal: waiting.signal });
-    });
-    waiting.abort();
-    return this.isOn ? createImageBitmap(this.#video) : undefined;
+  async #nextFrame(ended) {
+    for (let tries = 0; tries < MOST_UNREADABLE && !ended.aborted; tries += 1) {
+      const waiting = new AbortController();
+      await new Promise((resolve) => {
+        this.#video.requestVideoFrameCallback(resolve);
+        ended.addEventListener("abort", resolve, { signal: waiting.signal });
+      });
+      waiting.abort();
+      const frame = await createImageBitmap(this.#video).catch(() => undefined);
+      if (frame && !ended.aborted) return frame;
+    }
+    if (!ended.aborted) throw new Error("the camera gives no picture");
+    return undefined;
   }
 }

@@ -1,21 +1,16 @@
 // The page's side of the worker. It replaces a worker that breaks, and leaves a GPU that fails.
 
+import { readSite } from "./assets.js";
+import { startWorker } from "./workers.js";
+
 /**
- * @import { Build, Site } from "./assets.js"
+ * @import { Build } from "./assets.js"
  * @import { Calls, Fault, HeadFiles, Progress, Reply } from "./worker.js"
  * @typedef {object} Listeners
  * @property {(progress?: Progress) => void} progress Called with nothing when a download is over.
- * @property {(useGpu: boolean, build: Build) => void} started
+ * @property {(useGpu: boolean, build: Build) => void} started Called once a head can be run.
  * @property {(reason: string) => void} leftGpu
  */
-
-/** Larger files would crowd out the weights in wasm's 4 GiB. */
-const LARGEST_FILE = 256 * 2 ** 20;
-
-/** A worker from a blob is bound by the page's content security policy. One from its own address would not be. */
-const WORKER = URL.createObjectURL(
-  new Blob([`import ${JSON.stringify(new URL("worker.js", import.meta.url))};`], { type: "text/javascript" }),
-);
 
 class Failure extends Error {
   /**
@@ -28,11 +23,6 @@ class Failure extends Error {
   }
 }
 
-/** @param {Blob} file */
-export function checkSize(file) {
-  if (file.size > LARGEST_FILE) throw new Error("too large: the file is over this page's limit of 256 MiB");
-}
-
 /** @param {boolean} softwareToo */
 async function hasAdapter(softwareToo) {
   const adapter = await navigator.gpu?.requestAdapter({ powerPreference: "high-performance" }).catch(() => null);
@@ -41,46 +31,53 @@ async function hasAdapter(softwareToo) {
 
 export class Client {
   /** @type {Worker | undefined} */ #worker;
-  /** @type {HeadFiles | undefined} */ #head;
+  /** @type {{ files: HeadFiles, facts: Awaited<ReturnType<Calls["useHead"]>> } | undefined} */ #head;
   /** @type {Promise<unknown>} */ #queue = Promise.resolve();
+  /** Until the next worker starts. @type {string | undefined} */ #choice = "auto";
+  /** @type {Build | undefined} */ #build;
   #useGpu = false;
-  #site;
-  #build;
   #listeners;
 
-  /**
-   * @param {Site} site
-   * @param {Listeners} listeners
-   */
-  constructor(site, listeners) {
-    this.#site = site;
-    this.#build = site.builds.cpu;
+  /** @param {Listeners} listeners */
+  constructor(listeners) {
     this.#listeners = listeners;
   }
 
   /** @param {string} choice `gpu` takes any adapter, `auto` only a hardware one, and `cpu` none. */
   chooseEngine(choice) {
-    return this.#inTurn(async () => {
-      const { gpu } = this.#site.builds;
+    this.#inTurn(async () => {
       this.#stop();
-      this.#useGpu = choice !== "cpu" && gpu !== undefined && (await hasAdapter(choice === "gpu"));
-      // The GPU build has the CPU engine too, so falling back needs no download.
-      if (this.#useGpu && gpu) this.#build = gpu;
-      else if (choice === "gpu")
-        this.#listeners.leftGpu(gpu ? "this browser has no adapter" : "this site was built without it");
+      this.#choice = choice;
     });
   }
 
   /**
-   * @template {Exclude<keyof Calls, "start">} Name
+   * Makes a head the one that looks at pictures.
+   * @param {HeadFiles} files
+   * @param {AbortSignal} outdated
+   */
+  use(files, outdated) {
+    return this.#inTurn(async () => {
+      outdated.throwIfAborted();
+      if (this.#head?.files === files && this.#worker) return this.#head.facts;
+      this.#head = undefined;
+      const facts = await /** @type {ReturnType<Calls["useHead"]>} */ (this.#attempt("useHead", files));
+      this.#head = { files, facts };
+      this.#announce();
+      return facts;
+    });
+  }
+
+  /**
+   * @template {Exclude<keyof Calls, "start" | "useHead">} Name
    * @param {Name} name
    * @param {Parameters<Calls[Name]>[0]} argument
+   * @param {AbortSignal} [outdated] It is not begun once this is aborted.
    */
-  call(name, argument) {
+  call(name, argument, outdated) {
     const answer = this.#inTurn(async () => {
-      const result = await this.#attempt(name, argument).finally(() => this.#listeners.progress());
-      if (name === "useHead") this.#head = /** @type {HeadFiles} */ (argument);
-      return result;
+      outdated?.throwIfAborted();
+      return this.#attempt(name, argument);
     });
     return /** @type {ReturnType<Calls[Name]>} */ (answer);
   }
@@ -90,7 +87,7 @@ export class Client {
    * @param {() => Promise<T>} work
    */
   #inTurn(work) {
-    const result = this.#queue.then(work);
+    const result = this.#queue.then(work).finally(() => this.#listeners.progress());
     this.#queue = result.catch(() => {});
     return result;
   }
@@ -107,6 +104,7 @@ export class Client {
     } catch (error) {
       if (!(error instanceof Failure) || error.fault === "input") throw error;
       this.#stop();
+      if (error.fault === "script") throw new Error("a download failed; check the connection and try again");
       if (error.fault === "decoder") throw new Error("it is damaged, or too large for this browser's memory");
       if (!this.#useGpu) throw new Error(`the engine stopped (${error.message}); the browser may be short of memory`);
       this.#leaveGpu();
@@ -117,19 +115,32 @@ export class Client {
   #leaveGpu() {
     this.#useGpu = false;
     this.#listeners.leftGpu("the device failed or was lost");
-    this.#listeners.started(false, this.#build);
+    this.#announce();
+  }
+
+  #announce() {
+    if (this.#head && this.#build) this.#listeners.started(this.#useGpu, this.#build);
   }
 
   async #start() {
-    const worker = new Worker(WORKER, { type: "module" });
+    const [site, choice] = [await readSite(), this.#choice];
+    const { cpu, gpu } = site.builds;
+    if (choice) this.#useGpu = choice !== "cpu" && gpu !== undefined && (await hasAdapter(choice === "gpu"));
+    if (choice === "gpu" && !this.#useGpu)
+      this.#listeners.leftGpu(gpu ? "this browser has no adapter" : "this site was built without it");
+    this.#choice = undefined;
+    // The GPU build has the CPU engine too, so falling back needs no download.
+    this.#build = (this.#useGpu ? gpu : this.#build) ?? cpu;
+
+    const worker = startWorker("worker.js");
     try {
-      await this.#send(worker, "start", { site: this.#site, build: this.#build, useGpu: this.#useGpu });
-      if (this.#head) await this.#send(worker, "useHead", this.#head);
+      await this.#send(worker, "start", { site, build: this.#build, useGpu: this.#useGpu });
+      if (this.#head) await this.#send(worker, "useHead", this.#head.files);
     } catch (error) {
       worker.terminate();
       throw error;
     }
-    this.#listeners.started(this.#useGpu, this.#build);
+    this.#announce();
     return worker;
   }
 
@@ -145,7 +156,7 @@ export class Client {
    */
   #send(worker, name, argument) {
     return new Promise((resolve, reject) => {
-      worker.onerror = (event) => reject(new Failure(event.message ?? "its script did not load", "engine"));
+      worker.onerror = (event) => reject(new Failure(event.message, event.message ? "engine" : "script"));
       worker.onmessage = (/** @type {MessageEvent<Reply>} */ { data }) => {
         if ("progress" in data) this.#listeners.progress(data.progress);
         else if ("error" in data) reject(new Failure(data.error, data.fault));

@@ -28,6 +28,17 @@ export function say(selector, text, parent) {
   if (element.textContent !== text) element.textContent = text;
 }
 
+/**
+ * Shows a message beside its cause and brings that into view, or with no error clears it.
+ * @param {string} selector
+ * @param {unknown} [error]
+ * @param {ParentNode} [parent]
+ */
+export function complain(selector, error, parent) {
+  say(selector, error ? describe(error) : "", parent);
+  if (error) find(selector, HTMLElement, parent).scrollIntoView({ block: "nearest" });
+}
+
 /** @param {ImageData} image */
 export function draw(image, canvas = document.createElement("canvas")) {
   [canvas.width, canvas.height] = [image.width, image.height];
@@ -62,3 +73,6 @@ export function describe(error, subject) {
 
 /** @param {number} share */
 export const percent = (share) => `${(100 * share).toFixed(1)}%`;
+
+/** @param {number} count */
+export const pictures = (count) => `${count} picture${count === 1 ? "" : "s"}`;

@@ -1,102 +1,162 @@
-// The list of heads: the site's, and those opened or taught here.
+// The list of heads: the site's, and those opened or taught here. None ever replaces another, but by training again.
 
-import { load } from "./assets.js";
-import { checkSize } from "./client.js";
-import { describe, find, say } from "./dom.js";
+import { load, readSite } from "./assets.js";
+import { complain, describe, find, onFiles, say } from "./dom.js";
+import { checkSize, kindOf } from "./files.js";
+import { firstFree } from "./folders.js";
+import { showDownload } from "./results.js";
+import { newId, store } from "./store.js";
 
 /**
  * @import { Site } from "./assets.js"
+ * @import { Choices } from "./choices.js"
  * @import { Client } from "./client.js"
  * @import { HeadFiles } from "./worker.js"
+ * @typedef {HeadFiles & { id: string, name: string, signature?: string, summary?: string }} OwnHead
  */
 
-/** @param {File} file */
-export async function kindOf(file) {
-  // A folder can be dropped too, and it cannot be read.
-  const magic = await file
-    .slice(0, 7)
-    .text()
-    .catch(() => "");
-  if (magic === "HDFBONE") return "backbone";
-  return magic === "HDFHEAD" || file.name.endsWith(".head") ? "head" : "other";
-}
+/** A site's head goes by its name, which never starts with a slash. */
+const TAUGHT = "/taught";
 
-export class Heads {
+/** Fires `change` when the visitor's own heads do. */
+export class Heads extends EventTarget {
   #select = find("#heads", HTMLSelectElement);
-  /** @type {Map<string, () => Promise<HeadFiles>>} */ #sources = new Map();
-  #current = "";
+  /** @type {Site["heads"]} */ #offered = [];
+  /** @type {Map<string, OwnHead>} */ #own = new Map();
+  /** @type {Map<string, Promise<HeadFiles>>} */ #loading = new Map();
+  #restored;
   #client;
-  #onChange;
+  #choices;
 
-  /**
-   * @param {Site} site
-   * @param {Client} client
-   * @param {() => void} onChange
-   */
-  constructor(site, client, onChange) {
+  /** @param {{ client: Client, choices: Choices }} parts */
+  constructor({ client, choices }) {
+    super();
     this.#client = client;
-    this.#onChange = onChange;
-    for (const { name, file } of site.heads) this.#list(name, async () => ({ bytes: await load(file), backbones: [] }));
-    this.#select.disabled = false;
-    this.#select.addEventListener("change", () => this.useSelected());
+    this.#choices = choices;
+    this.#restored = store.all("heads").then((kept) => {
+      for (const head of kept) this.#own.set(head.id, head);
+      this.#changed();
+    });
+    choices.addEventListener("change", () => this.#show());
+    this.#select.addEventListener("change", () => {
+      complain("#head-message");
+      choices.set("head", this.#select.value);
+    });
+    onFiles(find("#open-head", HTMLButtonElement), find("#head-files", HTMLInputElement), (files) => this.open(files));
+    find("#remove-head", HTMLElement).addEventListener("click", () => {
+      const head = this.#own.get(this.#chosen);
+      if (head && confirm(`Remove ${head.name} from this device?`)) this.forget([head.id]);
+    });
   }
 
-  /** @returns {Promise<boolean>} Whether it loaded. If not, the page says why. */
-  async useSelected() {
-    const name = this.#select.value;
-    try {
-      const files = await this.#sources.get(name)?.();
-      if (files) await this.#use(name, files);
-      return true;
-    } catch (error) {
-      if (this.#current) this.#select.value = this.#current;
-      say("#message", describe(error, name));
-      return false;
-    }
+  get taught() {
+    return this.#own.get(TAUGHT);
+  }
+
+  get #chosen() {
+    const { head = "" } = this.#choices.now;
+    const isListed = this.#own.has(head) || this.#offered.some(({ name }) => name === head);
+    return isListed ? head : (this.#offered[0]?.name ?? "");
   }
 
   /**
-   * Switches to a head, and lists it.
-   * @param {string} name
-   * @param {HeadFiles} files
+   * The chosen head's, which are the same object each time.
+   * @returns {Promise<HeadFiles>}
    */
-  async add(name, files) {
-    await this.#use(name, files);
-    this.#list(name, async () => files);
-    this.#select.value = name;
+  async files() {
+    [{ heads: this.#offered }] = await Promise.all([readSite(), this.#restored]);
+    this.#show();
+    const id = this.#chosen;
+    const loading = this.#loading.get(id) ?? this.#load(id);
+    this.#loading.set(id, loading);
+    loading.catch(() => this.#loading.delete(id));
+    return loading;
+  }
+
+  /**
+   * @param {Pick<OwnHead, "bytes" | "signature" | "summary">} head
+   * @returns {string} What to choose it by.
+   */
+  keepTaught(head) {
+    return this.#keep({ ...head, id: TAUGHT, name: "Taught here", backbones: [] });
   }
 
   /** @param {File[]} files One head, and any backbones that it needs. */
   async open(files) {
-    const kinds = await Promise.all(files.map(kindOf));
-    const backbones = files.filter((_, at) => kinds[at] === "backbone");
-    const head = files[kinds.indexOf("head")] ?? files[kinds.indexOf("other")];
+    const [choose, kinds] = [this.#choices.claim("head"), await Promise.all(files.map(kindOf))];
+    const file = files[kinds.indexOf("head")] ?? files.find((_, at) => kinds[at] !== "backbone");
+    complain("#head-message");
+    say("#open-head", "Opening…");
     try {
-      if (!head) throw new Error("open a backbone together with the .head that needs it");
-      [head, ...backbones].forEach(checkSize);
-      await this.add(head.name, { bytes: new Uint8Array(await head.arrayBuffer()), backbones });
+      if (!file) throw new Error("open a backbone together with the .head that needs it");
+      // A chosen file can change on the disk, and a copy cannot.
+      const copy = async (/** @type {File} */ file) => new Uint8Array(await checkSize(file).arrayBuffer());
+      const given = await Promise.all(files.filter((_, at) => kinds[at] === "backbone").map(copy));
+      const [bytes, backbones] = [await copy(file), given.map((bytes) => new Blob([bytes]))];
+      await this.#restored;
+      await this.#client.call("checkHead", { bytes, backbones: [...backbones, ...this.#backbones] });
+
+      const own = [...this.#own.values()];
+      const same = own.find((head) => head.id !== TAUGHT && indexedDB.cmp(head.bytes, bytes) === 0);
+      const isTaken = (/** @type {string} */ name) => [...own, ...this.#offered].some((head) => head.name === name);
+      const name = same?.name ?? firstFree(file.name, (number) => `${file.name} (${number})`, isTaken);
+      const kept = backbones.length > 0 ? backbones : (same?.backbones ?? []);
+      choose(this.#keep({ id: same?.id ?? `/${newId()}`, name, bytes, backbones: kept }));
     } catch (error) {
-      say("#message", describe(error, head?.name));
+      complain("#head-message", describe(error, file?.name));
     }
+    say("#open-head", "Open a .head");
   }
 
-  /**
-   * @param {string} name
-   * @param {() => Promise<HeadFiles>} source
-   */
-  #list(name, source) {
-    if (!this.#sources.has(name)) this.#select.add(new Option(name, name));
-    this.#sources.set(name, source);
+  /** By default, all of the visitor's own. */
+  forget(ids = [...this.#own.keys()]) {
+    const isChosen = ids.includes(this.#chosen);
+    for (const id of ids) {
+      this.#own.delete(id);
+      this.#loading.delete(id);
+      store.remove("heads", id);
+    }
+    this.#changed();
+    if (isChosen) this.#choices.set("head", undefined);
   }
 
-  /**
-   * @param {string} name
-   * @param {HeadFiles} files
-   */
-  async #use(name, files) {
-    const { classes, note } = await this.#client.call("useHead", files);
-    this.#current = name;
-    say("#head-note", `It knows ${classes} scenes. ${note}`);
-    this.#onChange();
+  /** One head may need a backbone that came with another. */
+  get #backbones() {
+    return [...this.#own.values()].flatMap(({ backbones }) => backbones);
+  }
+
+  /** @param {string} id */
+  async #load(id) {
+    const [own, file] = [this.#own.get(id), this.#offered.find(({ name }) => name === id)?.file];
+    if (own) return { bytes: own.bytes, backbones: this.#backbones };
+    if (!file) throw new Error("this site has no heads");
+    const onProgress = (/** @type {number} */ received) => showDownload(id, { what: id, received, total: file.bytes });
+    return { bytes: await load(file, onProgress).finally(() => showDownload(id)), backbones: [] };
+  }
+
+  /** @param {OwnHead} head */
+  #keep(head) {
+    this.#own.set(head.id, head);
+    this.#loading.delete(head.id);
+    store.put("heads", head);
+    // Or the browser may clear it when room is short.
+    navigator.storage?.persist?.();
+    this.#changed();
+    return head.id;
+  }
+
+  #changed() {
+    this.#show();
+    this.dispatchEvent(new Event("change"));
+  }
+
+  #show() {
+    const all = [...this.#offered.map(({ name }) => ({ id: name, name })), ...this.#own.values()];
+    // Rebuilding an open menu would close it.
+    if (all.length !== this.#select.length || all.some(({ id }, at) => id !== this.#select.options[at]?.value))
+      this.#select.replaceChildren(...all.map(({ id, name }) => new Option(name, id)));
+    this.#select.value = this.#chosen;
+    this.#select.disabled = this.#offered.length === 0;
+    find("#remove-head", HTMLElement).hidden = !this.#own.has(this.#chosen);
   }
 }

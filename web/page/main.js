@@ -1,70 +1,76 @@
-// Wires the page's controls to its parts.
+// Wires the page's controls to its parts. All of them work before anything has been downloaded.
 
-import { keepForOffline, readSite } from "./assets.js";
 import { Camera } from "./camera.js";
+import { Choices } from "./choices.js";
 import { Client } from "./client.js";
-import { describe, find, onFiles, say } from "./dom.js";
-import { Heads, kindOf } from "./heads.js";
+import { complain, find, onFiles, say } from "./dom.js";
+import { dropped, kindOf, photoOf, wireSamples } from "./files.js";
+import { Heads } from "./heads.js";
+import { keepForOffline } from "./offline.js";
 import { showDownload } from "./results.js";
-import { Lesson } from "./teach.js";
+import { Teacher } from "./teach.js";
 import { Viewer } from "./viewer.js";
 
-/** @import { Site } from "./assets.js" */
-
-/** @param {unknown} error */
-const complain = (error) => say("#message", describe(error));
-const clearMessage = () => say("#message", "");
-
-/** @param {Site} site */
-function startClient(site) {
-  return new Client(site, {
-    progress: showDownload,
-    leftGpu: (reason) => say("#message", `Running on the CPU, since WebGPU is not available: ${reason}.`),
+/** @param {Choices} choices */
+function startClient(choices) {
+  const [select, address] = [find("#engine", HTMLSelectElement), new URL(location.href)];
+  const client = new Client({
+    progress: (progress) => showDownload("/worker", progress),
+    leftGpu: (reason) => complain("#engine-message", `running on the CPU, since WebGPU is not available: ${reason}`),
     started(useGpu, build) {
       say("#engine-name", useGpu ? "WebGPU" : "CPU (wasm SIMD)");
-      // With no network this fails, and what an earlier visit kept stays as it is.
-      keepForOffline(site, build).then((kept) => document.body.toggleAttribute("data-kept", kept), console.warn);
+      keepForOffline(build, (state, isKept) => {
+        say("#offline", state);
+        document.body.toggleAttribute("data-kept", isKept);
+      });
     },
   });
-}
-
-/**
- * @param {Client} client
- * @param {Viewer} viewer
- */
-function wireEngine(client, viewer) {
-  const [select, address] = [find("#engine", HTMLSelectElement), new URL(location.href)];
-  select.value = address.searchParams.get("engine") ?? "";
-  select.value ||= "auto";
-  client.chooseEngine(select.value);
+  /** @type {string | undefined} */ let engine;
+  choices.addEventListener("change", () => {
+    select.value = address.searchParams.get("engine") ?? choices.now.engine ?? "";
+    select.value ||= "auto";
+    if (select.value === engine) return;
+    engine = select.value;
+    complain("#engine-message");
+    say("#engine-name", "Starting…");
+    client.chooseEngine(engine);
+  });
   select.addEventListener("change", () => {
     address.searchParams.set("engine", select.value);
     history.replaceState(null, "", address);
-    clearMessage();
-    say("#engine-name", "Ready");
-    client.chooseEngine(select.value);
-    viewer.refresh();
+    choices.set("engine", select.value);
   });
+  return client;
 }
 
-/**
- * @param {Camera} camera
- * @param {() => Promise<boolean>} ready
- */
-function wireCamera(camera, ready) {
-  find("#camera", HTMLElement).addEventListener("click", async () => {
-    if (camera.isOn) return camera.stop();
-    clearMessage();
-    if (await ready()) camera.start().catch(complain);
+/** @param {Choices} choices */
+function startCamera(choices) {
+  const camera = new Camera(choices);
+  find("#camera", HTMLElement).addEventListener("click", () => {
+    if (choices.now.source === "camera") choices.set("source", undefined);
+    else camera.start().catch((error) => complain("#message", error));
   });
-  camera.addEventListener("start", () => say("#camera", "Stop camera"));
-  camera.addEventListener("stop", () => say("#camera", "Start camera"));
-  camera.addEventListener("lost", () => complain("the camera was disconnected"));
+  choices.addEventListener("change", () => {
+    say("#camera", choices.now.source === "camera" ? "Stop camera" : "Start camera");
+    // Whatever a scene's row says of the camera is out of date once that starts again.
+    if (choices.now.source === "camera")
+      for (const row of document.querySelectorAll("#classes > li")) complain(".scene-message", undefined, row);
+  });
+  camera.addEventListener("lost", () => complain("#message", "the camera was disconnected"));
+  return camera;
 }
 
-/** @param {(files: File[]) => void} receive */
-function wireFiles(receive) {
+/** @param {{ choices: Choices, heads: Heads, teacher: Teacher }} parts */
+function wireFiles({ choices, heads, teacher }) {
+  const receive = async (/** @type {File[]} */ files) => {
+    const [[first], choose] = [files, choices.claim("source")];
+    if (!first) return;
+    const kind = await kindOf(first);
+    if (kind === "other") choose(photoOf(first));
+    else await (kind === "lesson" ? teacher.open(first) : heads.open(files));
+  };
   onFiles(find("#choose", HTMLButtonElement), find("#photo-file", HTMLInputElement), receive);
+  wireSamples((photo) => choices.set("source", photo));
   addEventListener("paste", (event) => {
     if (event.clipboardData?.files.length) receive([...event.clipboardData.files]);
   });
@@ -78,43 +84,23 @@ function wireFiles(receive) {
     // A scene that is being taught has taken it.
     if (event.defaultPrevented) return;
     event.preventDefault();
-    if (event.dataTransfer?.files.length) receive([...event.dataTransfer.files]);
-    else complain("that is a link and not a file; save the picture, or copy and paste it");
-  });
-  for (const button of document.querySelectorAll("#samples button")) {
-    const { src } = find("img", HTMLImageElement, button);
-    const fetchSample = async () => new File([await (await fetch(src)).blob()], src.slice(src.lastIndexOf("/") + 1));
-    button.addEventListener("click", () => fetchSample().then((photo) => receive([photo]), complain));
-  }
-}
-
-/** @param {Site} site */
-function start(site) {
-  const [client, camera] = [startClient(site), new Camera()];
-  const viewer = new Viewer(client, camera);
-  const heads = new Heads(site, client, () => viewer.refresh());
-  new Lesson(client, camera, heads);
-  wireEngine(client, viewer);
-
-  let loaded = heads.useSelected();
-  // If the first download failed, the next thing that the visitor does tries it again.
-  const ready = () => {
-    loaded = loaded.then((done) => done || heads.useSelected());
-    return loaded;
-  };
-  wireCamera(camera, ready);
-  onFiles(find("#open-head", HTMLButtonElement), find("#head-files", HTMLInputElement), async (files) => {
-    clearMessage();
-    await loaded;
-    heads.open(files);
-  });
-  wireFiles(async (files) => {
-    const [first] = files;
-    clearMessage();
-    if (!first || !(await ready())) return;
-    if ((await kindOf(first)) === "other") viewer.open(first);
-    else heads.open(files);
+    try {
+      const { samples, files } = dropped(event);
+      if (samples[0]) choices.set("source", samples[0]);
+      else if (files.length > 0) receive(files);
+      else throw new Error("that is a folder; drop one photo here, or the folder on a scene that you are teaching");
+    } catch (error) {
+      complain("#message", error);
+    }
   });
 }
 
-readSite().then(start).catch(complain);
+if (document.documentElement.className !== "unsupported") {
+  const choices = new Choices();
+  // These two hear of a change first, so the viewer finds them ready.
+  const [client, camera] = [startClient(choices), startCamera(choices)];
+  const parts = { choices, client, camera, heads: new Heads({ client, choices }) };
+  new Viewer(parts);
+  wireFiles({ ...parts, teacher: new Teacher(parts) });
+  choices.restore();
+}

@@ -26,14 +26,14 @@ export function showTags({ tags, familiar, doubt }) {
 export const chosenView = () => find("#views :checked", HTMLInputElement).value;
 
 /**
- * @param {Look | undefined} look
+ * @param {Partial<Look>} look
  * @param {boolean} live Whether the camera stands in for a missing picture.
  */
 export function showPicture(look, live) {
   const view = chosenView();
-  const image = (view === "evidence" && look?.heat) || look?.photo;
+  const image = (view === "evidence" && look.heat) || look.photo;
   let showing = live ? "video" : "nothing";
-  if (view === "slices" && look?.slices) {
+  if (view === "slices" && look.slices) {
     find("#slices", HTMLElement).replaceChildren(...inColumns(look.slices));
     showing = "slices";
   } else if (image) {
@@ -41,8 +41,8 @@ export function showPicture(look, live) {
     showing = "canvas";
   }
   find("#stage", HTMLElement).dataset.showing = showing;
-  const legend = look?.heat ? "Red speaks for the top label, and yellow most." : "This head gives no evidence map.";
-  say("#legend", look && view === "evidence" ? legend : "");
+  const legend = look.heat ? "Red speaks for the top label, and yellow most." : "This head gives no evidence map.";
+  say("#legend", look.wasExplained && view === "evidence" ? legend : "");
 }
 
 /**
@@ -59,11 +59,20 @@ function inColumns(views) {
   return columns;
 }
 
-/** @param {Progress} [progress] */
-export function showDownload(progress) {
-  find("#download", HTMLElement).hidden = !progress;
-  if (!progress) return;
-  const [received, total] = [progress.received, progress.total].map((bytes) => (bytes / 1e6).toFixed(1));
-  say("#download-label", `Downloading ${progress.what}: ${received} of ${total} MB`);
-  find("#download-bar", HTMLProgressElement).value = progress.received / progress.total;
+/** @type {Map<string, Progress>} */ const downloads = new Map();
+
+/**
+ * @param {string} key Tells apart downloads that go on at once.
+ * @param {Progress} [progress] Nothing, when it is over.
+ */
+export function showDownload(key, progress) {
+  if (progress) downloads.set(key, progress);
+  else downloads.delete(key);
+  const all = [...downloads.values()];
+  const sum = (/** @type {"received" | "total"} */ part) => all.reduce((sum, one) => sum + one[part], 0) / 1e6;
+  find("#download", HTMLElement).hidden = all.length === 0;
+  if (all.length === 0) return;
+  const names = all.map(({ what }) => what).join(" and ");
+  say("#download-label", `Downloading ${names}: ${sum("received").toFixed(1)} of ${sum("total").toFixed(1)} MB`);
+  find("#download-bar", HTMLProgressElement).value = sum("received") / sum("total");
 }

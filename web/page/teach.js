@@ -1,178 +1,219 @@
-// Collects examples of the visitor's own scenes, and trains a head on them.
+// The teaching card: from pictures and frames to examples, and from those to a head or a zip.
 
-import { checkSize } from "./client.js";
-import { describe, draw, find, newRow, onFiles, percent, say } from "./dom.js";
+import { complain, describe, find, onFiles, percent, pictures, say } from "./dom.js";
+import { checkSize, download } from "./files.js";
+import { fromFolders, LESSON_NAME, toFolders } from "./folders.js";
+import { Lesson, nameOf } from "./lesson.js";
+import { SceneRow } from "./scene-row.js";
+import { newId, store } from "./store.js";
 
 /**
  * @import { Camera } from "./camera.js"
+ * @import { Choices } from "./choices.js"
  * @import { Client } from "./client.js"
  * @import { Heads } from "./heads.js"
+ * @import { Scene } from "./lesson.js"
  * @import { Source } from "./worker.js"
- * @typedef {{ row: HTMLElement, examples: Set<Float32Array> }} Scene
  */
 
-const HEAD_NAME = "my-scenes.head";
 const SMALLEST_SCENE = 2;
 const FRAMES = 10;
 /** Long enough for a moving camera to see something new. */
 const FRAME_GAP_MS = 200;
-const MOST_COMPLAINTS = 5;
 
-/** @param {number} count */
-const pictures = (count) => `${count} picture${count === 1 ? "" : "s"}`;
+/** @param {string} selector */
+const button = (selector) => find(selector, HTMLButtonElement);
 
-/** @param {Scene} scene */
-const nameOf = (scene) => find(".name", HTMLInputElement, scene.row).value.trim().normalize("NFC");
-
-export class Lesson {
-  /** @type {Set<Scene>} */ #scenes = new Set();
-  /** Examples arrive, and training starts, in the order that they were asked for. @type {Promise<void>} */
-  #work = Promise.resolve();
-  #unsaved = false;
+export class Teacher {
+  #lesson = new Lesson();
+  /** @type {Map<Scene, SceneRow>} */ #rows = new Map();
+  /** Examples arrive in the order that they were asked for. @type {Promise<unknown>} */
+  #work = this.#lesson.restore();
+  /** The button whose work is going on. The others wait for it. @type {HTMLElement | undefined} */ #busy;
+  /** The lesson's signature when it was last saved as a zip. */
+  #saved = "[]";
   #client;
   #camera;
   #heads;
+  #choices;
 
-  /**
-   * @param {Client} client
-   * @param {Camera} camera
-   * @param {Heads} heads
-   */
-  constructor(client, camera, heads) {
+  /** @param {{ client: Client, camera: Camera, heads: Heads, choices: Choices }} parts */
+  constructor({ client, camera, heads, choices }) {
     this.#client = client;
     this.#camera = camera;
     this.#heads = heads;
-    this.#addScene();
-    this.#addScene();
-    find("#add-class", HTMLElement).addEventListener("click", () => this.#addScene().focus());
-    find("#train", HTMLElement).addEventListener("click", () => this.#inTurn(() => this.#train()));
-    find("#save", HTMLElement).addEventListener("click", () => {
-      this.#unsaved = false;
+    this.#choices = choices;
+    this.#lesson.addEventListener("change", () => {
+      complain("#teach-message");
+      this.#update();
     });
-    addEventListener("beforeunload", (event) => this.#unsaved && event.preventDefault());
-  }
-
-  /** @param {() => Promise<void>} work */
-  #inTurn(work) {
-    say("#teach-message", "");
-    this.#work = this.#work.then(work).catch((error) => {
-      say("#teach-status", "");
-      say("#teach-message", describe(error));
+    heads.addEventListener("change", () => this.#update());
+    button("#add-class").addEventListener("click", () => {
+      find(".name", HTMLElement, this.#rowOf(this.#lesson.addScene()).element).focus();
     });
-  }
-
-  /** @returns {HTMLElement} Its name field. */
-  #addScene() {
-    const row = find("#classes", HTMLElement).appendChild(newRow("#class-row"));
-    /** @type {Scene} */ const scene = { row, examples: new Set() };
-    const addFiles = (/** @type {File[]} */ files) => this.#inTurn(() => this.#addFiles(scene, files));
-    this.#scenes.add(scene);
-    onFiles(find(".add", HTMLButtonElement, row), find(".files", HTMLInputElement, row), addFiles);
-    row.addEventListener("drop", (event) => {
-      event.preventDefault();
-      addFiles([...(event.dataTransfer?.files ?? [])]);
+    button("#train").addEventListener("click", () => this.#act("#train", "Training…", () => this.#train()));
+    button("#save").addEventListener(
+      "click",
+      () => heads.taught && download(heads.taught.bytes, `${LESSON_NAME}.head`),
+    );
+    button("#save-lesson").addEventListener("click", () => this.#act("#save-lesson", "Saving…", () => this.#save()));
+    onFiles(button("#open-lesson"), find("#lesson-file", HTMLInputElement), ([file]) => file && this.open(file));
+    button("#forget").addEventListener("click", () => this.#act("#forget", "Forgetting…", () => this.#forget()));
+    store.addEventListener("error", () => {
+      say("#storage", "This browser is not keeping your lesson, perhaps for want of room. Save it before you leave.");
     });
-    find(".record", HTMLElement, row).addEventListener("click", () => this.#inTurn(() => this.#record(scene)));
-    find(".name", HTMLElement, row).addEventListener("input", () => this.#changed(scene));
-    find(".remove", HTMLElement, row).addEventListener("click", () => {
-      if (scene.examples.size > 0 && !confirm(`Remove this scene and its ${pictures(scene.examples.size)}?`)) return;
-      this.#scenes.delete(scene);
-      row.remove();
-      this.#changed(scene);
-      find("#add-class", HTMLElement).focus();
+    addEventListener("beforeunload", (event) => {
+      const isWorking = this.#busy || [...this.#rows.values()].some(({ waiting }) => waiting > 0);
+      if (isWorking || (!store.isSafe && this.#lesson.signature !== this.#saved)) event.preventDefault();
     });
-    say(".count", pictures(0), row);
-    return find(".name", HTMLElement, row);
-  }
-
-  /** @param {Scene} scene */
-  #changed(scene) {
-    say(".count", pictures(scene.examples.size), scene.row);
-    this.#unsaved = [...this.#scenes].some(({ examples }) => examples.size > 0);
-    if (!find("#save", HTMLElement).hidden) say("#teach-status", "Train again to take in your changes.");
   }
 
   /**
-   * @param {Scene} scene
-   * @param {File[]} files
+   * Adds a zip's pictures to the lesson.
+   * @param {File} file
    */
-  async #addFiles(scene, files) {
-    const complaints = [];
-    for (const file of files) {
+  async open(file) {
+    if (this.#busy) return complain("#teach-message", describe("open it again when this is done", file.name));
+    await this.#act("#open-lesson", "Opening…", async () => {
+      await this.#work;
       try {
-        checkSize(file);
-        await this.#study(scene, file);
+        const found = fromFolders(await this.#client.call("listArchive", checkSize(file)));
+        if (found.length === 0) throw new Error("it has no folders of pictures; put each scene in a folder of its own");
+        for (const { index, scene, name } of found) {
+          const row = this.#rowOf(this.#lesson.sceneNamed(scene, (unused) => this.#rowOf(unused).waiting === 0));
+          this.#add(row, name, () => this.#client.call("readArchive", index));
+        }
+        await this.#work;
+        await this.#client.call("closeArchive", undefined);
       } catch (error) {
-        complaints.push(describe(error, file.name));
+        throw describe(error, file.name);
       }
-    }
-    const more = complaints.splice(MOST_COMPLAINTS).length;
-    if (more > 0) complaints.push(`${more} more could not be added`);
-    if (complaints.length > 0) throw new Error(`Left out:\n${complaints.join("\n")}`);
+    });
   }
 
   /** @param {Scene} scene */
-  async #record(scene) {
-    await this.#camera.start();
-    for (let taken = 0; taken < FRAMES; taken += 1) {
-      const frame = await this.#camera.nextFrame();
-      if (!frame) return;
-      const gap = new Promise((resolve) => setTimeout(resolve, FRAME_GAP_MS));
-      await this.#study(scene, frame).finally(() => frame.close());
-      await gap;
-    }
+  #rowOf(scene) {
+    const known = this.#rows.get(scene);
+    if (known) return known;
+    const row = new SceneRow(scene, this.#lesson, {
+      add: (row, photos) => {
+        for (const { name, read } of photos) this.#add(row, name, read);
+      },
+      record: (row) => this.#occupy(row.button(".record"), "Recording…", () => this.#record(row), row),
+    });
+    this.#rows.set(scene, row);
+    find("#classes", HTMLElement).append(row.element);
+    return row;
+  }
+
+  #update() {
+    const { scenes, signature } = this.#lesson;
+    for (const scene of scenes) this.#rowOf(scene).update();
+    for (const [scene, row] of this.#rows)
+      if (!scenes.includes(scene) && this.#rows.delete(scene)) row.element.remove();
+    for (const one of document.querySelectorAll("#teach .exclusive")) one.ariaDisabled = String(Boolean(this.#busy));
+    const { taught } = this.#heads;
+    button("#save").hidden = taught?.signature !== signature;
+    const stale = taught && scenes.length > 0 ? "Train again to take in your changes." : "";
+    say("#teach-status", taught?.signature === signature ? (taught.summary ?? "") : stale);
   }
 
   /**
-   * @param {Scene} scene
-   * @param {Source} source
+   * @param {string} selector
+   * @param {string} doing
+   * @param {() => Promise<void>} work
    */
-  async #study(scene, source) {
-    const { features, thumbnail } = await this.#client.call("study", source);
-    // A twin would flatter the cross-validation, or teach one picture two names.
-    const isTwin = (/** @type {Float32Array} */ other) => other.every((value, at) => value === features[at]);
-    const holder = [...this.#scenes].find(({ examples }) => [...examples].some(isTwin));
-    if (holder === scene) return;
-    if (holder) throw new Error("another scene already has this picture");
+  #act(selector, doing, work) {
+    return this.#occupy(button(selector), doing, work, { complain: (error) => complain("#teach-message", error) });
+  }
 
-    const button = document.createElement("button");
-    button.ariaLabel = button.title = source instanceof File ? `Remove ${source.name}` : "Remove this frame";
-    button.append(draw(thumbnail));
-    button.addEventListener("click", () => {
-      scene.examples.delete(features);
-      button.remove();
-      this.#changed(scene);
-      find(".add", HTMLElement, scene.row).focus();
-    });
-    find(".examples", HTMLElement, scene.row).append(button);
-    scene.examples.add(features);
-    this.#changed(scene);
+  /**
+   * @param {HTMLElement} control It says what it is `doing` meanwhile.
+   * @param {string} doing
+   * @param {() => Promise<void>} work
+   * @param {{ complain: (error?: unknown) => void }} place
+   */
+  async #occupy(control, doing, work, place) {
+    if (this.#busy) return;
+    const label = control.textContent;
+    [this.#busy, control.textContent] = [control, doing];
+    place.complain();
+    this.#update();
+    await work().catch((error) => place.complain(error));
+    [this.#busy, control.textContent] = [undefined, label];
+    this.#update();
+  }
+
+  /**
+   * @param {SceneRow} row
+   * @param {string} name
+   * @param {() => Promise<Source>} read
+   */
+  #add(row, name, read) {
+    const study = async () => {
+      if (!this.#rows.has(row.scene)) return;
+      const studied = await this.#client.call("study", await read());
+      this.#lesson.add(row.scene, { ...studied, id: newId(), scene: row.scene.id, name });
+    };
+    row.waiting += 1;
+    row.update();
+    this.#work = this.#work.then(study).then(
+      () => row.settle(name),
+      (error) => row.settle(name, error),
+    );
+  }
+
+  /**
+   * The frames are taken now, however long the engine then takes over them.
+   * @param {SceneRow} row
+   */
+  async #record(row) {
+    const nextFrame = await this.#camera.start();
+    for (let taken = 1; taken <= FRAMES && this.#rows.has(row.scene); taken += 1) {
+      const frame = await nextFrame();
+      if (!frame) return;
+      this.#add(row, `frame-${new Date().toISOString().replace(/\D/g, "")}.jpg`, async () => frame);
+      row.button(".record").textContent = `Recording ${taken} of ${FRAMES}`;
+      await new Promise((resolve) => setTimeout(resolve, FRAME_GAP_MS));
+    }
   }
 
   async #train() {
-    const scenes = [...this.#scenes].filter((scene) => nameOf(scene) !== "" || scene.examples.size > 0);
-    const names = scenes.map(nameOf);
-    const small = scenes.find(({ examples }) => examples.size < SMALLEST_SCENE);
-    if (scenes.length < 2) throw new Error("it needs two or more scenes to tell apart");
-    if (names.includes("")) throw new Error("give each scene a name");
-    if (new Set(names).size < names.length) throw new Error("two scenes have the same name");
+    const choose = this.#choices.claim("head");
+    await this.#work;
+    if (this.#lesson.used.length < 2) throw new Error("it needs two or more scenes to tell apart");
+    const [scenes, { signature }] = [this.#lesson.named(), this.#lesson];
+    const small = scenes.find(({ examples }) => examples.length < SMALLEST_SCENE);
     if (small) throw new Error(`“${nameOf(small)}” needs at least ${pictures(SMALLEST_SCENE)}`);
 
-    say("#teach-status", "Training…");
-    const labels = scenes.flatMap((scene) => Array.from(scene.examples, () => nameOf(scene)));
-    const features = scenes.flatMap(({ examples }) => [...examples]);
-    const { bytes, accuracy, cautions } = await this.#client.call("train", { labels, features });
-    await this.#heads.add(HEAD_NAME, { bytes, backbones: [] });
+    const labels = scenes.flatMap((scene) => scene.examples.map(() => nameOf(scene)));
+    const examples = scenes.flatMap(({ examples }) => examples);
+    const recipe = await this.#client.call("recipe", undefined);
+    for (const example of examples.filter((example) => example.recipe !== recipe))
+      this.#lesson.revise(example, await this.#client.call("study", example.file));
+    const features = examples.map(({ features }) => features);
+    const { bytes, accuracy, isNearChance, cautions } = await this.#client.call("train", { labels, features });
+    const summary =
+      `${isNearChance ? "Could not tell apart" : "Learned"} ${scenes.length} scenes from ${pictures(labels.length)}, ` +
+      `with ${percent(accuracy)} right in cross-validation. ` +
+      `${cautions.join(". ") || "Try it on a new photo or the camera"}.`;
+    choose(this.#heads.keepTaught({ bytes, signature, summary }));
+    find("#teach-status", HTMLElement).scrollIntoView({ block: "nearest" });
+  }
 
-    const link = find("#save", HTMLAnchorElement);
-    URL.revokeObjectURL(link.href);
-    link.href = URL.createObjectURL(new Blob([bytes], { type: "application/octet-stream" }));
-    link.download = HEAD_NAME;
-    link.hidden = false;
-    say(
-      "#teach-status",
-      `Learned ${scenes.length} scenes from ${pictures(labels.length)}, with ${percent(accuracy)} right in ` +
-        `cross-validation. ${cautions.join(". ") || "Try it on a new photo or the camera"}.`,
-    );
+  async #save() {
+    await this.#work;
+    const [files, { signature }] = [toFolders(this.#lesson.named()), this.#lesson];
+    if (files.length === 0) throw new Error("there are no pictures to save yet");
+    download(await this.#client.call("packArchive", files), `${LESSON_NAME}.zip`);
+    this.#saved = signature;
+  }
+
+  async #forget() {
+    if (!confirm("Remove every scene and picture, and the heads that you trained or opened, from this device?")) return;
+    for (const scene of this.#lesson.scenes) this.#lesson.removeScene(scene);
+    this.#heads.forget();
+    await store.clear();
+    await this.#lesson.restore();
   }
 }

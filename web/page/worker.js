@@ -1,15 +1,22 @@
 // Everything that touches wasm. client.js sends one call at a time.
 
 import { load, loadPieces, locate } from "./assets.js";
+import { checkSize, LARGEST_FILE } from "./files.js";
+import { Helper } from "./workers.js";
 
 /**
  * @import * as Hdf from "./engine/cpu/hdf.js"
  * @import { Build, Site } from "./assets.js"
  * @typedef {Blob | ImageBitmap} Source A file, or a camera's frame.
- * @typedef {{ bytes: Uint8Array<ArrayBuffer>, backbones: File[] }} HeadFiles With any backbones that came with it.
- * @typedef {Hdf.Judged & { ms: number, photo?: ImageData, heat?: ImageData, slices?: ImageData[] }} Look
+ * @typedef {{ bytes: Uint8Array<ArrayBuffer>, backbones: Blob[] }} HeadFiles With any backbones that came with it.
+ * @typedef {Hdf.Judged & { ms: number, wasExplained: boolean, photo?: ImageData, heat?: ImageData, slices?: ImageData[] }} Look
+ * @typedef {object} Studied
+ * @property {Blob} file The picture, or a smaller copy. The features are of this.
+ * @property {ImageData} thumbnail
+ * @property {Float32Array} features
+ * @property {string} recipe Which head's they are.
  * @typedef {{ what: string, received: number, total: number }} Progress
- * @typedef {"input" | "decoder" | "engine"} Fault After the last two, this worker is of no further use.
+ * @typedef {"input" | "script" | "decoder" | "engine"} Fault After any but the first, this worker is of no further use.
  * @typedef {{ result: unknown, leftGpu: boolean } | { progress: Progress } | { error: string, fault: Fault }} Reply
  */
 
@@ -17,6 +24,11 @@ const PREVIEW_SIDE = 960;
 const THUMBNAIL_SIDE = 96;
 /** The core's own limit, which holds for what the browser decodes too. */
 const MOST_PIXELS = 250e6;
+/** iOS is reported to allow a canvas 16.7 megapixels, which a phone's photo can pass. */
+const LONGEST_CANVAS = 2560;
+/** A lesson keeps a larger file as a JPEG of up to this side. */
+const LARGEST_KEPT = 1e6;
+const COPY_SIDE = 1024;
 
 /** @type {typeof Hdf} */ let hdf;
 /** @type {Site} */ let site;
@@ -24,7 +36,10 @@ const MOST_PIXELS = 250e6;
 /** @type {Hdf.Head | undefined} */ let chosen;
 /** The head whose recipe a taught one takes. @type {Hdf.Head | undefined} */ let template;
 /** What a trap would be blamed on. @type {Fault} */ let suspect = "engine";
-const held = new Set();
+/** Backbones by identity. @type {Map<string, Blob>} */ const held = new Map();
+/** What helpers are started from, unless the GPU does the work. @type {Build | undefined} */ let sharedBuild;
+/** With how many backbones they hold. */ let team = { helpers: /** @type {Helper[]} */ ([]), backbones: 0 };
+/** @type {Hdf.Archive | undefined} */ let archive;
 
 /** @param {Reply} message */
 const reply = (message) => postMessage(message);
@@ -33,50 +48,78 @@ const reply = (message) => postMessage(message);
 const progressOf = (what) => (/** @type {number} */ received, /** @type {number} */ total) =>
   reply({ progress: { what, received, total } });
 
-/** @param {ImageBitmap} bitmap */
-function fromBitmap(bitmap) {
-  const { width, height } = bitmap;
-  if (width * height > MOST_PIXELS)
-    throw new Error(`too large: ${width}x${height} is over the limit of 250 megapixels`);
+/** @param {Blob} file */
+async function bytesOf(file) {
+  const failed = () => Promise.reject(new Error("it cannot be read; it may be a folder, or have been moved"));
+  return new Uint8Array(await file.arrayBuffer().catch(failed));
+}
+
+/**
+ * @param {number} width
+ * @param {number} height
+ */
+function newCanvas(width, height) {
   const context = new OffscreenCanvas(width, height).getContext("2d", { willReadFrequently: true });
   if (!context) throw new Error("the picture is too large for this browser");
-  context.fillStyle = "white";
+  return context;
+}
+
+/** @param {ImageBitmap} bitmap */
+function fromBitmap(bitmap) {
+  if (bitmap.width * bitmap.height > MOST_PIXELS)
+    throw new Error(`too large: ${bitmap.width}x${bitmap.height} is over the limit of 250 megapixels`);
+  const scale = Math.min(1, LONGEST_CANVAS / Math.max(bitmap.width, bitmap.height));
+  const [width, height] = [Math.ceil(scale * bitmap.width), Math.ceil(scale * bitmap.height)];
+  const context = Object.assign(newCanvas(width, height), { fillStyle: "white", imageSmoothingQuality: "high" });
   context.fillRect(0, 0, width, height);
-  context.drawImage(bitmap, 0, 0);
+  context.drawImage(bitmap, 0, 0, width, height);
   bitmap.close();
   return hdf.Picture.fromImageData(context.getImageData(0, 0, width, height));
 }
 
-/** @param {Source} source */
-async function decode(source) {
-  if (!(source instanceof Blob)) return fromBitmap(source);
+/**
+ * @param {Source} source
+ * @param {Hdf.Head} head
+ * @returns {Promise<[Hdf.Picture, boolean]>} With whether the core decoded it, as `edge-cli` then can.
+ */
+async function decode(source, head) {
+  if (!(source instanceof Blob)) return [fromBitmap(source), false];
   try {
-    return hdf.Picture.decode(new Uint8Array(await source.arrayBuffer()));
+    return [hdf.Picture.decode(await bytesOf(source), head.detail), true];
   } catch (error) {
     if (!(error instanceof Error && error.name === "NotSupportedError")) throw error;
-    return fromBitmap(await createImageBitmap(source).catch(() => Promise.reject(error)));
+    return [fromBitmap(await createImageBitmap(source).catch(() => Promise.reject(error))), false];
   }
 }
 
 /**
  * @template T
  * @param {Source} source
- * @param {(picture: Hdf.Picture) => Promise<T>} work
+ * @param {Hdf.Head} head
+ * @param {(picture: Hdf.Picture, isPortable: boolean) => Promise<T>} work
  */
-async function withPicture(source, work) {
+async function withPicture(source, head, work) {
   suspect = "decoder";
-  const picture = await decode(source);
+  const [picture, isPortable] = await decode(source, head);
   suspect = "engine";
   try {
-    return await work(picture);
+    return await work(picture, isPortable);
   } finally {
     picture.free();
   }
 }
 
+/** @param {Hdf.Picture} picture */
+function copyOf(picture) {
+  const pixels = picture.preview(Math.min(COPY_SIDE, picture.longest));
+  const context = newCanvas(pixels.width, pixels.height);
+  context.putImageData(pixels, 0, 0);
+  return context.canvas.convertToBlob({ type: "image/jpeg", quality: 0.92 });
+}
+
 /** @param {Blob[]} files */
 async function addBackbones(files) {
-  for (const file of files) held.add(await tagger.addBackbone(new Uint8Array(await file.arrayBuffer())));
+  for (const file of files) held.set(await tagger.addBackbone(await bytesOf(file)), file);
 }
 
 /** @param {Hdf.BackboneNeed} need */
@@ -99,14 +142,36 @@ async function prepare({ bytes, backbones }) {
   const lacking = head.backbones.filter(({ identity }) => !held.has(identity));
   await addBackbones(await loadPieces(lacking.flatMap(offered), progressOf("the backbones")));
   if (!tagger.canRun(head)) throw new Error("the head's backbone was imported with another input convention");
+  if (head.views > 1) await gatherHelpers();
   await tagger.start();
   return head;
 }
 
-async function teachingHead() {
+async function gatherHelpers() {
+  if (!sharedBuild || team.backbones === held.size) return;
+  for (const helper of team.helpers) helper.stop();
+  const setup = {
+    script: locate(sharedBuild.script),
+    wasm: await loadEngine(sharedBuild),
+    backbones: [...held.values()],
+  };
+  team = { helpers: Helper.forSpareCores(setup), backbones: held.size };
+  tagger.shareWith(team.helpers.map(({ help }) => help));
+}
+
+/** @param {Build} build */
+const loadEngine = ({ wasm }) => load(wasm, (bytes) => progressOf("the engine")(bytes, wasm.bytes));
+
+function teachingFile() {
   const shipped = site.heads.find(({ name }) => name === "places100-fast");
   if (!shipped) throw new Error("this site has no head to teach from");
-  template ??= await prepare({ bytes: await load(shipped.file), backbones: [] });
+  return shipped.file;
+}
+
+async function teachingHead() {
+  const file = teachingFile();
+  const onProgress = (/** @type {number} */ bytes) => progressOf("the head to teach from")(bytes, file.bytes);
+  template ??= await prepare({ bytes: await load(file, onProgress), backbones: [] });
   return template;
 }
 
@@ -114,10 +179,17 @@ const calls = {
   /** @param {{ site: Site, build: Build, useGpu: boolean }} options */
   async start(options) {
     site = options.site;
+    suspect = "script";
     hdf = await import(locate(options.build.script));
-    const { wasm } = options.build;
-    await hdf.default({ module_or_path: await load(wasm, (bytes) => progressOf("the engine")(bytes, wasm.bytes)) });
+    suspect = "engine";
+    await hdf.default({ module_or_path: await loadEngine(options.build) });
+    sharedBuild = options.useGpu ? undefined : options.build;
     tagger = options.useGpu ? await hdf.Tagger.webgpu() : hdf.Tagger.cpu();
+  },
+
+  /** @param {HeadFiles} files */
+  async checkHead(files) {
+    (await prepare(files)).free();
   },
 
   /** @param {HeadFiles} files */
@@ -135,29 +207,73 @@ const calls = {
   async look(wanted) {
     const [head, start] = [chosen, performance.now()];
     if (!head) throw new Error("no head is loaded; choose one");
-    return withPicture(wanted.source, async (picture) => ({
+    return withPicture(wanted.source, head, async (picture) => ({
       ...(wanted.heat ? await tagger.explain(head, picture) : await tagger.judge(head, picture)),
       ms: performance.now() - start,
+      wasExplained: wanted.heat,
       photo: wanted.photo ? picture.preview(PREVIEW_SIDE) : undefined,
       slices: wanted.slices ? head.slices(picture) : undefined,
     }));
   },
 
-  /** @param {Source} source */
+  /**
+   * @param {Source} source
+   * @returns {Promise<Studied>}
+   */
   async study(source) {
     const head = await teachingHead();
-    return withPicture(source, async (picture) => ({
+    const file = await withPicture(source, head, async (picture, isPortable) =>
+      isPortable && source instanceof Blob && source.size <= LARGEST_KEPT
+        ? new Blob([await bytesOf(source)], { type: source.type })
+        : copyOf(picture),
+    );
+    return withPicture(file, head, async (picture) => ({
+      file,
       features: await tagger.features(head, picture),
       thumbnail: picture.preview(THUMBNAIL_SIDE),
+      recipe: teachingFile().path,
     }));
   },
+
+  recipe: async () => teachingFile().path,
 
   /** @param {{ labels: string[], features: Float32Array[] }} examples */
   async train({ labels, features }) {
     const head = (await teachingHead()).retrain(labels, features);
-    const trained = { bytes: head.toBytes(), accuracy: head.accuracy, cautions: head.cautions };
+    const trained = {
+      bytes: head.toBytes(),
+      accuracy: head.accuracy,
+      isNearChance: head.isNearChance,
+      cautions: head.cautions,
+    };
     head.free();
     return trained;
+  },
+
+  /** @param {{ path: string, file: Blob }[]} files */
+  async packArchive(files) {
+    const contents = await Promise.all(files.map(({ file }) => bytesOf(file)));
+    return hdf.Archive.pack(
+      files.map(({ path }) => path),
+      contents,
+    );
+  },
+
+  /** @param {Blob} file It stays open. */
+  async listArchive(file) {
+    archive = hdf.Archive.open(await bytesOf(file));
+    return archive.paths;
+  },
+
+  /** @param {number} index */
+  async readArchive(index) {
+    if (!archive) throw new Error("the engine was restarted; open the zip again");
+    return checkSize(new Blob([archive.read(index, LARGEST_FILE + 1)]));
+  },
+
+  async closeArchive() {
+    archive?.free();
+    archive = undefined;
   },
 };
 
@@ -166,7 +282,8 @@ const calls = {
 /** @param {unknown} error */
 function fail(error) {
   const text = error instanceof Error ? error.message : String(error);
-  const broken = error instanceof WebAssembly.RuntimeError || text.startsWith("the GPU engine failed");
+  const broken =
+    suspect === "script" || error instanceof WebAssembly.RuntimeError || text.startsWith("the GPU engine failed");
   reply({ error: text, fault: broken ? suspect : "input" });
 }
 

@@ -60,6 +60,24 @@ impl Head {
         self.0.cautions()
     }
 
+    /// Whether that figure is little better than guessing.
+    #[wasm_bindgen(getter, js_name = isNearChance)]
+    pub fn is_near_chance(&self) -> bool {
+        self.0.is_near_chance()
+    }
+
+    /// For `Picture.decode`: the pixels that it needs on each side.
+    #[wasm_bindgen(getter)]
+    pub fn detail(&self) -> u32 {
+        self.0.detail()
+    }
+
+    /// The passes that a picture takes.
+    #[wasm_bindgen(getter)]
+    pub fn views(&self) -> usize {
+        self.deep().recipe().views()
+    }
+
     /// What a tagger must hold to run this head.
     #[wasm_bindgen(getter, unchecked_return_type = "BackboneNeed[]")]
     pub fn backbones(&self) -> Result<JsValue, JsError> {

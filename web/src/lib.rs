@@ -1,6 +1,8 @@
 //! `hdf-core` for JavaScript. `docs/browser.md` has an example.
 
+mod archive;
 mod head;
+mod helpers;
 mod picture;
 mod tagger;
 
@@ -16,6 +18,7 @@ const TYPES: &str = r#"
 export interface Tag { label: string; score: number }
 export interface Judged { tags: Tag[]; familiar: boolean; doubt: string }
 export interface Explained extends Judged { heat?: ImageData }
+export type Helper = (request: Uint8Array) => Promise<Uint8Array>;
 export interface BackboneNeed { kind: "object" | "scene"; identity: string }
 "#;
 

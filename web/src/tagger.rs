@@ -5,10 +5,13 @@ use hdf_core::engine::{CpuEngine, Engine, Readout, Request};
 use hdf_core::engine::{Gpu, with_cpu_fallback};
 use hdf_core::views::{View, ViewGroup};
 use hdf_core::{Backbone, Network, Prediction, Tag};
+use js_sys::Function;
+use send_wrapper::SendWrapper;
 use serde::Serialize;
 use wasm_bindgen::prelude::*;
 
 use crate::head::Head;
+use crate::helpers::Helped;
 use crate::picture::{ImageData, Picture};
 use crate::to_js;
 
@@ -20,6 +23,7 @@ pub struct Tagger {
     gpu: Option<Gpu>,
     gpu_failure: Arc<OnceLock<String>>,
     network: Network,
+    helpers: Vec<Function>,
     /// For the network as it stands.
     started: Option<hdf_core::Tagger>,
 }
@@ -55,6 +59,18 @@ impl Tagger {
             self.network.add(backbone);
         }
         Ok(id.to_string())
+    }
+
+    /// On the CPU, each gets a share of every picture's views, to pass to [`Self::help`] of a tagger with the same
+    /// backbones in another worker. If one fails, its share is done here.
+    #[wasm_bindgen(js_name = shareWith)]
+    pub fn share_with(&mut self, #[wasm_bindgen(unchecked_param_type = "Helper[]")] helpers: Vec<Function>) {
+        (self.helpers, self.started) = (helpers, None);
+    }
+
+    /// Does another tagger's share.
+    pub async fn help(&mut self, request: Vec<u8>) -> Result<Vec<u8>, JsError> {
+        Ok(postcard::to_stdvec(&self.started().await?.engine().submit(postcard::from_bytes(&request)?).await?)?)
     }
 
     /// Prepares the weights and compiles the kernels, which the next picture would otherwise wait for.
@@ -132,6 +148,6 @@ impl Tagger {
             let report = move |error: &hdf_core::Error| _ = failure.set(error.to_string());
             return with_cpu_fallback(&self.network, gpu.portable_engine(&self.network), report);
         }
-        Box::new(CpuEngine::new(&self.network))
+        Box::new(Helped { own: CpuEngine::new(&self.network), helpers: SendWrapper::new(self.helpers.clone()) })
     }
 }

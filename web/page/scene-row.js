@@ -1,0 +1,122 @@
+// One scene's part of the page: its name, its examples, and what went wrong with them.
+
+import { complain, describe, draw, find, newRow, onFiles, pictures, say } from "./dom.js";
+import { dropped, photoOf, photosIn } from "./files.js";
+
+/**
+ * @import { Photo } from "./choices.js"
+ * @import { Example, Lesson, Scene } from "./lesson.js"
+ * @typedef {{ add: (row: SceneRow, photos: Photo[]) => void, record: (row: SceneRow) => void }} Actions
+ */
+
+export class SceneRow {
+  element = newRow("#class-row");
+  /** Pictures that are on their way to becoming examples. */
+  waiting = 0;
+  /** @type {Map<Example, HTMLElement>} */ #shown = new Map();
+  /** @type {Example[]} */ #removed = [];
+  /** Causes by file name. @type {Map<string, string>} */ #leftOut = new Map();
+  scene;
+  #lesson;
+
+  /**
+   * @param {Scene} scene
+   * @param {Lesson} lesson
+   * @param {Actions} actions
+   */
+  constructor(scene, lesson, actions) {
+    this.scene = scene;
+    this.#lesson = lesson;
+    const name = find(".name", HTMLInputElement, this.element);
+    name.addEventListener("input", () => lesson.rename(scene, name.value));
+    onFiles(this.button(".add"), find(".files", HTMLInputElement, this.element), (files) =>
+      actions.add(this, files.map(photoOf)),
+    );
+    this.element.addEventListener("drop", (event) =>
+      this.#attempt(async () => {
+        event.preventDefault();
+        const { samples, files, folders } = dropped(event);
+        const photos = [...samples, ...files.map(photoOf), ...(await Promise.all(folders.map(photosIn))).flat()];
+        if (photos.length === 0) throw new Error("there are no pictures in that folder");
+        actions.add(this, photos);
+      }),
+    );
+    this.button(".record").addEventListener("click", () => actions.record(this));
+    this.button(".undo").addEventListener("click", () => this.#attempt(async () => this.#undo()));
+    this.button(".dismiss").addEventListener("click", () => {
+      this.#leftOut.clear();
+      this.update();
+      this.button(".add").focus();
+    });
+    this.button(".remove").addEventListener("click", () => {
+      const count = scene.examples.length + this.waiting;
+      if (count > 0 && !confirm(`Remove this scene and its ${pictures(count)}?`)) return;
+      lesson.removeScene(scene);
+      find("#add-class", HTMLElement).focus();
+    });
+  }
+
+  /** @param {string} selector */
+  button(selector) {
+    return find(selector, HTMLButtonElement, this.element);
+  }
+
+  /** @param {unknown} [error] */
+  complain(error) {
+    complain(".scene-message", error, this.element);
+  }
+
+  /**
+   * @param {string} name Of a picture that is no longer waiting.
+   * @param {unknown} [error]
+   */
+  settle(name, error) {
+    this.waiting -= 1;
+    if (error) this.#leftOut.set(name, describe(error, name));
+    else this.#leftOut.delete(name);
+    this.update();
+  }
+
+  update() {
+    const [{ examples, name }, field] = [this.scene, find(".name", HTMLInputElement, this.element)];
+    if (field.value !== name) field.value = name;
+    say(".count", pictures(examples.length) + (this.waiting > 0 ? `, adding ${this.waiting}…` : ""), this.element);
+    this.button(".undo").hidden = this.#removed.length === 0;
+    find(".left-out", HTMLElement, this.element).hidden = this.#leftOut.size === 0;
+    say(".causes", [...this.#leftOut.values()].join("\n"), this.element);
+
+    const shown = new Map(examples.map((example) => [example, this.#shown.get(example) ?? this.#thumbnail(example)]));
+    for (const [example, thumbnail] of this.#shown) if (!shown.has(example)) thumbnail.remove();
+    const list = find(".examples", HTMLElement, this.element);
+    for (const [at, thumbnail] of [...shown.values()].entries())
+      if (thumbnail.parentNode !== list) list.insertBefore(thumbnail, list.children[at] ?? null);
+    this.#shown = shown;
+  }
+
+  /** @param {Example} example */
+  #thumbnail(example) {
+    const item = newRow("#example");
+    draw(example.thumbnail, find("canvas", HTMLCanvasElement, item));
+    const button = find("button", HTMLButtonElement, item);
+    button.ariaLabel = button.title = `Remove ${example.name}`;
+    button.addEventListener("click", () => {
+      this.#removed.push(example);
+      this.#lesson.remove(this.scene, example);
+      this.button(".undo").focus();
+    });
+    return item;
+  }
+
+  #undo() {
+    const example = this.#removed.pop();
+    if (this.#removed.length === 0) this.button(".add").focus();
+    this.update();
+    if (example) this.#lesson.add(this.scene, example);
+  }
+
+  /** @param {() => Promise<void>} work */
+  #attempt(work) {
+    this.complain();
+    work().catch((error) => this.complain(error));
+  }
+}
