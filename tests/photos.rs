@@ -224,14 +224,14 @@ fn heic_and_avif_name_the_remedy() {
 fn a_large_jpeg_is_decoded_small_and_reads_as_at_full_size() {
     let sandbox = Sandbox::new();
     let photo = image::open(crate::support::fixture("pagoda.jpg")).unwrap().into_rgb8();
-    let tiled = image::RgbImage::from_fn(1283, 1031, |x, y| photo[(x % photo.width(), y % photo.height())]);
+    let tiled = image::RgbImage::from_fn(1284, 1032, |x, y| photo[(x % photo.width(), y % photo.height())]);
     tiled.save(sandbox.path("large.jpg")).unwrap();
     let bytes = sandbox.read("large.jpg");
     let reduced = |least| hdf_core::Picture::read_reduced(std::io::Cursor::new(&bytes), least, &mut |_| {}).unwrap();
-    assert_eq!([128, 300, 600].map(|least| reduced(least).size()), [(161, 129), (482, 387), (1283, 1031)]);
+    assert_eq!([128, 300, 600].map(|least| reduced(least).size()), [(321, 258), (642, 516), (1284, 1032)]);
 
-    reduced(u32::MAX).resized(1283, 1031).save(sandbox.path("full.png")).unwrap();
-    for side in [77, 103] {
+    reduced(u32::MAX).resized(1284, 1032).save(sandbox.path("full.png")).unwrap();
+    for side in [51, 103] {
         let rows = sandbox.features(&format!("large.jpg full.png --raw --taps pool5 --side {side}"));
         assert!(rows[0] != rows[1] && cosine(&rows[0], &rows[1]) > 0.999, "{}", cosine(&rows[0], &rows[1]));
     }

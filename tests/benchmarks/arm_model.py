@@ -15,7 +15,9 @@ ITERATIONS = 50
 
 
 def innermost_loops(library: str) -> Iterator[list[str]]:
-    listing = subprocess.check_output(["llvm-objdump", "-dC", "--no-show-raw-insn", "--mattr=+fullfp16", library], text=True)
+    listing = subprocess.check_output(
+        ["llvm-objdump", "-dC", "--no-show-raw-insn", "--mattr=+fullfp16", library], text=True
+    )
     for function in listing.split("\n\n"):
         if "engine::cpu" not in function.partition("\n")[0]:
             continue
@@ -58,7 +60,10 @@ def main() -> None:
     for kind, loop in sorted(largest.items()):
         arithmetic = [text for text in loop if ARITHMETIC.match(text)]
         # With no instruction waiting for another.
-        alone = [re.sub(r"v\d+", f"v{16 + at % 16}", re.sub(r", v\d+", ", v0", text), count=1) for at, text in enumerate(arithmetic)]
+        alone = [
+            re.sub(r"v\d+", f"v{16 + at % 16}", re.sub(r", v\d+", ", v0", text), count=1)
+            for at, text in enumerate(arithmetic)
+        ]
         cells = []
         for name, core in CORES.items():
             if not (core == "cortex-a57" and "f16" in kind):

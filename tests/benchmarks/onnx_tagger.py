@@ -4,6 +4,7 @@ It decodes each photo and runs that many views. It has no head, which favours it
 """
 
 import sys
+from typing import IO
 
 import numpy as np
 import onnxruntime
@@ -19,9 +20,11 @@ def prepare(photo: Image.Image, side: int) -> Floats:
     return np.ascontiguousarray(scaled.transpose(2, 0, 1), dtype=np.float32)
 
 
-def views(path: str, side: int, count: int) -> Floats:
+def views(path: str | IO[bytes], side: int, count: int) -> Floats:
     """The whole picture, and then its quadrants over and over in place of other slices."""
     with Image.open(path) as photo:
+        # A large JPEG is decoded reduced, as edge-cli does.
+        photo.draft("RGB", (5 * side, 5 * side))
         whole = prepare(photo, side)
         if count == 1:
             return whole[None]

@@ -1,6 +1,6 @@
 """The peer of `edge-cli watch`, in ffmpeg, Pillow and ONNX Runtime: onnx_watcher.py MODEL ADDRESS
 
-It runs the newest 720p frame through the one view of `places100-fast`, and prints that frame's number.
+It runs the newest frame, at 720p, through the one view of `places100-fast`, and prints that frame's number.
 It has no head and no smoothing, which favours it.
 """
 
@@ -30,7 +30,7 @@ def main() -> None:
         "-i",
         sys.argv[2],
         "-vf",
-        "settb=1,setpts=N",
+        "scale=1280:720:flags=area,settb=1,setpts=N",
         "-r",
         "1",
     ]

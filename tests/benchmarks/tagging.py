@@ -23,8 +23,8 @@ def write_twelve_megapixels(path: Path) -> None:
 def main() -> None:
     peer = Path(__file__).with_name("onnx_tagger.py")
     tools: dict[str, list[str | Path]] = {
-        "edge-cli, places100": [EDGE_CLI, "tag"],
-        "edge-cli, places100-fast": [EDGE_CLI, "tag", "--head=places100-fast"],
+        "edge-cli, places100": [EDGE_CLI, "tag", "--no-cache"],
+        "edge-cli, places100-fast": [EDGE_CLI, "tag", "--no-cache", "--head=places100-fast"],
         "Pillow and ONNX Runtime int8": [sys.executable, peer, peers.onnx_int8(), "128", "5"],
     }
     with tempfile.TemporaryDirectory() as folder:
@@ -32,6 +32,7 @@ def main() -> None:
         write_twelve_megapixels(large)
         jobs = [
             (f"One 12-megapixel JPEG of {large.stat().st_size / 1e6:.1f} MB", [large], 9),
+            ("100 of them", [large] * 100, 1),
             ("100 JPEGs of 640x427", [SAMPLE] * 100, 1),
             ("1,000 of them", [SAMPLE] * 1000, 1),
         ]

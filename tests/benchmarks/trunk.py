@@ -1,4 +1,4 @@
-"""Times one 224x224 trunk pass in edge-cli, ONNX Runtime, OpenVINO and ncnn, taking turns."""
+"""Times one trunk pass in edge-cli, ONNX Runtime, OpenVINO and ncnn, taking turns."""
 
 import argparse
 import json
@@ -78,19 +78,27 @@ def our_pool5() -> Floats:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--threads", type=int, default=os.cpu_count())
-    threads: int = parser.parse_args().threads
-    pixels = prepare(Image.open(PHOTO), 224)
+    parser.add_argument("--side", type=int, default=224)
+    parser.add_argument(
+        "--avx2", action="store_true", help="hold edge-cli and OpenVINO to it, and leave out the others"
+    )
+    options = parser.parse_args()
+    threads: int = options.threads
+    pixels = prepare(Image.open(PHOTO), options.side)
+    ours = ["bench", f"--threads={threads}", f"--runs={RUNS}", "--preset=fast", f"--side={options.side}"]
+    if options.avx2:
+        os.environ["ONEDNN_MAX_CPU_ISA"] = "AVX2"
+        ours.append("--instructions=AVX2")
     passes = {
         f"ncnn {ncnn.__version__}, f32": ncnn_pass(pixels, threads),
         f"ONNX Runtime {onnxruntime.__version__}, int8": onnx_pass(peers.onnx_int8(), pixels, threads),
         f"ONNX Runtime {onnxruntime.__version__}, f32": onnx_pass(peers.onnx_f32(), pixels, threads),
-    } | dict([openvino_pass(pixels, threads)])
+    }
+    passes = ({} if options.avx2 else passes) | dict([openvino_pass(pixels, threads)])
     outputs = {"edge-cli": our_pool5()} | {name: run() for name, run in passes.items()}
     times: dict[str, list[float]] = {name: [] for name in outputs}
     for _ in range(ROUNDS):
-        times["edge-cli"].append(
-            edge_cli("bench", f"--threads={threads}", f"--runs={RUNS}", "--preset=fast")["pass_ms"]
-        )
+        times["edge-cli"].append(edge_cli(*ours)["batch_ms"])
         for name, run in passes.items():
             times[name].append(median_ms(run))
             # Idle workers spin for a while, which would slow the next engine.
@@ -102,7 +110,8 @@ def main() -> None:
     best = {name: min(rounds) for name, rounds in times.items()}
     for name, output in outputs.items():
         cosine = output @ golden / np.linalg.norm(output) / np.linalg.norm(golden)
-        print(f"{name:32}{medians[name]:7.1f} ms, best round {best[name]:6.1f}   cosine to the golden {cosine:.4f}")
+        checked = f"   cosine to the golden {cosine:.4f}" if options.side == 224 else ""
+        print(f"{name:32}{medians[name]:7.1f} ms, best round {best[name]:6.1f}{checked}")
     for kind, ms in [("median", medians), ("best", best)]:
         ratio = ms["edge-cli"] / min(ms[name] for name in passes)
         print(f"edge-cli takes {ratio:.2f} of the fastest peer's time, by {kind} rounds (threads: {threads})")

@@ -1,9 +1,10 @@
-// Times one 224x224 trunk pass in hdf-web and in onnxruntime-web, taking turns in one browser on one thread.
+// Times one 224x224 trunk pass in hdf-web and in onnxruntime-web, taking turns in one browser on one thread,
+// and then a whole photo in the page. Under `taskset -c 0`, that has no helper.
 // `python tests/benchmarks/peers.py` writes the peer's models.
 
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { cli, host, root, scratch, trainHead, visit } from "./support.js";
+import { cli, host, publish, root, sample, scratch, tag, trainHead, visit } from "./support.js";
 
 const cleanups = [];
 const run = { after: (cleanup) => cleanups.push(cleanup) };
@@ -57,4 +58,14 @@ const medians = await page.evaluate(async () => {
 });
 console.log(`Chromium ${page.context().browser().version()}`);
 for (const [name, ms] of medians) console.log(`${name.padEnd(32)}${ms.toFixed(0).padStart(6)} ms`);
+await page.close();
+
+const demo = await visit(run, (await publish(run)).url);
+const times = [];
+for (let round = 0; round < 15; round += 1) {
+  await tag(demo, sample("pagoda.jpg"));
+  times.push(Number(/\d+/.exec(await demo.textContent("#timing"))));
+}
+const median = times.slice(6).sort((a, b) => a - b)[4];
+console.log(`The page: ${median} ms a photo, with its heat map, on ${demo.workers().length} workers`);
 for (const cleanup of cleanups) await cleanup();

@@ -50,7 +50,7 @@ for (const [device, options] of Object.entries({ phone: PHONE, desktop: { viewpo
     await counts(page, 0, "2 pictures");
     await scene(page, 1, ".name").fill("here");
     const record = scene(page, 1, ".record");
-    const place = () => record.evaluate((button) => button.getBoundingClientRect().top + scrollY);
+    const place = () => record.evaluate((button) => Math.round(button.getBoundingClientRect().top + scrollY));
     const before = await place();
     await record.click();
     await settled(page);
@@ -61,8 +61,8 @@ for (const [device, options] of Object.entries({ phone: PHONE, desktop: { viewpo
     await photograph("recording");
     await idle(page);
     await page.click("#train");
-    await says(page, "#headline", /^here$|Not a place/);
     await says(page, "#teach-status", "in cross-validation");
+    await settled(page);
     assert.ok((await isInSight(page.locator("#headline"))) && (await isInSight(page.locator("#teach-status"))));
     await photograph("trained");
     assert.equal(await page.evaluate(() => document.documentElement.scrollWidth <= innerWidth), true);

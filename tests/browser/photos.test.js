@@ -9,7 +9,6 @@ import {
   cli,
   fixture,
   gapToCli,
-  isFirefox,
   onlyChromium,
   ready,
   sample,
@@ -55,7 +54,7 @@ test("a phone can do it all from the keyboard, and drop and paste work too", asy
   assert.notEqual(await pixels(), photo);
   await page.keyboard.press("ArrowRight");
   assert.equal(await page.locator("#slices canvas:visible").count(), 5);
-  assert.equal(await page.evaluate(() => document.documentElement.scrollWidth), 320);
+  assert.equal(await page.locator("html").evaluate((root) => root.scrollWidth - root.clientWidth), 0);
 
   await page.selectOption("#heads", "places100-fast");
   await page.locator("#slices canvas").nth(1).waitFor({ state: "detached" });
@@ -134,20 +133,22 @@ test(
   },
 );
 
-test("helpers share a picture's views, and one that fails changes nothing", {
-  skip: isFirefox || availableParallelism() < 2,
-}, async (t) => {
-  const page = await visit(t, (await serve(t)).url);
-  const expected = await tag(page, sample("pagoda.jpg"));
-  const [, helper] = page.workers();
-  await helper.evaluate(() =>
-    addEventListener("message", ({ data }) => Object.assign(self, { hasHelped: data.length > 0 })),
-  );
-  while (!(await helper.evaluate(() => self.hasHelped)))
-    assert.deepEqual(await tag(page, sample("pagoda.jpg")), expected);
-  await helper.evaluate(() => Object.assign(self, { postMessage: undefined }) && 0);
-  for (const _ of [1, 2]) assert.deepEqual(await tag(page, sample("pagoda.jpg")), expected);
-});
+test(
+  "helpers share a picture's views, and one that fails changes nothing",
+  availableParallelism() < 2 ? { skip: "there is one core" } : onlyChromium("way into a worker"),
+  async (t) => {
+    const page = await visit(t, (await serve(t)).url);
+    const expected = await tag(page, sample("pagoda.jpg"));
+    const [, helper] = page.workers();
+    await helper.evaluate(() =>
+      addEventListener("message", ({ data }) => Object.assign(self, { hasHelped: data.length > 0 })),
+    );
+    while (!(await helper.evaluate(() => self.hasHelped)))
+      assert.deepEqual(await tag(page, sample("pagoda.jpg")), expected);
+    await helper.evaluate(() => Object.assign(self, { postMessage: undefined }) && 0);
+    for (const _ of [1, 2]) assert.deepEqual(await tag(page, sample("pagoda.jpg")), expected);
+  },
+);
 
 test("a head with a scene backbone of its own takes that from the visitor or from the site", async (t) => {
   const without = await visit(t, (await serve(t)).url);

@@ -65,6 +65,10 @@ test("a failed download is reported with its cause, and tried again", async (t) 
   const page = await visit(t, url);
   await says(page, "#message", "the server answered 503");
   mendIndex();
+  const mendScript = hinder("/worker.js", 503);
+  await page.click("#retry");
+  await says(page, "#message", "check the connection");
+  mendScript();
   await page.click("#retry");
   await says(page, "#message", "arrived damaged");
   mendWeights();

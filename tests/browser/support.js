@@ -2,7 +2,7 @@
 
 import { execFileSync, spawn } from "node:child_process";
 import { once } from "node:events";
-import { cpSync, existsSync, mkdtempSync, readFileSync, rmSync } from "node:fs";
+import { cpSync, existsSync, mkdtempSync, readFileSync, rmSync, statSync } from "node:fs";
 import { createServer } from "node:http";
 import { tmpdir } from "node:os";
 import { extname, join, resolve } from "node:path";
@@ -133,7 +133,9 @@ function launch(flags, preferences) {
   return firefox.launch({
     channel: "moz-firefox",
     executablePath: process.env.FIREFOX ?? find("firefox-esr"),
-    firefoxUserPrefs: { ...Object.fromEntries(proxy), ...preferences },
+    downloadsPath: scratch("downloads"),
+    // Playwright loses track of a page that Back brings out of memory.
+    firefoxUserPrefs: { ...Object.fromEntries(proxy), "browser.sessionhistory.max_total_viewers": 0, ...preferences },
   });
 }
 
@@ -205,6 +207,15 @@ export async function teach(page, lesson = LESSON) {
 }
 
 export async function save(page, button) {
+  if (isFirefox) {
+    // It reports no download of a blob.
+    const file = scratch(`downloads/my-scenes.${button === "#save" ? "head" : "zip"}`);
+    rmSync(file, { force: true });
+    await page.click(button);
+    for (let waits = 0; waits < 600 && !statSync(file, { throwIfNoEntry: false })?.size; waits += 1)
+      await page.waitForTimeout(50);
+    return file;
+  }
   const [download] = await Promise.all([page.waitForEvent("download"), page.click(button)]);
   await download.saveAs(scratch(download.suggestedFilename()));
   return scratch(download.suggestedFilename());

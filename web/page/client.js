@@ -1,7 +1,7 @@
 // The page's side of the worker. It replaces a worker that breaks, and leaves a GPU that fails.
 
 import { readSite } from "./assets.js";
-import { startWorker } from "./workers.js";
+import { NOT_LOADED, startWorker } from "./workers.js";
 
 /**
  * @import { Build } from "./assets.js"
@@ -156,7 +156,8 @@ export class Client {
    */
   #send(worker, name, argument) {
     return new Promise((resolve, reject) => {
-      worker.onerror = (event) => reject(new Failure(event.message, event.message ? "engine" : "script"));
+      worker.onerror = (event) =>
+        reject(new Failure(event.message, event.message?.includes(NOT_LOADED) ? "script" : "engine"));
       worker.onmessage = (/** @type {MessageEvent<Reply>} */ { data }) => {
         if ("progress" in data) this.#listeners.progress(data.progress);
         else if ("error" in data) reject(new Failure(data.error, data.fault));

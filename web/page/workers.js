@@ -5,13 +5,24 @@
 /** Each holds its own weights. With the main worker, three take five views in two turns. */
 const MOST_HELPERS = 2;
 
+/** In the message of a worker's error, if its script could not be fetched. */
+export const NOT_LOADED = "its script did not load";
+
 /**
  * A worker from a blob is bound by the page's content security policy. One from its own address would not be.
+ * It must be sent no second message until it has answered the first.
  * @param {string} script
  */
 export function startWorker(script) {
-  const source = new Blob([`import ${JSON.stringify(new URL(script, import.meta.url))};`], { type: "text/javascript" });
-  return new Worker(URL.createObjectURL(source), { type: "module" });
+  // In Firefox, a static import here would pass the service worker by, and so fail offline.
+  const source = `
+    const loaded = import(${JSON.stringify(new URL(script, import.meta.url))});
+    addEventListener("message", (event) => {
+      event.stopImmediatePropagation();
+      const pass = () => dispatchEvent(new MessageEvent("message", { data: event.data }));
+      loaded.then(pass, () => reportError(new Error("${NOT_LOADED}")));
+    }, { once: true });`;
+  return new Worker(URL.createObjectURL(new Blob([source], { type: "text/javascript" })), { type: "module" });
 }
 
 /** It declines work until it has started, and after any failure. */

@@ -41,10 +41,15 @@ pub fn decode(mut source: impl Read, gate: Gate) -> Result<Picture, DecodeError>
     let (width, height) = (u32::from(info.width), u32::from(info.height));
     let inks = matches!(decoder.input_colorspace(), Some(ColorSpace::CMYK | ColorSpace::YCCK));
     let coefficients = if is_progressive { 2 * u64::from(info.components) } else { 0 };
-    let is_enough = |&scale: &JpegScale| {
-        decoder.scaled_dimensions(scale).is_some_and(|(width, height)| width.min(height) >= gate.least_side as usize)
+    // A last pixel that was only partly picture would stretch the rest.
+    let suits = |&scale: &JpegScale| {
+        let suits = |length: u32| {
+            let scaled = length as usize * scale.numerator();
+            scaled.is_multiple_of(scale.denominator()) && scaled / scale.denominator() >= gate.least_side as usize
+        };
+        !inks && suits(width) && suits(height) && decoder.scaled_dimensions(scale).is_some()
     };
-    let scale = SCALES.into_iter().find(is_enough).filter(|_| !inks);
+    let scale = SCALES.into_iter().find(suits);
     gate.admit((width, height), if inks { 7 } else { 3 } + coefficients)?;
     if is_progressive && !has_end {
         return Err(DecodeError::Truncated(Format::Jpeg));

@@ -27,6 +27,9 @@ pub struct Bench {
     /// Also time each layer of the CPU engine; conv1_2 includes conv1_1
     #[arg(long)]
     layers: bool,
+    /// Time the CPU kernels of this name, such as AVX2, in place of the fastest
+    #[arg(long, value_name = "NAME", value_parser = CpuEngine::instruction_sets())]
+    instructions: Option<String>,
     #[command(flatten)]
     recipe: RecipeOptions,
 }
@@ -35,8 +38,8 @@ impl Bench {
     pub fn run(self, global: &Global) -> Result<()> {
         let runtime = global.runtime()?;
         let device = Device::open(runtime.device, &runtime.home)?;
-        if self.layers && !matches!(device, Device::Cpu) {
-            bail!(Usage("--layers needs --device cpu"));
+        if (self.layers || self.instructions.is_some()) && !matches!(device, Device::Cpu) {
+            bail!(Usage("--layers and --instructions need --device cpu"));
         }
         let (backbones, recipe, picture) =
             (global.backbones(&runtime.home)?, self.recipe.recipe(global.kinds()), noise());
@@ -47,17 +50,22 @@ impl Bench {
         let pass = on_first_backbone(View::cut(&picture, &[ViewGroup::Whole], Recipe::DEFAULT_SIDE));
         let batch = on_first_backbone(recipe.cut(&picture, &recipe.groups()));
         let (method, network) = (Method::Deep(on_backbones(recipe.clone(), &backbones)?), Network::new(backbones));
-        let layers = if self.layers { self.time_layers(&CpuEngine::new(&network), &pass)? } else { Vec::new() };
+        let instructions = self.instructions.as_deref().unwrap_or(CpuEngine::instruction_set());
+        let on_cpu =
+            || CpuEngine::with_instruction_set(&network, instructions).expect("the parser has checked the name");
+        let detail = device.detail().replace(CpuEngine::instruction_set(), instructions);
+        let layers = if self.layers { self.time_layers(&on_cpu(), &pass)? } else { Vec::new() };
 
         // With no fallback, which would pass the CPU's time off as the GPU's.
-        let engine = device.engine(&network, &runtime.home)?;
+        let engine =
+            if self.instructions.is_some() { Box::new(on_cpu()) } else { device.engine(&network, &runtime.home)? };
         let pass_ms = self.time(|| engine.submit(pass.clone()).wait())?;
         let batch_ms = self.time(|| engine.submit(batch.clone()).wait())?;
         let tagger = Tagger::with_engine(engine);
         let image_ms = self.time(|| tagger.features(&method, &picture).wait())?;
 
         if global.json {
-            let mut result = json!({ "device": device.name(), "detail": device.detail(), "pass_ms": pass_ms, "batch_ms": batch_ms, "image_ms": image_ms });
+            let mut result = json!({ "device": device.name(), "detail": detail, "pass_ms": pass_ms, "batch_ms": batch_ms, "image_ms": image_ms });
             if self.layers {
                 result["layers"] = layers.iter().map(|(name, ms)| json!({ "name": name, "ms": ms })).collect();
             }
@@ -68,7 +76,7 @@ impl Bench {
         let batch = format!("One batch of {views}");
         let totals = [("One pass at 224x224", pass_ms), (&batch, batch_ms), (&picture, image_ms)];
         let rows = layers.into_iter().chain(totals).map(|(name, ms)| [name.to_owned(), format!("{ms:.2} ms")]);
-        print(format_args!("{}: {}\n{}", device.name(), device.detail(), table(1, rows).join("\n")))
+        print(format_args!("{}: {detail}\n{}", device.name(), table(1, rows).join("\n")))
     }
 
     /// The median in milliseconds, after one run to warm up.

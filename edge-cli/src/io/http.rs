@@ -18,12 +18,14 @@ use tokio_io_timeout::TimeoutStream;
 
 /// A client that sends nothing is dropped after this, and so gives its descriptor back.
 const IDLE: Duration = Duration::from_secs(5);
-/// For the whole of a body to arrive, or a reply to move at all.
+/// In bytes a second.
+const SLOWEST_UPLOAD: f64 = 50e3;
+/// For a client to take any of a reply, or to finish sending what was refused.
 const PATIENCE: Duration = Duration::from_secs(60);
 const CONNECTION_BUFFER: usize = 64 << 10;
 
 /// The bytes of all the bodies that are held.
-static BODIES: Semaphore = Semaphore::const_new(256 << 20);
+static BODIES: Semaphore = Semaphore::const_new(128 << 20);
 
 /// A status, a file name whose ending gives the type, and a body.
 pub struct Reply(pub u16, pub &'static str, pub Bytes);
@@ -118,7 +120,12 @@ async fn respond<S: Service>(request: Request<Incoming>, service: &'static S) ->
         }
         Err(refusal) => {
             // Cut off while it is still sending, a client would see a broken pipe and not the refusal.
-            tokio::spawn(timeout(IDLE, async move { while let Some(Ok(_)) = body.frame().await {} }));
+            let discard = async move { while let Ok(Some(Ok(_))) = timeout(IDLE, body.frame()).await {} };
+            let discarded = tokio::spawn(timeout(PATIENCE, discard));
+            // And one that goes on to use the connection may be muddled by an early answer.
+            if refusal.0 == 503 && !head.headers.contains_key(header::EXPECT) {
+                discarded.await?.ok();
+            }
             Err(refusal)
         }
     };
@@ -135,18 +142,22 @@ async fn respond<S: Service>(request: Request<Incoming>, service: &'static S) ->
 
 async fn collect(body: &mut Incoming, most: usize) -> Result<(Bytes, SemaphorePermit<'static>), Refusal> {
     let take_room = |bytes: usize| BODIES.try_acquire_many(bytes as u32).map_err(|_| Refusal::busy());
-    let (mut bytes, mut room, deadline) = (Vec::new(), take_room(0)?, Instant::now() + PATIENCE);
+    let (mut bytes, mut room, start) = (Vec::new(), take_room(0)?, Instant::now());
     loop {
-        if (bytes.len() as u64).saturating_add(body.size_hint().lower()) > most as u64 {
+        // Room for a stated length is taken at once, or many uploads could each get part of the way.
+        let length = (bytes.len() as u64).saturating_add(body.size_hint().lower());
+        if length > most as u64 {
             return Err(Refusal::new(413, format!("The request is over the limit of {} MiB", most >> 20)));
         }
-        let frame = timeout_at(deadline.min(Instant::now() + IDLE), body.frame()).await;
+        room.merge(take_room((length as usize).saturating_sub(room.num_permits()))?);
+        bytes.reserve(length as usize - bytes.len());
+
+        let earned = Duration::from_secs_f64(bytes.len() as f64 / SLOWEST_UPLOAD);
+        let frame = timeout_at((start + earned).min(Instant::now()) + IDLE, body.frame()).await;
         let Some(frame) = frame.map_err(|_| Refusal::new(408, "The request came too slowly"))? else {
             return Ok((bytes.into(), room));
         };
-        let data = frame.map_err(|error| Refusal::new(400, error))?.into_data().unwrap_or_default();
-        room.merge(take_room(data.len())?);
-        bytes.extend_from_slice(&data);
+        bytes.extend_from_slice(&frame.map_err(|error| Refusal::new(400, error))?.into_data().unwrap_or_default());
     }
 }
 

@@ -97,7 +97,7 @@ impl Device {
 
     #[cfg(feature = "gpu")]
     fn best_found() -> (Self, String) {
-        let reason = match Gpu::open(Adapters::Hardware) {
+        let reason = match if may_have_gpu() { Gpu::open(Adapters::Hardware) } else { Ok(None) } {
             Ok(Some(gpu)) => return (Self::Gpu(gpu), "it is the best hardware adapter".to_owned()),
             Ok(None) => format!(
                 "no hardware adapter was found, and a software one is slower than the CPU; if there is a GPU, {}",
@@ -178,6 +178,15 @@ impl Device {
         }
         format!("{} kernels, {}", CpuEngine::instruction_set(), count(rayon::current_num_threads(), "thread"))
     }
+}
+
+/// Asking Vulkan loads every driver that is installed, and Mesa's take 45 MB even with no GPU to drive.
+#[cfg(feature = "gpu")]
+fn may_have_gpu() -> bool {
+    const NODES: [&str; 8] = ["dri", "dxg", "galcore", "kgsl", "mali", "nvgpu", "nvhost", "nvidia"];
+    let is_gpu =
+        |entry: std::fs::DirEntry| NODES.iter().any(|node| entry.file_name().to_string_lossy().starts_with(node));
+    !cfg!(target_os = "linux") || std::fs::read_dir("/dev").map_or(true, |nodes| nodes.flatten().any(is_gpu))
 }
 
 /// A driver hides a GPU that this user may not open, which is the usual fate of a service.

@@ -24,6 +24,8 @@ use crate::runtime::{self, Answer, Question};
 
 pub const KEY: &str = "EDGE_CLI_API_KEY";
 
+const USUAL_HEADER: usize = 128 << 10;
+
 type Asker = Sender<Result<Prediction<'static>>>;
 
 pub struct Api {
@@ -140,7 +142,12 @@ impl Routes {
         }
         let image =
             image.ok_or_else(|| Refusal::new(400, "Send a picture as the body, or as the form's file `image`"))?;
-        Picture::check(&image).map_err(|error| refusal(&error.into()))?;
+        // This spares it the queue. Any other fault, or a header that lies further in, shows when it is decoded.
+        if let Err(error @ (DecodeError::TooManyPixels { .. } | DecodeError::TooLong { .. })) =
+            Picture::check(&image[..image.len().min(USUAL_HEADER)])
+        {
+            return Err(refusal(&error.into()));
+        }
 
         let _place = self.places.try_acquire().map_err(|_| Refusal::busy())?;
         let (input, (asker, reply)) = (Input::bytes(image), channel());

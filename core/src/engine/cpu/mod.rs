@@ -36,6 +36,16 @@ impl CpuEngine {
         Self::with_instructions(network, InstructionSet::best())
     }
 
+    /// With the kernels of this name, if it is among the [`instruction_sets`](Self::instruction_sets).
+    pub fn with_instruction_set(network: &Network, name: &str) -> Option<Self> {
+        InstructionSet::available().find(|set| set.name() == name).map(|set| Self::with_instructions(network, set))
+    }
+
+    /// The names of all the kernels that this machine can run, fastest first.
+    pub fn instruction_sets() -> Vec<&'static str> {
+        InstructionSet::available().map(InstructionSet::name).collect()
+    }
+
     fn with_instructions(network: &Network, instructions: InstructionSet) -> Self {
         let blocks = rayon::scope(|_| network.nodes().iter().map(|node| Block::new(node, instructions)).collect());
         Self { network: Arc::new(network.clone()), blocks, scratch: Arc::default() }
