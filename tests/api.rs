@@ -102,10 +102,10 @@ fn each_refusal_has_its_status_and_cause_and_the_server_goes_on() {
             "{said}"
         );
     }
-    let mut slow = open(&api.address, "POST /v1/tag", HOST, photo.len());
-    slow.write_all(&photo[..100]).unwrap();
+    let mut slow: Vec<_> = (0..50).map(|_| open(&api.address, "POST /v1/tag", HOST, 60 << 20)).collect();
+    slow.iter_mut().for_each(|slow| slow.write_all(&photo[..100]).unwrap());
     assert_eq!(api.ask("POST /v1/tag", HOST, &photo).0, 200);
-    assert_eq!(reply(slow).0, "408");
+    assert!(slow.into_iter().all(|slow| reply(slow).0 == "408"));
 }
 
 #[test]

@@ -34,7 +34,7 @@ fn each_path_is_answered_before_the_next_is_sent() {
 #[test]
 fn a_list_reads_alike_however_it_was_saved() {
     let sandbox = with_head();
-    let (tag, list) = ("tag --json --head my.head", "data/=down/1.png\r\n\r\ndata/across");
+    let (tag, list) = ("tag --json --head my.head", "data/=down/1.png \r\n \r\ndata/across");
     let expected = sandbox.run(&format!("{tag} data/=down/1.png data/across")).exits(0).stdout;
     let marked = format!("\u{feff}{list}");
     for bytes in [list.into(), marked.clone().into_bytes(), marked.encode_utf16().flat_map(u16::to_le_bytes).collect()]

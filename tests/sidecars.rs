@@ -42,6 +42,12 @@ fn only_familiar_pictures_over_the_threshold_get_one_and_photos_are_untouched() 
     assert!(sandbox.read("in/photo.jpg") == sandbox.read("fixtures/pagoda.jpg"));
     let lists = ["subject", "hierarchicalSubject", "TagsList"].map(|list| items(&sandbox, list));
     assert_eq!(lists, [[TEMPLE.to_owned()], [format!("Scene|{TEMPLE}")], [format!("Scene/{TEMPLE}")]]);
+
+    sandbox.write(
+        "in/photo.jpg.xmp",
+        sandbox.text("in/photo.jpg.xmp").replace(&format!("Scene/{TEMPLE}"), "Scene/pagoda"),
+    );
+    sandbox.run("tag in --xmp").exits(0).notes("Wrote 0 sidecars");
 }
 
 #[test]

@@ -140,24 +140,24 @@ async fn respond<S: Service>(request: Request<Incoming>, service: &'static S) ->
     Ok(response.header(header::REFERRER_POLICY, "same-origin").body(body.into())?)
 }
 
+/// Room is taken as the bytes arrive, so that a slow client holds up no other.
 async fn collect(body: &mut Incoming, most: usize) -> Result<(Bytes, SemaphorePermit<'static>), Refusal> {
     let take_room = |bytes: usize| BODIES.try_acquire_many(bytes as u32).map_err(|_| Refusal::busy());
-    let (mut bytes, mut room, start) = (Vec::new(), take_room(0)?, Instant::now());
+    let (mut pieces, mut received, mut room, start) = (Vec::<Bytes>::new(), 0, take_room(0)?, Instant::now());
     loop {
-        // Room for a stated length is taken at once, or many uploads could each get part of the way.
-        let length = (bytes.len() as u64).saturating_add(body.size_hint().lower());
-        if length > most as u64 {
+        if body.size_hint().lower().saturating_add(received) > most as u64 {
             return Err(Refusal::new(413, format!("The request is over the limit of {} MiB", most >> 20)));
         }
-        room.merge(take_room((length as usize).saturating_sub(room.num_permits()))?);
-        bytes.reserve(length as usize - bytes.len());
-
-        let earned = Duration::from_secs_f64(bytes.len() as f64 / SLOWEST_UPLOAD);
+        let earned = Duration::from_secs_f64(received as f64 / SLOWEST_UPLOAD);
         let frame = timeout_at((start + earned).min(Instant::now()) + IDLE, body.frame()).await;
         let Some(frame) = frame.map_err(|_| Refusal::new(408, "The request came too slowly"))? else {
-            return Ok((bytes.into(), room));
+            return Ok((pieces.concat().into(), room));
         };
-        bytes.extend_from_slice(&frame.map_err(|error| Refusal::new(400, error))?.into_data().unwrap_or_default());
+        let piece = frame.map_err(|error| Refusal::new(400, error))?.into_data().unwrap_or_default();
+        room.merge(take_room(piece.len() + size_of::<Bytes>())?);
+        received += piece.len() as u64;
+        // A copy, since the piece would keep the connection's whole buffer alive.
+        pieces.push(Bytes::copy_from_slice(&piece));
     }
 }
 

@@ -33,7 +33,9 @@ fn next_path(lines: &mut impl BufRead, separator: u8) -> Result<Option<PathBuf>>
     let mut line = Vec::new();
     let length = lines.take(LONGEST_PATH).read_until(separator, &mut line)? as u64;
     line.pop_if(|last| *last == separator);
-    line.pop_if(|last| separator == b'\n' && *last == b'\r');
+    if separator == b'\n' {
+        line.truncate(line.trim_ascii_end().len());
+    }
     ensure!(!line.contains(&0), "this list is not one path a line; if NULs part its paths, pass -0");
     ensure!(length < LONGEST_PATH, "this list has a path of over 64 KiB");
     #[cfg(unix)]

@@ -68,8 +68,9 @@ impl Sidecars {
             let record = |label: &str| [list.name, &self.parent, label].join("|");
             let (present, ours) = (packet.items(list)?, added.iter().filter_map(|item| item.strip_prefix(&record(""))));
             let stale: Vec<_> = ours.filter(|&old| labels.iter().all(|label| label != old)).collect();
-            let fresh: Vec<_> =
-                labels.iter().map(String::as_str).filter(|label| !present.contains(&spell(label))).collect();
+            // One that was added and is now gone was removed on purpose.
+            let is_fresh = |label: &&str| !present.contains(&spell(label)) && !added.contains(&record(label));
+            let fresh: Vec<_> = labels.iter().map(String::as_str).filter(is_fresh).collect();
 
             // A flat keyword stays while some tree still has it.
             let in_trees = if separator.is_none() { branches(&packet)?.concat() } else { Vec::new() };
