@@ -69,7 +69,7 @@ test("a phone can do it all from the keyboard, and drop and paste work too", asy
         dispatchEvent(
           gesture === "drop"
             ? new DragEvent("drop", { dataTransfer: data })
-            : new ClipboardEvent("paste", { clipboardData: data }),
+            : Object.assign(new Event("paste"), { clipboardData: data }),
         );
       },
       [gesture, name],
@@ -122,13 +122,14 @@ test(
     enlarge("4000x3000", "large.jpg");
     assert.ok(gapToCli(await tag(page, scratch("large.jpg")), scratch("large.jpg")) <= 0.002);
     enlarge("5712x3000", "large.avif", "-c:v", "libaom-av1", "-cpu-used", "8", "-usage", "realtime");
-    await page.workers()[0].evaluate(() => {
-      self.OffscreenCanvas = class extends OffscreenCanvas {
-        getContext(...options) {
-          return this.width * this.height > 4096 ** 2 ? null : super.getContext(...options);
-        }
-      };
-    });
+    for (const worker of page.workers())
+      await worker.evaluate(() => {
+        self.OffscreenCanvas = class extends OffscreenCanvas {
+          getContext(...options) {
+            return this.width * this.height > 4096 ** 2 ? null : super.getContext(...options);
+          }
+        };
+      });
     assert.equal((await tag(page, scratch("large.avif")))[0].label, "East Asian temple");
   },
 );
@@ -139,13 +140,23 @@ test(
   async (t) => {
     const page = await visit(t, (await serve(t)).url);
     const expected = await tag(page, sample("pagoda.jpg"));
-    const [, helper] = page.workers();
-    await helper.evaluate(() =>
-      addEventListener("message", ({ data }) => Object.assign(self, { hasHelped: data.length > 0 })),
-    );
-    while (!(await helper.evaluate(() => self.hasHelped)))
+    const onEach = (work) => Promise.all(page.workers().map((worker) => worker.evaluate(work)));
+    await onEach(() => {
+      const post = MessagePort.prototype.postMessage;
+      MessagePort.prototype.postMessage = function (message) {
+        const isShare = message instanceof Uint8Array;
+        if (isShare && self.mustFail) throw new Error("a fault");
+        self.shares = (self.shares ?? 0) + Number(isShare);
+        post.call(this, message);
+      };
+    });
+    // The main worker sends them, and a helper answers.
+    while ((await onEach(() => self.shares)).filter(Boolean).length < 2)
       assert.deepEqual(await tag(page, sample("pagoda.jpg")), expected);
-    await helper.evaluate(() => Object.assign(self, { postMessage: undefined }) && 0);
+    await onEach(() => {
+      self.mustFail = performance.getEntriesByType("resource").some(({ name }) => name.endsWith("/helper.js"));
+    });
+    assert.ok((await onEach(() => self.mustFail)).includes(true));
     for (const _ of [1, 2]) assert.deepEqual(await tag(page, sample("pagoda.jpg")), expected);
   },
 );

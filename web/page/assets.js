@@ -68,9 +68,14 @@ export function readSite() {
   return site;
 }
 
-/** @param {Blob} packed */
+/** Files that are on their way, by address. @type {Map<string, Promise<Uint8Array<ArrayBuffer>>>} */
+const loading = new Map();
+
+/** @param {ArrayBuffer} packed */
 async function unpack(packed) {
-  return new Uint8Array(await new Response(packed.stream().pipeThrough(new DecompressionStream("gzip"))).arrayBuffer());
+  return new Uint8Array(
+    await new Response(new Response(packed).body?.pipeThrough(new DecompressionStream("gzip"))).arrayBuffer(),
+  );
 }
 
 /**
@@ -82,7 +87,7 @@ export function load(file, onProgress) {
   const read = async () => {
     const cache = await openCache();
     const kept = await cache?.match(address);
-    const packed = await (kept?.blob() ?? fetchBlob(address, onProgress));
+    const packed = await (kept ?? (await fetchBlob(address, onProgress))).arrayBuffer();
     // Unpacking checks it, so that a broken download is never kept.
     const bytes = await unpack(packed).catch(async (cause) => {
       await cache?.delete(address);
@@ -91,8 +96,9 @@ export function load(file, onProgress) {
     if (!kept) await cache?.put(address, new Response(packed)).catch(console.warn);
     return bytes;
   };
-  // The page and its worker may want one file at once. The second then finds it cached.
-  return navigator.locks?.request(address, read) ?? read();
+  const bytes = loading.get(address) ?? read().finally(() => loading.delete(address));
+  loading.set(address, bytes);
+  return bytes;
 }
 
 /**

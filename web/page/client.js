@@ -1,7 +1,7 @@
 // The page's side of the worker. It replaces a worker that breaks, and leaves a GPU that fails.
 
 import { readSite } from "./assets.js";
-import { NOT_LOADED, startWorker } from "./workers.js";
+import { NOT_LOADED, startHelpers, startWorker } from "./workers.js";
 
 /**
  * @import { Build } from "./assets.js"
@@ -35,6 +35,7 @@ export class Client {
   /** @type {Promise<unknown>} */ #queue = Promise.resolve();
   /** Until the next worker starts. @type {string | undefined} */ #choice = "auto";
   /** @type {Build | undefined} */ #build;
+  /** @type {ReturnType<typeof startHelpers>} */ #helpers = [];
   #useGpu = false;
   #listeners;
 
@@ -133,11 +134,14 @@ export class Client {
     this.#build = (this.#useGpu ? gpu : this.#build) ?? cpu;
 
     const worker = startWorker("worker.js");
+    this.#helpers = this.#useGpu ? [] : startHelpers();
+    const ports = this.#helpers.map(({ port }) => port);
     try {
-      await this.#send(worker, "start", { site, build: this.#build, useGpu: this.#useGpu });
+      await this.#send(worker, "start", { site, build: this.#build, useGpu: this.#useGpu, ports }, ports);
       if (this.#head) await this.#send(worker, "useHead", this.#head.files);
     } catch (error) {
       worker.terminate();
+      this.#stop();
       throw error;
     }
     this.#announce();
@@ -146,6 +150,7 @@ export class Client {
 
   #stop() {
     this.#worker?.terminate();
+    for (const { worker } of this.#helpers) worker.terminate();
     this.#worker = undefined;
   }
 
@@ -153,8 +158,9 @@ export class Client {
    * @param {Worker} worker
    * @param {keyof Calls} name
    * @param {unknown} argument
+   * @param {MessagePort[]} [ports] Those in the argument.
    */
-  #send(worker, name, argument) {
+  #send(worker, name, argument, ports = []) {
     return new Promise((resolve, reject) => {
       worker.onerror = (event) =>
         reject(new Failure(event.message, event.message?.includes(NOT_LOADED) ? "script" : "engine"));
@@ -166,7 +172,7 @@ export class Client {
           resolve(data.result);
         }
       };
-      worker.postMessage({ name, argument });
+      worker.postMessage({ name, argument }, ports);
     });
   }
 }

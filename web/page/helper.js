@@ -1,4 +1,4 @@
-// A worker that runs some of a picture's views for the main one. It gets one message at a time.
+// A worker that runs some of a picture's views for the main one. It gets one message at a time, and answers a failure in words.
 
 /**
  * @import * as Hdf from "./engine/cpu/hdf.js"
@@ -11,14 +11,18 @@
 async function start({ script, wasm, backbones }) {
   /** @type {typeof Hdf} */ const hdf = await import(script);
   await hdf.default({ module_or_path: wasm });
+  tagger?.free();
   tagger = hdf.Tagger.cpu();
   for (const file of backbones) await tagger.addBackbone(new Uint8Array(await file.arrayBuffer()));
   await tagger.start();
 }
 
-addEventListener("message", async (/** @type {MessageEvent<Setup | Uint8Array>} */ { data }) => {
-  postMessage(await (data instanceof Uint8Array ? tagger.help(data) : start(data)));
+addEventListener("message", (/** @type {MessageEvent<MessagePort>} */ { data: port }) => {
+  port.onmessage = async (/** @type {MessageEvent<Setup | Uint8Array>} */ { data }) => {
+    port.postMessage(await (data instanceof Uint8Array ? tagger.help(data) : start(data)));
+  };
+  addEventListener("error", (event) => port.postMessage(String(event.message)));
+  addEventListener("unhandledrejection", (event) => port.postMessage(String(event.reason)));
 });
-addEventListener("unhandledrejection", (event) => reportError(event.reason));
 
 export {};

@@ -2,7 +2,7 @@
 
 import { load, loadPieces, locate } from "./assets.js";
 import { checkSize, LARGEST_FILE } from "./files.js";
-import { Helper } from "./workers.js";
+import { HelperLink } from "./helper-link.js";
 
 /**
  * @import * as Hdf from "./engine/cpu/hdf.js"
@@ -37,8 +37,9 @@ const COPY_SIDE = 1024;
 /** The head whose recipe a taught one takes. @type {Hdf.Head | undefined} */ let template;
 /** What a trap would be blamed on. @type {Fault} */ let suspect = "engine";
 /** Backbones by identity. @type {Map<string, Blob>} */ const held = new Map();
-/** What helpers are started from, unless the GPU does the work. @type {Build | undefined} */ let sharedBuild;
-/** With how many backbones they hold. */ let team = { helpers: /** @type {Helper[]} */ ([]), backbones: 0 };
+/** @type {Build} */ let build;
+/** @type {HelperLink[]} */ let helpers;
+/** How many of the backbones they have been given. */ let shared = 0;
 /** @type {Hdf.Archive | undefined} */ let archive;
 
 /** @param {Reply} message */
@@ -142,21 +143,17 @@ async function prepare({ bytes, backbones }) {
   const lacking = head.backbones.filter(({ identity }) => !held.has(identity));
   await addBackbones(await loadPieces(lacking.flatMap(offered), progressOf("the backbones")));
   if (!tagger.canRun(head)) throw new Error("the head's backbone was imported with another input convention");
-  if (head.views > 1) await gatherHelpers();
+  if (head.views > 1) await prepareHelpers();
   await tagger.start();
   return head;
 }
 
-async function gatherHelpers() {
-  if (!sharedBuild || team.backbones === held.size) return;
-  for (const helper of team.helpers) helper.stop();
-  const setup = {
-    script: locate(sharedBuild.script),
-    wasm: await loadEngine(sharedBuild),
-    backbones: [...held.values()],
-  };
-  team = { helpers: Helper.forSpareCores(setup), backbones: held.size };
-  tagger.shareWith(team.helpers.map(({ help }) => help));
+async function prepareHelpers() {
+  if (helpers.length === 0 || shared === held.size) return;
+  const setup = { script: locate(build.script), wasm: await loadEngine(build), backbones: [...held.values()] };
+  for (const helper of helpers) helper.prepare(setup);
+  shared = held.size;
+  tagger.shareWith(helpers.map(({ help }) => help));
 }
 
 /** @param {Build} build */
@@ -176,14 +173,15 @@ async function teachingHead() {
 }
 
 const calls = {
-  /** @param {{ site: Site, build: Build, useGpu: boolean }} options */
+  /** @param {{ site: Site, build: Build, useGpu: boolean, ports: MessagePort[] }} options */
   async start(options) {
     site = options.site;
     suspect = "script";
     hdf = await import(locate(options.build.script));
     suspect = "engine";
     await hdf.default({ module_or_path: await loadEngine(options.build) });
-    sharedBuild = options.useGpu ? undefined : options.build;
+    build = options.build;
+    helpers = options.ports.map((port) => new HelperLink(port));
     tagger = options.useGpu ? await hdf.Tagger.webgpu() : hdf.Tagger.cpu();
   },
 

@@ -1,9 +1,4 @@
-// Starting workers, and the helpers that share the CPU engine's work.
-
-/** @import { Setup } from "./helper.js" */
-
-/** Each holds its own weights. With the main worker, three take five views in two turns. */
-const MOST_HELPERS = 2;
+// Starting workers.
 
 /** In the message of a worker's error, if its script could not be fetched. */
 export const NOT_LOADED = "its script did not load";
@@ -25,46 +20,14 @@ export function startWorker(script) {
   return new Worker(URL.createObjectURL(new Blob([source], { type: "text/javascript" })), { type: "module" });
 }
 
-/** It declines work until it has started, and after any failure. */
-export class Helper {
-  #worker = startWorker("helper.js");
-  #isReady = false;
+/** Each holds its own weights. With the main worker, three take five views in two turns. */
+const MOST_HELPERS = 2;
 
-  /** @param {Setup} setup */
-  static forSpareCores(setup) {
-    return Array.from({ length: Math.min(MOST_HELPERS, navigator.hardwareConcurrency - 1) }, () => new Helper(setup));
-  }
-
-  /** @param {Setup} setup */
-  constructor(setup) {
-    this.#send(setup).catch(console.warn);
-  }
-
-  /** @param {Uint8Array} request */
-  help = (request) => (this.#isReady ? this.#send(request) : Promise.reject());
-
-  stop() {
-    this.#worker.terminate();
-  }
-
-  /**
-   * @param {Setup | Uint8Array} message
-   * @returns {Promise<Uint8Array>}
-   */
-  #send(message) {
-    this.#isReady = false;
-    return new Promise((resolve, reject) => {
-      this.#worker.onmessage = ({ data }) => {
-        this.#isReady = true;
-        resolve(data);
-      };
-      this.#worker.onerror = (event) => {
-        // Or it would count as the main worker's own.
-        event.preventDefault();
-        this.stop();
-        reject(event.message);
-      };
-      this.#worker.postMessage(message);
-    });
-  }
+/** One for each spare core, with the port that the main worker reaches it by. */
+export function startHelpers() {
+  return Array.from({ length: Math.min(MOST_HELPERS, navigator.hardwareConcurrency - 1) }, () => {
+    const [worker, { port1, port2 }] = [startWorker("helper.js"), new MessageChannel()];
+    worker.postMessage(port1, [port1]);
+    return { worker, port: port2 };
+  });
 }
