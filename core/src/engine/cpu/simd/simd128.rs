@@ -46,7 +46,8 @@ impl Half for Simd128 {
 
     #[inline(always)]
     fn narrow(a: [v128; 2], b: [v128; 2]) -> Pairs {
-        cast([0, 1].map(|half| i16x8_shuffle::<0, 8, 2, 10, 4, 12, 6, 14>(a[half], b[half])))
+        let low = i16x8_shuffle::<0, 8, 2, 10, 4, 12, 6, 14>(a[0], b[0]);
+        cast([low, i16x8_shuffle::<0, 8, 2, 10, 4, 12, 6, 14>(a[1], b[1])])
     }
 
     /// Three rows and half a panel at a time: on x86, more sums than that are spilled.
