@@ -24,7 +24,7 @@ fn request(network: &Network, side: usize, step: usize, readout: Readout) -> Req
 #[track_caller]
 fn check(network: &Network, engine: &dyn Engine, request: Request) -> Reply {
     let on_gpu = engine.submit(request.clone()).wait().unwrap();
-    let on_cpu = CpuEngine::new(network).submit(request).wait().unwrap();
+    let on_cpu = CpuEngine::reference(network).submit(request).wait().unwrap();
     assert!(on_gpu.iter().map(Vec::len).eq(on_cpu.iter().map(Vec::len)));
     for (on_gpu, on_cpu) in on_gpu.iter().flatten().zip(on_cpu.iter().flatten()) {
         Tap::ALL.into_iter().for_each(|tap| assert_agree(&on_gpu[tap], &on_cpu[tap]));

@@ -3,8 +3,8 @@
 use super::buffer::{Loan, Pool};
 use super::fill::Fill;
 use super::first_layer::FirstLayer;
-use super::simd::{InstructionSet, with_simd};
-use super::winograd::{self, Grid, Input, Weights, Workspace};
+use super::instructions::{Bits, InstructionSet, with_scheme};
+use super::winograd::{self, Grid, Input, Scheme, Weights, Workspace};
 use crate::backbone::LayerShape;
 use crate::network::Node;
 use crate::views::View;
@@ -36,20 +36,21 @@ impl Maps<'_> {
 
 pub struct Block {
     instructions: InstructionSet,
+    bits: Bits,
     /// In a first block.
     first: Option<FirstLayer>,
     layers: Vec<(LayerShape, Weights)>,
 }
 
 impl Block {
-    pub fn new(node: &Node, instructions: InstructionSet) -> Self {
-        let first = node
-            .parent
-            .is_none()
-            .then(|| with_simd!(instructions, |simd| FirstLayer::new(simd, &node.layers[0], node.input)));
+    pub fn new(node: &Node, instructions: InstructionSet, bits: Bits) -> Self {
+        let first = node.parent.is_none().then(|| {
+            with_scheme!(instructions, bits, |scheme| FirstLayer::new(scheme.simd(), &node.layers[0], node.input))
+        });
         let rest = node.shapes.iter().zip(node.layers.iter()).skip(first.iter().len());
-        let layers = rest.map(|(&shape, layer)| (shape, with_simd!(instructions, |simd| Weights::new(simd, layer))));
-        Self { instructions, layers: layers.collect(), first }
+        let layers =
+            rest.map(|(&shape, layer)| (shape, with_scheme!(instructions, bits, |scheme| Weights::new(scheme, layer))));
+        Self { instructions, bits, layers: layers.collect(), first }
     }
 
     /// A first block has no `input`.
@@ -99,8 +100,8 @@ impl Block {
             let (input, output) =
                 (previous.as_deref().map_or(input, Input::Maps), inner.as_deref_mut().unwrap_or(pooled));
             let (grid, workspace) = (Grid { side: fills[0].side(), pooled: shape.pooled }, &scratch.workspace);
-            with_simd!(self.instructions, |simd| winograd::convolve(
-                simd, weights, grid, fills, input, output, workspace
+            with_scheme!(self.instructions, self.bits, |scheme| winograd::convolve(
+                scheme, weights, grid, fills, input, output, workspace
             ));
             fills.iter_mut().for_each(|fill| *fill = fill.after(shape.pooled));
             previous = inner;

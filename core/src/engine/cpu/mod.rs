@@ -4,15 +4,16 @@ mod block;
 mod buffer;
 mod fill;
 mod first_layer;
+mod instructions;
 mod simd;
 #[cfg(test)]
 mod tests;
 mod winograd;
 
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use self::block::{Block, Maps, Scratch};
-use self::simd::InstructionSet;
+use self::instructions::{Bits, InstructionSet};
 use super::taps::average;
 use super::{Engine, Readout, Reply, Request, common_side, even_batches};
 use crate::backbone::LayerShape;
@@ -20,20 +21,29 @@ use crate::{Network, Result, Ticket};
 
 /// Input pixels in flight, which bounds the memory: five views at 224.
 const BATCH_PIXELS: usize = 5 * 224 * 224;
+/// Rounding to bytes averages out over a map's positions. Smaller views have too few of those, and are quick anyway.
+const SMALLEST_SIDE_IN_EIGHT_BITS: usize = 128;
 
 /// Runs a network on the CPU, on the threads of the rayon pool that waits for it. Clones share the weights.
 #[derive(Clone)]
 pub struct CpuEngine {
     network: Arc<Network>,
-    /// One for each of the network's nodes.
-    blocks: Arc<[Block]>,
+    instructions: InstructionSet,
+    fewest_bits: Bits,
+    /// For each of [`Bits`], a block for each of the network's nodes. They are made when a request first needs them.
+    blocks: Arc<[OnceLock<Vec<Block>>; 2]>,
     scratch: Arc<Scratch>,
 }
 
 impl CpuEngine {
-    /// Transforms the weights for the kernels that this CPU runs fastest.
+    /// With the kernels that this CPU runs fastest. The first request transforms the weights for them.
     pub fn new(network: &Network) -> Self {
         Self::with_instructions(network, InstructionSet::best())
+    }
+
+    /// The same, but it never multiplies in 8 bits. It rounds far less, and so serves to check another engine's values.
+    pub fn reference(network: &Network) -> Self {
+        Self { fewest_bits: Bits::Sixteen, ..Self::new(network) }
     }
 
     /// With the kernels of this name, if it is among the [`instruction_sets`](Self::instruction_sets).
@@ -47,8 +57,24 @@ impl CpuEngine {
     }
 
     fn with_instructions(network: &Network, instructions: InstructionSet) -> Self {
-        let blocks = rayon::scope(|_| network.nodes().iter().map(|node| Block::new(node, instructions)).collect());
-        Self { network: Arc::new(network.clone()), blocks, scratch: Arc::default() }
+        Self {
+            network: Arc::new(network.clone()),
+            instructions,
+            fewest_bits: instructions.fewest_bits(),
+            blocks: Arc::default(),
+            scratch: Arc::default(),
+        }
+    }
+
+    fn blocks_for(&self, side: usize) -> &[Block] {
+        let bits = if side < SMALLEST_SIDE_IN_EIGHT_BITS { Bits::Sixteen } else { self.fewest_bits };
+        let slot = &self.blocks[bits as usize];
+        if let Some(blocks) = slot.get() {
+            return blocks;
+        }
+        // They are made outside the lock, since this thread may take up another request while it waits for its helpers.
+        let blocks = self.network.nodes().iter().map(|node| Block::new(node, self.instructions, bits)).collect();
+        slot.get_or_init(|| blocks)
     }
 
     /// The name of the kernels that this machine runs.
@@ -64,8 +90,9 @@ impl CpuEngine {
         rayon::scope(|_| {
             let mut reply = Vec::new();
             for views in even_batches(&request.views, BATCH_PIXELS / (side * side)) {
+                let blocks = self.blocks_for(side);
                 let outputs = route.follow(
-                    |node, input| Ok(self.blocks[node].run(views, input, &self.scratch, layer_done)),
+                    |node, input| Ok(blocks[node].run(views, input, &self.scratch, layer_done)),
                     |maps| read(maps, request.readout),
                 )?;
                 reply.extend(route.deal(&outputs, views.len()));

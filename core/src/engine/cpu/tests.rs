@@ -7,8 +7,9 @@ use fastrand::Rng;
 use super::buffer::Buffer;
 use super::fill::Fill;
 use super::first_layer::FirstLayer;
-use super::simd::{Simd, with_simd};
-use super::winograd::{Grid, Input, Weights, Workspace};
+use super::instructions::with_scheme;
+use super::simd::{Portable, Simd};
+use super::winograd::{EightBit, Grid, Input, Scheme, SixteenBit, Weights, Workspace};
 use super::*;
 use crate::backbone::layer::{FloatLayer, Layer};
 use crate::backbone::{InputConvention, LAYERS};
@@ -56,33 +57,65 @@ fn assert_close(actual: &[f32], expected: &[f32], tolerance: f32, case: &str) {
     }
 }
 
-/// Half floats round every sum to eleven bits, where integers are exact.
-fn coarseness(set: InstructionSet) -> f32 {
-    if set.name() == "NEON f16" { 8.0 } else { 1.0 }
+fn cosine(a: &[f32], b: &[f32]) -> f64 {
+    let dot = |a: &[f32], b: &[f32]| a.iter().zip(b).map(|(a, b)| f64::from(a * b)).sum::<f64>();
+    dot(a, b) / (dot(a, a) * dot(b, b)).sqrt()
 }
 
 fn unwritten(len: usize) -> Buffer<f32> {
     Buffer::copy_of(&vec![f32::NAN; len])
 }
 
-fn convolve(simd: impl Simd, layer: &Layer, grid: Grid, fills: &[Fill], input: Input) -> Buffer<f32> {
+fn convolve<S: Simd, const N: usize>(
+    scheme: impl Scheme<S, N>,
+    layer: &Layer,
+    grid: Grid,
+    fills: &[Fill],
+    input: Input,
+) -> Buffer<f32> {
     let mut output = unwritten(fills.len() * grid.output_side().pow(2) * layer.outputs());
-    winograd::convolve(simd, &Weights::new(simd, layer), grid, fills, input, &mut output, &Workspace::default());
+    winograd::convolve(scheme, &Weights::new(scheme, layer), grid, fills, input, &mut output, &Workspace::default());
     output
 }
 
+/// Each instruction set, with each scheme that it runs.
+fn every_kernel() -> Vec<(InstructionSet, Bits)> {
+    let mut kernels = Vec::new();
+    for set in InstructionSet::available() {
+        kernels.push((set, Bits::Sixteen));
+        if set.fewest_bits() == Bits::Eight {
+            kernels.push((set, Bits::Eight));
+        }
+    }
+    kernels
+}
+
+fn convolve_whole_maps<S: Simd, const N: usize>(
+    scheme: impl Scheme<S, N>,
+    layer: &Layer,
+    grid: Grid,
+    maps: &[f32],
+) -> Buffer<f32> {
+    let whole = &random_views(&mut Rng::with_seed(0), grid.side)[0];
+    let fills = vec![Fill::after_first_layer(whole); maps.len() / (grid.side * grid.side * layer.inputs())];
+    convolve(scheme, layer, grid, &fills, Input::Maps(&Buffer::copy_of(maps)))
+}
+
+/// The 16-bit kernels must match the naive convolution, and the 8-bit ones must match their portable form as closely.
+/// That form rounds to bytes, so it is held to the naive convolution by the goldens' cosine.
 fn check_winograd(float: &FloatLayer, grid: Grid, maps: &[f32]) {
     let layer = Layer::quantise(float);
-    let expected: Vec<f32> =
+    let naive: Vec<f32> =
         maps.chunks(grid.side * grid.side * layer.inputs()).flat_map(|map| reference(&layer, grid, map)).collect();
-    let whole = &random_views(&mut Rng::with_seed(0), grid.side)[0];
-    let fills: Vec<_> =
-        maps.chunks(grid.side * grid.side * layer.inputs()).map(|_| Fill::after_first_layer(whole)).collect();
-    for set in InstructionSet::available() {
-        let actual = with_simd!(set, |simd| convolve(simd, &layer, grid, &fills, Input::Maps(&Buffer::copy_of(maps))));
-        let case =
-            format!("{set:?}, {} to {}, side {}, pooled {}", layer.inputs(), layer.outputs(), grid.side, grid.pooled);
-        assert_close(&actual, &expected, 3e-3 * coarseness(set), &case);
+    let case = format!("{} to {}, side {}, pooled {}", layer.inputs(), layer.outputs(), grid.side, grid.pooled);
+
+    let in_bytes = convolve_whole_maps(EightBit(Portable), &layer, grid, maps);
+    assert!(cosine(&in_bytes, &naive) >= 0.999, "{case}");
+
+    for (set, bits) in every_kernel() {
+        let actual = with_scheme!(set, bits, |scheme| convolve_whole_maps(scheme, &layer, grid, maps));
+        let expected = if bits == Bits::Eight { &*in_bytes } else { &naive };
+        assert_close(&actual, expected, 3e-3, &format!("{set:?}, {bits:?}, {case}"));
     }
 }
 
@@ -99,9 +132,9 @@ fn name_the_sets_that_are_skipped() {
 fn winograd_matches_the_reference_at_many_sizes() {
     name_the_sets_that_are_skipped();
     let mut rng = Rng::with_seed(1);
-    let small = (2..=21).map(|side| (side, 32 * (1 + side % 3), 32 * (1 + side % 2), 1 + side % 4));
+    let small = (2..=21).map(|side| (side, 64 * (1 + side % 3), 32 * (1 + side % 2), 1 + side % 4));
     // The first has too many weights to keep at the Winograd points.
-    let large = [(7, 512, 160, 2), (14, 256, 32, 5), (57, 64, 32, 1), (113, 32, 32, 1)];
+    let large = [(7, 512, 160, 2), (14, 256, 32, 5), (57, 64, 32, 1), (113, 64, 32, 1)];
     for (side, inputs, outputs, views) in small.chain(large) {
         for pooled in [false, true] {
             let maps: Vec<f32> =
@@ -120,10 +153,28 @@ fn winograd_neither_overflows_nor_vanishes() {
     for size in [1e-9, 1.0, 1e9] {
         check_winograd(&parallel, grid, &vec![size; 64 * 512]);
     }
-    let mut spike = vec![0.0; 64 * 32];
-    check_winograd(&random_layer(&mut rng, 32, 32), grid, &spike);
-    spike[27 * 32 + 5] = 50_000.0;
-    check_winograd(&random_layer(&mut rng, 32, 32), grid, &spike);
+    let mut spike = vec![0.0; 64 * 64];
+    check_winograd(&random_layer(&mut rng, 64, 32), grid, &spike);
+    spike[27 * 64 + 5] = 50_000.0;
+    check_winograd(&random_layer(&mut rng, 64, 32), grid, &spike);
+}
+
+/// A lamp in a night frame. One scale for a whole map would round the rest of it to nothing.
+#[test]
+fn winograd_keeps_dim_tiles_precise_beside_a_bright_one() {
+    let mut rng = Rng::with_seed(9);
+    let grid = Grid { side: 16, pooled: false };
+    let layer = Layer::quantise(&random_layer(&mut rng, 64, 32));
+    let dim: Vec<f32> = noise(&mut rng, 16 * 16 * 64, 1.0).iter().map(|value| value.max(0.0)).collect();
+    let mut with_lamp = dim.clone();
+    with_lamp[..64].fill(10_000.0);
+    for (set, bits) in every_kernel() {
+        let run = |map: &[f32]| with_scheme!(set, bits, |scheme| convolve_whole_maps(scheme, &layer, grid, map));
+        let without = run(&dim);
+        let with = run(&with_lamp);
+        let first_row_of_tiles = 4 * 16 * 32;
+        assert!(without[first_row_of_tiles..] == with[first_row_of_tiles..], "{set:?}");
+    }
 }
 
 #[test]
@@ -141,7 +192,10 @@ fn first_layer_matches_the_reference_at_many_sizes() {
             let expected: Vec<f32> = pixels.flat_map(|(_, pixel)| pixel).copied().collect();
             for set in InstructionSet::available() {
                 let mut actual = unwritten(expected.len());
-                with_simd!(set, |simd| FirstLayer::new(simd, &layer, input).run(simd, &view, patch, &mut actual));
+                with_scheme!(set, Bits::Sixteen, |scheme| {
+                    let simd = scheme.simd();
+                    FirstLayer::new(simd, &layer, input).run(simd, &view, patch, &mut actual);
+                });
                 assert_close(&actual, &expected, 1e-5, &format!("{set:?}, side {side}, {patch:?}"));
             }
         }
@@ -171,27 +225,41 @@ fn the_trunk_matches_the_reference_at_an_odd_side() {
     for set in InstructionSet::available() {
         let taps = run(&CpuEngine::with_instructions(&network, set), &views, Readout::Maps).unwrap();
         for tap in Tap::ALL {
-            assert_close(&taps[0][tap], &expected[tap], 5e-3 * coarseness(set), &format!("{set:?}, {tap:?}"));
+            assert_close(&taps[0][tap], &expected[tap], 5e-3, &format!("{set:?}, {tap:?}"));
+        }
+    }
+}
+
+#[test]
+fn the_trunk_takes_eight_bits_on_large_views_and_stays_near_the_reference() {
+    let network = Network::new(family().into_iter().take(1));
+    let views = [random_views(&mut Rng::with_seed(10), SMALLEST_SIDE_IN_EIGHT_BITS + 3).remove(13)];
+    let expected = run(&CpuEngine::reference(&network), &views, Readout::Averages).unwrap();
+    for set in InstructionSet::available().filter(|set| set.fewest_bits() == Bits::Eight) {
+        let taps = run(&CpuEngine::with_instructions(&network, set), &views, Readout::Averages).unwrap();
+        for tap in Tap::ALL {
+            let cosine = cosine(&taps[0][tap], &expected[0][tap]);
+            assert!(cosine >= 0.999 && taps[0][tap] != expected[0][tap], "{set:?}, {tap:?}: {cosine}");
         }
     }
 }
 
 #[test]
 fn copying_the_fill_gives_what_computing_it_does() {
-    let (mut rng, simd) = (Rng::with_seed(6), simd::Portable);
-    let layer = Layer::quantise(&random_layer(&mut rng, 16, 16));
-    let first = FirstLayer::new(simd, &Layer::quantise(&random_layer(&mut rng, 3, 16)), InputConvention::TORCHVISION);
+    let (mut rng, simd) = (Rng::with_seed(6), Portable);
+    let layer = Layer::quantise(&random_layer(&mut rng, 32, 32));
+    let first = FirstLayer::new(simd, &Layer::quantise(&random_layer(&mut rng, 3, 32)), InputConvention::TORCHVISION);
     let mut copies = [0; 6];
     for side in [101, 150, 224] {
         let views = random_views(&mut rng, side);
         for view in views.iter().skip(5).step_by(3) {
-            let mut map = unwritten(side * side * 16);
+            let mut map = unwritten(side * side * 32);
             first.run(simd, view, &[0..side, 0..side], &mut map);
             let mut fills = [view, &views[0]].map(|view| [Fill::after_first_layer(view)]);
             for (copies, pooled) in copies.iter_mut().zip([true, false, true, false, false, true]) {
                 let grid = Grid { side: fills[0][0].side(), pooled };
                 let [copied, computed] =
-                    fills.each_ref().map(|fill| convolve(simd, &layer, grid, fill, Input::Maps(&map)));
+                    fills.each_ref().map(|fill| convolve(SixteenBit(simd), &layer, grid, fill, Input::Maps(&map)));
                 assert_close(&copied, &computed, 1e-3, &format!("side {side}"));
                 *copies += grid.plan(&fills[0]).1.len();
                 (map, fills) = (computed, fills.map(|[fill]| [fill.after(pooled)]));
@@ -203,19 +271,19 @@ fn copying_the_fill_gives_what_computing_it_does() {
 
 #[test]
 fn conv1_1_in_patches_gives_what_its_whole_maps_do() {
-    let (mut rng, simd) = (Rng::with_seed(7), simd::Portable);
-    let first = FirstLayer::new(simd, &Layer::quantise(&random_layer(&mut rng, 3, 16)), InputConvention::TORCHVISION);
-    let layer = Layer::quantise(&random_layer(&mut rng, 16, 16));
+    let (mut rng, simd) = (Rng::with_seed(7), Portable);
+    let first = FirstLayer::new(simd, &Layer::quantise(&random_layer(&mut rng, 3, 32)), InputConvention::TORCHVISION);
+    let layer = Layer::quantise(&random_layer(&mut rng, 32, 32));
     for side in [32, 57, 58, 115] {
         let (views, grid) = (random_views(&mut rng, side), Grid { side, pooled: true });
         let views: Vec<_> = views.into_iter().step_by(4).collect();
         let fills: Vec<_> = views.iter().map(Fill::after_first_layer).collect();
-        let mut maps = unwritten(views.len() * side * side * 16);
-        for (view, map) in views.iter().zip(maps.chunks_mut(side * side * 16)) {
+        let mut maps = unwritten(views.len() * side * side * 32);
+        for (view, map) in views.iter().zip(maps.chunks_mut(side * side * 32)) {
             first.run(simd, view, &[0..side, 0..side], map);
         }
         let [from_patches, from_maps] = [Input::FirstLayer(&first, &views), Input::Maps(&maps)]
-            .map(|input| convolve(simd, &layer, grid, &fills, input));
+            .map(|input| convolve(SixteenBit(simd), &layer, grid, &fills, input));
         assert!(*from_patches == *from_maps, "side {side}");
     }
 }

@@ -105,7 +105,8 @@ impl Course {
     fn new(gpu: &Gpu) -> Result<Self> {
         let (smallest, network) = (*Recipe::SIDES.start(), Network::new([hdf_weights::backbone(BackboneKind::Object)]));
         // A software adapter would take minutes at the usual side.
-        let (side, cpu) = (if gpu.is_software() { smallest } else { Recipe::DEFAULT_SIDE }, CpuEngine::new(&network));
+        let (side, cpu) =
+            (if gpu.is_software() { smallest } else { Recipe::DEFAULT_SIDE }, CpuEngine::reference(&network));
         Ok(Self {
             timed: examples(&cpu, &network, side)?,
             small: examples(&cpu, &network, smallest)?.remove(0),
@@ -136,6 +137,17 @@ fn examples(cpu: &CpuEngine, network: &Network, side: usize) -> Result<Vec<Examp
     let views: Vec<_> = views.into_values().flatten().collect();
     let request = Request { views: views.clone(), backbones: network.backbones(), readout: Readout::Averages };
     Ok(views.into_iter().zip(cpu.submit(request).wait()?.concat()).collect())
+}
+
+/// Or else a GPU would win the race by default.
+#[test]
+fn the_cpu_engine_in_eight_bits_passes_the_check_of_values() {
+    let network = Network::new([hdf_weights::backbone(BackboneKind::Object)]);
+    let examples = examples(&CpuEngine::reference(&network), &network, Recipe::DEFAULT_SIDE).unwrap();
+    let start = Instant::now();
+    let mut contest = Contest::new(network.backbones(), || start.elapsed());
+    contest.enter("cpu", Box::new(CpuEngine::new(&network)), &Vec::from_iter(&examples), &examples[0]).unwrap();
+    assert_eq!(contest.leader(), Some("cpu"));
 }
 
 #[test]

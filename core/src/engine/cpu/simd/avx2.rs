@@ -1,13 +1,14 @@
-//! AVX2 with FMA for the floats, and one of two ways to multiply the integers.
+//! AVX2 with FMA for the floats, and one of several ways to multiply the integers.
 //!
 //! SAFETY, for every intrinsic here: an `Avx2` exists only once `detect` has seen its features.
 
+use std::arch::asm;
 use std::arch::x86_64::*;
 use std::marker::PhantomData;
 
-use bytemuck::cast;
+use bytemuck::{Zeroable, cast};
 
-use super::{Panel, Simd, WeightPair, x86};
+use super::{ByteSimd, Operands, Panel, Simd, Word, x86};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Avx2<M>(PhantomData<M>);
@@ -19,19 +20,29 @@ impl<M: Multiplier> Avx2<M> {
     }
 }
 
+#[target_feature(enable = "avx2,fma")]
+fn enabled<R>(work: impl FnOnce() -> R) -> R {
+    work()
+}
+
 impl<M: Multiplier> Simd for Avx2<M> {
     type Floats = __m256;
-    type Pairs = __m256i;
+    type Words = __m256i;
     type Bytes = [i8; 8];
 
     #[inline(always)]
     fn enable<R>(self, work: impl FnOnce() -> R) -> R {
-        unsafe { M::enable(work) }
+        unsafe { enabled(work) }
     }
 
     #[inline(always)]
     fn prefetch<T>(self, line: *const T) {
         unsafe { _mm_prefetch::<_MM_HINT_T0>(line.cast()) }
+    }
+
+    #[inline(always)]
+    fn prefetch_for_later<T>(self, line: *const T) {
+        unsafe { _mm_prefetch::<_MM_HINT_T1>(line.cast()) }
     }
 
     #[inline(always)]
@@ -70,39 +81,89 @@ impl<M: Multiplier> Simd for Avx2<M> {
     }
 
     #[inline(always)]
-    fn sum(self, vector: __m256) -> f32 {
+    fn unzip(self, a: __m256, b: __m256) -> [__m256; 2] {
+        const MIDDLE_QUARTERS_SWAPPED: i32 = 0b11_01_10_00;
         unsafe {
-            let four = _mm_add_ps(_mm256_castps256_ps128(vector), _mm256_extractf128_ps::<1>(vector));
-            let two = _mm_add_ps(four, _mm_movehl_ps(four, four));
-            _mm_cvtss_f32(_mm_add_ss(two, _mm_movehdup_ps(two)))
+            let even = _mm256_shuffle_ps::<0b10_00_10_00>(a, b);
+            let odd = _mm256_shuffle_ps::<0b11_01_11_01>(a, b);
+            [
+                cast(_mm256_permute4x64_pd::<MIDDLE_QUARTERS_SWAPPED>(cast(even))),
+                cast(_mm256_permute4x64_pd::<MIDDLE_QUARTERS_SWAPPED>(cast(odd))),
+            ]
         }
     }
 
     #[inline(always)]
-    fn narrow(self, a: __m256, b: __m256) -> __m256i {
-        unsafe { _mm256_blend_epi16::<0b1010_1010>(cast(a), _mm256_slli_epi32::<16>(cast(b))) }
+    fn narrow(self, first: __m256, second: __m256) -> __m256i {
+        unsafe { _mm256_blend_epi16::<0b1010_1010>(cast(first), _mm256_slli_epi32::<16>(cast(second))) }
     }
 
     #[inline(always)]
-    fn dot_products<const ROWS: usize>(
-        self,
-        rows: &[[i16; 2]],
-        weights: &[WeightPair<Self>],
-        upcoming: &[i8],
-    ) -> [Panel<Self>; ROWS] {
-        x86::dot_products(self, rows, weights, upcoming)
+    fn dot_pairs<const ROWS: usize>(self, operands: Operands<Self>) -> [Panel<Self>; ROWS] {
+        x86::dot_products(
+            self,
+            operands,
+            Zeroable::zeroed(),
+            #[inline(always)]
+            |sums, inputs, weights| unsafe { M::accumulate_pairs(sums, inputs, weights) },
+        )
+    }
+}
+
+impl<const EVEX: bool> ByteSimd for Avx2<Vnni<EVEX>> {
+    const ROW_OFFSET: f32 = 128.0;
+
+    #[inline(always)]
+    fn max_magnitude(self, largest: __m256, value: __m256) -> __m256 {
+        unsafe { _mm256_max_ps(largest, _mm256_andnot_ps(_mm256_set1_ps(-0.0), value)) }
+    }
+
+    #[inline(always)]
+    fn widen_pairs(self, bytes: [Self::Bytes; 2]) -> __m256i {
+        unsafe { _mm256_cvtepi8_epi16(cast(bytes)) }
+    }
+
+    #[inline(always)]
+    fn add_pairs(self, a: __m256i, b: __m256i) -> __m256i {
+        unsafe { _mm256_add_epi16(a, b) }
+    }
+
+    #[inline(always)]
+    fn sub_pairs(self, a: __m256i, b: __m256i) -> __m256i {
+        unsafe { _mm256_sub_epi16(a, b) }
+    }
+
+    #[inline(always)]
+    fn max_magnitude_pairs(self, largest: __m256i, value: __m256i) -> __m256i {
+        unsafe { _mm256_max_epi16(largest, _mm256_abs_epi16(value)) }
+    }
+
+    #[inline(always)]
+    fn scale_pairs(self, a: __m256i, b: __m256i) -> __m256i {
+        unsafe { _mm256_mulhrs_epi16(a, b) }
+    }
+
+    #[inline(always)]
+    fn narrow_pairs(self, a: __m256i, b: __m256i) -> __m256i {
+        unsafe { _mm256_or_si256(_mm256_and_si256(a, _mm256_set1_epi16(0xFF)), _mm256_slli_epi16::<8>(b)) }
+    }
+
+    #[inline(always)]
+    fn dot_bytes<const ROWS: usize>(self, operands: Operands<Self>, [low, high]: Panel<Self>) -> [Panel<Self>; ROWS] {
+        x86::dot_products(
+            self,
+            operands,
+            unsafe { [_mm256_cvtps_epi32(low), _mm256_cvtps_epi32(high)] },
+            #[inline(always)]
+            |sums, inputs, weights| unsafe { Vnni::<EVEX>::accumulate_bytes(sums, inputs, weights) },
+        )
     }
 }
 
 impl<M: Multiplier> x86::Products for Avx2<M> {
     #[inline(always)]
-    fn splat_pair(self, pair: [i16; 2]) -> __m256i {
-        unsafe { _mm256_set1_epi32(cast(pair)) }
-    }
-
-    #[inline(always)]
-    fn accumulate(self, sums: __m256i, a: __m256i, b: __m256i) -> __m256i {
-        unsafe { M::accumulate(sums, a, b) }
+    fn splat_word(self, word: Word) -> __m256i {
+        unsafe { _mm256_set1_epi32(word) }
     }
 
     #[inline(always)]
@@ -117,11 +178,7 @@ pub trait Multiplier: Copy + Send + Sync {
 
     /// # Safety
     /// The CPU must have the instructions.
-    unsafe fn enable<R>(work: impl FnOnce() -> R) -> R;
-
-    /// # Safety
-    /// The same.
-    unsafe fn accumulate(sums: __m256i, a: __m256i, b: __m256i) -> __m256i;
+    unsafe fn accumulate_pairs(sums: __m256i, inputs: __m256i, weights: __m256i) -> __m256i;
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -132,33 +189,64 @@ impl Multiplier for Madd {
         true
     }
 
-    #[target_feature(enable = "avx2,fma")]
-    unsafe fn enable<R>(work: impl FnOnce() -> R) -> R {
-        work()
-    }
-
     #[inline(always)]
-    unsafe fn accumulate(sums: __m256i, a: __m256i, b: __m256i) -> __m256i {
-        unsafe { _mm256_add_epi32(sums, _mm256_madd_epi16(a, b)) }
+    unsafe fn accumulate_pairs(sums: __m256i, inputs: __m256i, weights: __m256i) -> __m256i {
+        unsafe { _mm256_add_epi32(sums, _mm256_madd_epi16(inputs, weights)) }
     }
 }
 
-/// On 256 bits, as Intel's client cores have it from Alder Lake on.
+/// VNNI on 256 bits, as Intel's client cores have it from Alder Lake on.
+///
+/// A CPU with AVX-512 has the same two instructions in the longer EVEX encoding. They are written as assembly so that
+/// the encoding is all that differs, and such a CPU can then test and time the very code that the others run.
 #[derive(Clone, Copy, Debug)]
-pub struct Vnni;
+pub struct Vnni<const EVEX: bool>;
 
-impl Multiplier for Vnni {
+/// Adds products to `$sums` with an instruction of VNNI, in the given encoding.
+macro_rules! vnni {
+    ($instruction:literal, $sums:ident, $inputs:ident, $weights:ident) => {
+        asm!(
+            concat!($instruction, " {}, {}, {}"),
+            inout(ymm_reg) $sums,
+            in(ymm_reg) $inputs,
+            in(ymm_reg) $weights,
+            options(pure, nomem, nostack, preserves_flags),
+        )
+    };
+}
+
+impl<const EVEX: bool> Vnni<EVEX> {
+    /// # Safety
+    /// The CPU must have the instructions.
+    #[inline]
+    #[target_feature(enable = "avx2")]
+    unsafe fn accumulate_bytes(mut sums: __m256i, inputs: __m256i, weights: __m256i) -> __m256i {
+        if EVEX {
+            unsafe { vnni!("{{evex}} vpdpbusd", sums, inputs, weights) };
+        } else {
+            unsafe { vnni!("{{vex}} vpdpbusd", sums, inputs, weights) };
+        }
+        sums
+    }
+}
+
+impl<const EVEX: bool> Multiplier for Vnni<EVEX> {
     fn is_present() -> bool {
-        is_x86_feature_detected!("avxvnni")
+        if EVEX {
+            is_x86_feature_detected!("avx512vl") && is_x86_feature_detected!("avx512vnni")
+        } else {
+            is_x86_feature_detected!("avxvnni")
+        }
     }
 
-    #[target_feature(enable = "avx2,fma,avxvnni")]
-    unsafe fn enable<R>(work: impl FnOnce() -> R) -> R {
-        work()
-    }
-
-    #[inline(always)]
-    unsafe fn accumulate(sums: __m256i, a: __m256i, b: __m256i) -> __m256i {
-        unsafe { _mm256_dpwssd_avx_epi32(sums, a, b) }
+    #[inline]
+    #[target_feature(enable = "avx2")]
+    unsafe fn accumulate_pairs(mut sums: __m256i, inputs: __m256i, weights: __m256i) -> __m256i {
+        if EVEX {
+            unsafe { vnni!("{{evex}} vpdpwssd", sums, inputs, weights) };
+        } else {
+            unsafe { vnni!("{{vex}} vpdpwssd", sums, inputs, weights) };
+        }
+        sums
     }
 }

@@ -2,15 +2,13 @@
 
 use bytemuck::{Pod, cast};
 
-use super::{Rounding, Simd};
+use super::{Operands, Simd, Word};
 
-pub type Pairs = [i16; 16];
+pub type Words = [i16; 16];
 
 /// The operations of [`Simd`] on four lanes.
 pub trait Half: Copy + Send + Sync {
     type Floats: Pod + Send + Sync;
-
-    const ROUNDING: Rounding = Rounding::INTEGERS;
 
     #[inline(always)]
     fn enable<R>(self, work: impl FnOnce() -> R) -> R {
@@ -23,22 +21,21 @@ pub trait Half: Copy + Send + Sync {
     fn mul(a: Self::Floats, b: Self::Floats) -> Self::Floats;
     fn mul_add(a: Self::Floats, b: Self::Floats, c: Self::Floats) -> Self::Floats;
     fn max(a: Self::Floats, b: Self::Floats) -> Self::Floats;
-    fn narrow(a: [Self::Floats; 2], b: [Self::Floats; 2]) -> Pairs;
+    fn unzip(a: Self::Floats, b: Self::Floats) -> [Self::Floats; 2];
+    fn narrow(first: [Self::Floats; 2], second: [Self::Floats; 2]) -> Words;
 
     /// Each row is as long as `weights`.
-    fn dot_products<const ROWS: usize>(
+    fn dot_pairs<const ROWS: usize>(
         self,
-        rows: [&[[i16; 2]]; ROWS],
-        weights: &[[Pairs; 2]],
+        rows: [&[Word]; ROWS],
+        weights: &[[Words; 2]],
     ) -> [[[Self::Floats; 2]; 2]; ROWS];
 }
 
 impl<H: Half> Simd for H {
     type Floats = [H::Floats; 2];
-    type Pairs = Pairs;
+    type Words = Words;
     type Bytes = [i8; 8];
-
-    const ROUNDING: Rounding = <H as Half>::ROUNDING;
 
     #[inline(always)]
     fn enable<R>(self, work: impl FnOnce() -> R) -> R {
@@ -81,27 +78,19 @@ impl<H: Half> Simd for H {
     }
 
     #[inline(always)]
-    fn sum(self, [low, high]: Self::Floats) -> f32 {
-        let [a, b, c, d]: [f32; 4] = cast(<H as Half>::add(low, high));
-        (a + c) + (b + d)
+    fn unzip(self, a: Self::Floats, b: Self::Floats) -> [Self::Floats; 2] {
+        let [even_of_a, odd_of_a] = <H as Half>::unzip(a[0], a[1]);
+        let [even_of_b, odd_of_b] = <H as Half>::unzip(b[0], b[1]);
+        [[even_of_a, even_of_b], [odd_of_a, odd_of_b]]
     }
 
     #[inline(always)]
-    fn narrow(self, a: Self::Floats, b: Self::Floats) -> Pairs {
-        <H as Half>::narrow(a, b)
+    fn narrow(self, first: Self::Floats, second: Self::Floats) -> Words {
+        <H as Half>::narrow(first, second)
     }
 
     #[inline(always)]
-    fn dot_products<const ROWS: usize>(
-        self,
-        rows: &[[i16; 2]],
-        weights: &[[Pairs; 2]],
-        _upcoming: &[i8],
-    ) -> [[Self::Floats; 2]; ROWS] {
-        let mut each_row = [&rows[..0]; ROWS];
-        for (at, row) in each_row.iter_mut().enumerate() {
-            *row = &rows[at * weights.len()..][..weights.len()];
-        }
-        Half::dot_products(self, each_row, weights)
+    fn dot_pairs<const ROWS: usize>(self, operands: Operands<Self>) -> [[Self::Floats; 2]; ROWS] {
+        Half::dot_pairs(self, operands.each_row(), operands.weights)
     }
 }

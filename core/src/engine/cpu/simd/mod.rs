@@ -1,17 +1,17 @@
-//! The vector operations that the kernels are written in. An instruction set is one implementation
-//! of [`Simd`] and one variant of [`InstructionSet`].
+//! The vector operations that the kernels are written in. An instruction set is one implementation of [`Simd`], and of
+//! [`ByteSimd`] too if it multiplies bytes faster than 16-bit numbers.
 
 #[cfg(target_arch = "x86_64")]
-mod avx2;
+pub mod avx2;
 #[cfg(target_arch = "x86_64")]
-mod avx512;
+pub mod avx512;
 #[cfg(any(target_arch = "aarch64", target_feature = "simd128"))]
 mod halves;
 #[cfg(target_arch = "aarch64")]
-mod neon;
+pub mod neon;
 mod portable;
 #[cfg(target_feature = "simd128")]
-mod simd128;
+pub mod simd128;
 #[cfg(target_arch = "x86_64")]
 mod x86;
 
@@ -19,36 +19,51 @@ use bytemuck::{Pod, Zeroable};
 
 pub use self::portable::Portable;
 
-/// How a set's 16-bit numbers are made.
-pub struct Rounding {
-    /// The length that vectors are scaled to, whose square no sum may then pass.
-    pub length: f32,
-    /// What is added to a float before it is narrowed.
-    addend: f32,
-}
+/// Adding this to a float leaves its rounded value in its low bits.
+pub const ROUNDER: f32 = (3 << 22) as f32;
 
-impl Rounding {
-    /// `i16::MAX`, less room for rounding. The addend leaves a float's rounded value in its low bits.
-    pub const INTEGERS: Self = Self { length: 32_700.0, addend: (3 << 22) as f32 };
-}
-
+/// Two 16-bit numbers, or four bytes.
+pub type Word = i32;
 /// The output channels that are computed together.
 pub type Panel<S> = [<S as Simd>::Floats; 2];
-/// A panel's weights for two input channels.
-pub type WeightPair<S> = [<S as Simd>::Pairs; 2];
+/// A word of weights for each of a panel's outputs.
+pub type PanelWords<S> = [<S as Simd>::Words; 2];
+
+/// Some tiles and a panel, to be multiplied.
+pub struct Operands<'a, S: Simd> {
+    /// A row for each tile, one after another. Each row is as long as `weights`, which is a multiple of eight.
+    pub rows: &'a [Word],
+    pub weights: &'a [PanelWords<S>],
+    /// Where weights start that may be fetched into the cache meanwhile. They are never read through this.
+    pub upcoming: *const i8,
+    /// How many bytes of those to fetch for each word that is multiplied.
+    pub stride: usize,
+}
+
+#[cfg(any(target_arch = "aarch64", target_feature = "simd128"))]
+impl<'a, S: Simd> Operands<'a, S> {
+    #[inline(always)]
+    fn each_row<const ROWS: usize>(&self) -> [&'a [Word]; ROWS] {
+        let length = self.weights.len();
+        let mut each_row = [&self.rows[..0]; ROWS];
+        for (at, row) in each_row.iter_mut().enumerate() {
+            *row = &self.rows[at * length..][..length];
+        }
+        each_row
+    }
+}
 
 /// A value of an implementing type is proof that the CPU has the instructions.
 pub trait Simd: Copy + Send + Sync {
     type Floats: Pod + Send + Sync;
-    /// Two 16-bit numbers for each lane.
-    type Pairs: Pod + Send + Sync;
+    /// A [`Word`] for each lane.
+    type Words: Pod + Send + Sync;
     /// An `i8` for each lane.
     type Bytes: Pod + Send + Sync;
 
     const LANES: usize = size_of::<Self::Bytes>();
-    /// Every layer's channels are a multiple of this.
+    /// Every layer's outputs are a multiple of this.
     const PANEL: usize = 2 * Self::LANES;
-    const ROUNDING: Rounding = Rounding::INTEGERS;
 
     /// Runs `work` with the instructions enabled. All that it calls must be inlined into it.
     fn enable<R>(self, work: impl FnOnce() -> R) -> R;
@@ -56,6 +71,10 @@ pub trait Simd: Copy + Send + Sync {
     /// Asks for a line that will soon be used. Any address will do.
     #[inline(always)]
     fn prefetch<T>(self, _line: *const T) {}
+
+    /// The same for a line that is wanted later, and so should stay out of the first cache.
+    #[inline(always)]
+    fn prefetch_for_later<T>(self, _line: *const T) {}
 
     #[inline(always)]
     fn zero(self) -> Self::Floats {
@@ -70,108 +89,48 @@ pub trait Simd: Copy + Send + Sync {
     /// `a * b + c`.
     fn mul_add(self, a: Self::Floats, b: Self::Floats, c: Self::Floats) -> Self::Floats;
     fn max(self, a: Self::Floats, b: Self::Floats) -> Self::Floats;
-    fn sum(self, vector: Self::Floats) -> f32;
+    /// The even lanes of `a` and then of `b`, and their odd lanes likewise.
+    fn unzip(self, a: Self::Floats, b: Self::Floats) -> [Self::Floats; 2];
 
-    /// Sixteen bits for each lane of both, in the order that [`Self::dot_products`] reads.
-    fn narrow(self, a: Self::Floats, b: Self::Floats) -> Self::Pairs;
+    /// Makes a pair of the low sixteen bits of each lane of both, in the order that [`Self::dot_pairs`] reads.
+    fn narrow(self, first: Self::Floats, second: Self::Floats) -> Self::Words;
 
     /// Scales and rounds two vectors, whose values must then fit 16 bits.
     #[inline(always)]
-    fn round_pairs(self, [a, b]: [Self::Floats; 2], gain: Self::Floats) -> Self::Pairs {
-        let addend = self.splat(Self::ROUNDING.addend);
-        self.narrow(self.mul_add(a, gain, addend), self.mul_add(b, gain, addend))
+    fn round_pairs(self, [first, second]: [Self::Floats; 2], gain: Self::Floats) -> Self::Words {
+        let rounder = self.splat(ROUNDER);
+        self.narrow(self.mul_add(first, gain, rounder), self.mul_add(second, gain, rounder))
     }
 
-    /// The dot products of `ROWS` consecutive rows with each of a panel's outputs. A row is
-    /// `weights.len()` pairs long, and no sum overflows. `upcoming` may be fetched into the cache meanwhile.
-    fn dot_products<const ROWS: usize>(
-        self,
-        rows: &[[i16; 2]],
-        weights: &[WeightPair<Self>],
-        upcoming: &[i8],
-    ) -> [Panel<Self>; ROWS];
+    /// The dot products of `ROWS` rows with each of a panel's outputs, where each word is a pair. No sum may overflow.
+    fn dot_pairs<const ROWS: usize>(self, operands: Operands<Self>) -> [Panel<Self>; ROWS];
 }
 
-#[derive(Clone, Copy, Debug)]
-pub enum InstructionSet {
-    #[cfg(target_arch = "x86_64")]
-    Vnni512(avx512::Avx512),
-    #[cfg(target_arch = "x86_64")]
-    Vnni(avx2::Avx2<avx2::Vnni>),
-    #[cfg(target_arch = "x86_64")]
-    Avx2(avx2::Avx2<avx2::Madd>),
-    #[cfg(target_arch = "aarch64")]
-    NeonF16(neon::Neon<neon::HalfFloats>),
-    #[cfg(target_arch = "aarch64")]
-    Neon(neon::Neon<neon::Integers>),
-    #[cfg(target_feature = "simd128")]
-    Simd128(simd128::Simd128),
-    Portable(Portable),
-}
+/// What products in 8 bits need besides.
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64", test))]
+pub trait ByteSimd: Simd {
+    /// What must be added to a row's bytes, where the instruction takes them as unsigned.
+    const ROW_OFFSET: f32;
 
-impl InstructionSet {
-    /// Those that this CPU has, fastest first.
-    pub fn available() -> impl Iterator<Item = Self> {
-        [
-            #[cfg(target_arch = "x86_64")]
-            avx512::Avx512::detect().map(Self::Vnni512),
-            #[cfg(target_arch = "x86_64")]
-            avx2::Avx2::detect().map(Self::Vnni),
-            #[cfg(target_arch = "x86_64")]
-            avx2::Avx2::detect().map(Self::Avx2),
-            #[cfg(target_arch = "aarch64")]
-            neon::Neon::detect().map(Self::NeonF16),
-            #[cfg(target_arch = "aarch64")]
-            neon::Neon::detect().map(Self::Neon),
-            #[cfg(target_feature = "simd128")]
-            Some(Self::Simd128(simd128::Simd128)),
-            Some(Self::Portable(Portable)),
-        ]
-        .into_iter()
-        .flatten()
+    /// Where the first (0) or second (1) number of a lane's pair lies among a vector's 16-bit numbers.
+    fn pair_slot(lane: usize, which: usize) -> usize {
+        2 * lane + which
     }
 
-    pub fn best() -> Self {
-        Self::available().next().expect("the portable kernels run anywhere")
-    }
+    /// The larger of `largest`, which is not negative, and the magnitude of `value`.
+    fn max_magnitude(self, largest: Self::Floats, value: Self::Floats) -> Self::Floats;
 
-    pub fn name(self) -> &'static str {
-        match self {
-            #[cfg(target_arch = "x86_64")]
-            Self::Vnni512(_) => "AVX-512 VNNI",
-            #[cfg(target_arch = "x86_64")]
-            Self::Vnni(_) => "AVX-VNNI",
-            #[cfg(target_arch = "x86_64")]
-            Self::Avx2(_) => "AVX2",
-            #[cfg(target_arch = "aarch64")]
-            Self::NeonF16(_) => "NEON f16",
-            #[cfg(target_arch = "aarch64")]
-            Self::Neon(_) => "NEON",
-            #[cfg(target_feature = "simd128")]
-            Self::Simd128(_) => "wasm SIMD",
-            Self::Portable(_) => "portable",
-        }
-    }
-}
+    /// Each byte as a 16-bit number, in the same order.
+    fn widen_pairs(self, bytes: [Self::Bytes; 2]) -> Self::Words;
+    fn add_pairs(self, a: Self::Words, b: Self::Words) -> Self::Words;
+    fn sub_pairs(self, a: Self::Words, b: Self::Words) -> Self::Words;
+    /// [`Self::max_magnitude`] of 16-bit numbers.
+    fn max_magnitude_pairs(self, largest: Self::Words, value: Self::Words) -> Self::Words;
+    /// `a * b / 32768`, rounded with ties going up.
+    fn scale_pairs(self, a: Self::Words, b: Self::Words) -> Self::Words;
+    /// Makes each lane four bytes: the low bytes of the first numbers of `a` and `b`, and then of their second numbers.
+    fn narrow_pairs(self, a: Self::Words, b: Self::Words) -> Self::Words;
 
-/// Evaluates `$body` with `$simd` bound to the [`Simd`] inside an [`InstructionSet`].
-macro_rules! with_simd {
-    ($set:expr, |$simd:ident| $body:expr) => {
-        match $set {
-            #[cfg(target_arch = "x86_64")]
-            $crate::engine::cpu::simd::InstructionSet::Vnni512($simd) => $body,
-            #[cfg(target_arch = "x86_64")]
-            $crate::engine::cpu::simd::InstructionSet::Vnni($simd) => $body,
-            #[cfg(target_arch = "x86_64")]
-            $crate::engine::cpu::simd::InstructionSet::Avx2($simd) => $body,
-            #[cfg(target_arch = "aarch64")]
-            $crate::engine::cpu::simd::InstructionSet::NeonF16($simd) => $body,
-            #[cfg(target_arch = "aarch64")]
-            $crate::engine::cpu::simd::InstructionSet::Neon($simd) => $body,
-            #[cfg(target_feature = "simd128")]
-            $crate::engine::cpu::simd::InstructionSet::Simd128($simd) => $body,
-            $crate::engine::cpu::simd::InstructionSet::Portable($simd) => $body,
-        }
-    };
+    /// As [`Simd::dot_pairs`], where each word is four bytes. Each row's sums begin at `start`, which is whole numbers.
+    fn dot_bytes<const ROWS: usize>(self, operands: Operands<Self>, start: Panel<Self>) -> [Panel<Self>; ROWS];
 }
-pub(crate) use with_simd;

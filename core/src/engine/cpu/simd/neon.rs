@@ -1,152 +1,39 @@
-//! NEON. Products are in integers on Armv8.0, as in the first Jetson Nano, and in half floats from Armv8.2, whose cores
-//! multiply those four times as fast.
+//! NEON. Armv8.0, as in the first Jetson Nano, multiplies 16-bit numbers. From Armv8.2, cores have a dot product of bytes.
 //!
-//! SAFETY, for every intrinsic here: this module is built only for targets that have NEON, and a `Neon` exists only once
-//! `detect` has seen what its products need.
+//! SAFETY, for every intrinsic here: this module is built only for targets that have NEON, and a `Neon<true>` exists only
+//! once `detect` has seen the dot product.
 
 use std::arch::aarch64::*;
-use std::marker::PhantomData;
+use std::arch::{asm, is_aarch64_feature_detected};
 
-use bytemuck::{Pod, Zeroable, cast, cast_slice};
+use bytemuck::{Zeroable, cast, cast_slice};
 
-use super::Rounding;
-use super::halves::{Half, Pairs};
+use super::halves::{Half, Words};
+use super::{ByteSimd, Operands, Panel, Simd, Word};
 
-/// Eight 16-bit numbers.
-type Eight = int16x8_t;
-
-/// One way to multiply and add.
-pub trait Products: Copy + Send + Sync {
-    /// For eight outputs.
-    type Sums: Pod;
-
-    const ROUNDING: Rounding;
-    /// The pairs of inputs that are summed before going on in float32.
-    const RUN: usize;
-
-    fn is_available() -> bool;
-    fn narrow(floats: [float32x4_t; 2]) -> Eight;
-    fn to_floats(sums: Self::Sums) -> [float32x4_t; 2];
-
-    /// # Safety
-    /// It must be available.
-    unsafe fn enable<R>(work: impl FnOnce() -> R) -> R;
-
-    /// # Safety
-    /// It must be available.
-    unsafe fn accumulate<const LANE: i32>(sums: Self::Sums, weights: Eight, inputs: Eight) -> Self::Sums;
-}
+/// The sums of one row for a panel's sixteen outputs.
+type Sums = [int32x4_t; 4];
 
 #[derive(Clone, Copy, Debug)]
-pub struct Integers;
+pub struct Neon<const DOT_PRODUCT: bool>(());
 
-impl Products for Integers {
-    type Sums = [int32x4_t; 2];
-
-    const ROUNDING: Rounding = Rounding::INTEGERS;
-    const RUN: usize = usize::MAX;
-
-    fn is_available() -> bool {
-        true
-    }
-
-    #[inline(always)]
-    fn narrow([low, high]: [float32x4_t; 2]) -> Eight {
-        unsafe { vuzp1q_s16(cast(low), cast(high)) }
-    }
-
-    #[inline(always)]
-    fn to_floats([low, high]: Self::Sums) -> [float32x4_t; 2] {
-        unsafe { [vcvtq_f32_s32(low), vcvtq_f32_s32(high)] }
-    }
-
-    #[inline(always)]
-    unsafe fn enable<R>(work: impl FnOnce() -> R) -> R {
-        work()
-    }
-
-    #[inline(always)]
-    unsafe fn accumulate<const LANE: i32>([low, high]: Self::Sums, weights: Eight, inputs: Eight) -> Self::Sums {
-        unsafe {
-            [
-                vmlal_laneq_s16::<LANE>(low, vget_low_s16(weights), inputs),
-                vmlal_high_laneq_s16::<LANE>(high, weights, inputs),
-            ]
-        }
-    }
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct HalfFloats;
-
-impl Products for HalfFloats {
-    type Sums = Eight;
-
-    /// Its square is a quarter of the largest half float.
-    const ROUNDING: Rounding = Rounding { length: 128.0, addend: -0.0 };
-    /// Each step rounds its sum to eleven bits.
-    const RUN: usize = 32;
-
-    fn is_available() -> bool {
-        std::arch::is_aarch64_feature_detected!("fp16")
-    }
-
-    #[inline(always)]
-    fn narrow([low, high]: [float32x4_t; 2]) -> Eight {
-        unsafe { vreinterpretq_s16_f16(vcvt_high_f16_f32(vcvt_f16_f32(low), high)) }
-    }
-
-    #[inline(always)]
-    fn to_floats(sums: Eight) -> [float32x4_t; 2] {
-        unsafe {
-            [vcvt_f32_f16(vreinterpret_f16_s16(vget_low_s16(sums))), vcvt_high_f32_f16(vreinterpretq_f16_s16(sums))]
-        }
-    }
-
-    #[target_feature(enable = "fp16")]
-    unsafe fn enable<R>(work: impl FnOnce() -> R) -> R {
-        work()
-    }
-
-    #[inline]
-    #[target_feature(enable = "fp16")]
-    unsafe fn accumulate<const LANE: i32>(sums: Eight, weights: Eight, inputs: Eight) -> Eight {
-        let (weights, inputs) = (vreinterpretq_f16_s16(weights), vreinterpretq_f16_s16(inputs));
-        vreinterpretq_s16_f16(vfmaq_laneq_f16::<LANE>(vreinterpretq_f16_s16(sums), weights, inputs))
-    }
-}
-
-#[derive(Clone, Copy, Debug)]
-pub struct Neon<P>(PhantomData<P>);
-
-impl<P: Products> Neon<P> {
+impl<const DOT_PRODUCT: bool> Neon<DOT_PRODUCT> {
     pub fn detect() -> Option<Self> {
-        P::is_available().then_some(Self(PhantomData))
-    }
-
-    /// Adds each row's input `LANE` times that input's weights.
-    #[inline(always)]
-    fn step<const LANE: i32, const ROWS: usize>(
-        self,
-        sums: &mut [[P::Sums; 2]; ROWS],
-        inputs: &[Eight; ROWS],
-        [low, high]: [Eight; 2],
-    ) {
-        for (sums, &inputs) in sums.iter_mut().zip(inputs) {
-            *sums =
-                unsafe { [P::accumulate::<LANE>(sums[0], low, inputs), P::accumulate::<LANE>(sums[1], high, inputs)] };
-        }
+        (!DOT_PRODUCT || is_aarch64_feature_detected!("dotprod")).then_some(Self(()))
     }
 }
 
-impl<P: Products> Half for Neon<P> {
-    type Floats = float32x4_t;
+#[target_feature(enable = "dotprod")]
+fn with_dot_product<R>(work: impl FnOnce() -> R) -> R {
+    work()
+}
 
-    const ROUNDING: Rounding = P::ROUNDING;
+impl<const DOT_PRODUCT: bool> Half for Neon<DOT_PRODUCT> {
+    type Floats = float32x4_t;
 
     #[inline(always)]
     fn enable<R>(self, work: impl FnOnce() -> R) -> R {
-        unsafe { P::enable(work) }
+        if DOT_PRODUCT { unsafe { with_dot_product(work) } } else { work() }
     }
 
     #[inline(always)]
@@ -182,44 +69,180 @@ impl<P: Products> Half for Neon<P> {
         unsafe { vmaxq_f32(a, b) }
     }
 
-    /// All of `a` and then all of `b`, so that the products need no shuffle.
     #[inline(always)]
-    fn narrow(a: [float32x4_t; 2], b: [float32x4_t; 2]) -> Pairs {
-        cast([P::narrow(a), P::narrow(b)])
+    fn unzip(a: float32x4_t, b: float32x4_t) -> [float32x4_t; 2] {
+        unsafe { [vuzp1q_f32(a, b), vuzp2q_f32(a, b)] }
+    }
+
+    /// All of `first` and then all of `second`, so that the products need no shuffle.
+    #[inline(always)]
+    fn narrow(first: [float32x4_t; 2], second: [float32x4_t; 2]) -> Words {
+        unsafe { cast([vuzp1q_s16(cast(first[0]), cast(first[1])), vuzp1q_s16(cast(second[0]), cast(second[1]))]) }
     }
 
     #[inline(always)]
-    fn dot_products<const ROWS: usize>(
+    fn dot_pairs<const ROWS: usize>(
         self,
-        rows: [&[[i16; 2]]; ROWS],
-        weights: &[[Pairs; 2]],
+        rows: [&[Word]; ROWS],
+        weights: &[[Words; 2]],
     ) -> [[[float32x4_t; 2]; 2]; ROWS] {
-        let mut totals = [[[float32x4_t::zeroed(); 2]; 2]; ROWS];
+        let mut sums = [Sums::zeroed(); ROWS];
         // As `[eight pairs][pair][half of the panel][input of the pair]`.
         let weights: &[[[[[i16; 8]; 2]; 2]; 8]] = cast_slice(weights);
-        for (run, weights) in weights.chunks(P::RUN / 8).enumerate() {
-            let mut sums = [[P::Sums::zeroed(); 2]; ROWS];
-            for at in 0..2 * weights.len() {
-                let mut inputs = [Eight::zeroed(); ROWS];
-                for (inputs, row) in inputs.iter_mut().zip(rows) {
-                    // SAFETY: a row is as long as `weights`.
-                    *inputs = unsafe { vld1q_s16(row.as_ptr().add(run * P::RUN + 4 * at).cast()) };
-                }
-                let of = |pair: usize| [0, 1].map(|half| cast(weights[at / 2][pair][half][at % 2]));
-                self.step::<0, ROWS>(&mut sums, &inputs, of(0));
-                self.step::<1, ROWS>(&mut sums, &inputs, of(1));
-                self.step::<2, ROWS>(&mut sums, &inputs, of(2));
-                self.step::<3, ROWS>(&mut sums, &inputs, of(3));
-                self.step::<4, ROWS>(&mut sums, &inputs, of(4));
-                self.step::<5, ROWS>(&mut sums, &inputs, of(5));
-                self.step::<6, ROWS>(&mut sums, &inputs, of(6));
-                self.step::<7, ROWS>(&mut sums, &inputs, of(7));
-            }
-            for (total, &sums) in totals.as_flattened_mut().iter_mut().zip(sums.as_flattened()) {
-                let [low, high] = P::to_floats(sums);
-                *total = [<Self as Half>::add(total[0], low), <Self as Half>::add(total[1], high)];
+        for at in 0..2 * weights.len() {
+            // SAFETY: a row is as long as `weights`.
+            let inputs = unsafe { four_words(&rows, 4 * at) };
+            let of = |pair: usize| [0, 1].map(|half| cast(weights[at / 2][pair][half][at % 2]));
+            multiply_shorts::<0, ROWS>(&mut sums, &inputs, of(0));
+            multiply_shorts::<1, ROWS>(&mut sums, &inputs, of(1));
+            multiply_shorts::<2, ROWS>(&mut sums, &inputs, of(2));
+            multiply_shorts::<3, ROWS>(&mut sums, &inputs, of(3));
+            multiply_shorts::<4, ROWS>(&mut sums, &inputs, of(4));
+            multiply_shorts::<5, ROWS>(&mut sums, &inputs, of(5));
+            multiply_shorts::<6, ROWS>(&mut sums, &inputs, of(6));
+            multiply_shorts::<7, ROWS>(&mut sums, &inputs, of(7));
+        }
+        to_floats(sums)
+    }
+}
+
+impl ByteSimd for Neon<true> {
+    const ROW_OFFSET: f32 = 0.0;
+
+    fn pair_slot(lane: usize, which: usize) -> usize {
+        which * Self::LANES + lane
+    }
+
+    #[inline(always)]
+    fn max_magnitude(self, largest: Self::Floats, value: Self::Floats) -> Self::Floats {
+        unsafe { [vmaxq_f32(largest[0], vabsq_f32(value[0])), vmaxq_f32(largest[1], vabsq_f32(value[1]))] }
+    }
+
+    #[inline(always)]
+    fn widen_pairs(self, bytes: [Self::Bytes; 2]) -> Words {
+        let bytes: int8x16_t = cast(bytes);
+        unsafe { cast([vmovl_s8(vget_low_s8(bytes)), vmovl_high_s8(bytes)]) }
+    }
+
+    #[inline(always)]
+    fn add_pairs(self, a: Words, b: Words) -> Words {
+        on_both_registers(a, b, |a, b| unsafe { vaddq_s16(a, b) })
+    }
+
+    #[inline(always)]
+    fn sub_pairs(self, a: Words, b: Words) -> Words {
+        on_both_registers(a, b, |a, b| unsafe { vsubq_s16(a, b) })
+    }
+
+    #[inline(always)]
+    fn max_magnitude_pairs(self, largest: Words, value: Words) -> Words {
+        on_both_registers(largest, value, |largest, value| unsafe { vmaxq_s16(largest, vabsq_s16(value)) })
+    }
+
+    #[inline(always)]
+    fn scale_pairs(self, a: Words, b: Words) -> Words {
+        on_both_registers(a, b, |a, b| unsafe { vqrdmulhq_s16(a, b) })
+    }
+
+    #[inline(always)]
+    fn narrow_pairs(self, a: Words, b: Words) -> Words {
+        let interleaved = on_both_registers(a, b, |a, b| unsafe { cast(vtrn1q_s8(cast(a), cast(b))) });
+        let [firsts, seconds]: [int16x8_t; 2] = cast(interleaved);
+        unsafe { cast([vzip1q_s16(firsts, seconds), vzip2q_s16(firsts, seconds)]) }
+    }
+
+    #[inline(always)]
+    fn dot_bytes<const ROWS: usize>(self, operands: Operands<Self>, start: Panel<Self>) -> [Panel<Self>; ROWS] {
+        let rows = operands.each_row::<ROWS>();
+        let start: [float32x4_t; 4] = cast(start);
+        let mut sums = [start.map(|sums| unsafe { vcvtq_s32_f32(sums) }); ROWS];
+        for (at, weights) in operands.weights.as_chunks::<4>().0.iter().enumerate() {
+            // SAFETY: a row is as long as `weights`.
+            let inputs = unsafe { four_words(&rows, 4 * at) };
+            self.multiply_bytes::<0, ROWS>(&mut sums, &inputs, &weights[0]);
+            self.multiply_bytes::<1, ROWS>(&mut sums, &inputs, &weights[1]);
+            self.multiply_bytes::<2, ROWS>(&mut sums, &inputs, &weights[2]);
+            self.multiply_bytes::<3, ROWS>(&mut sums, &inputs, &weights[3]);
+        }
+        to_floats(sums)
+    }
+}
+
+impl Neon<true> {
+    /// Adds each row's word `LANE` times that word's weights.
+    #[inline(always)]
+    fn multiply_bytes<const LANE: i32, const ROWS: usize>(
+        self,
+        sums: &mut [Sums; ROWS],
+        inputs: &[int16x8_t; ROWS],
+        weights: &[Words; 2],
+    ) {
+        let weights: [int8x16_t; 4] = cast(*weights);
+        for (quarter, weights) in weights.into_iter().enumerate() {
+            for (sums, &inputs) in sums.iter_mut().zip(inputs) {
+                sums[quarter] = unsafe { sdot::<LANE>(sums[quarter], weights, inputs) };
             }
         }
-        totals
     }
+}
+
+/// The intrinsic for this instruction is not yet in stable Rust.
+#[inline]
+#[target_feature(enable = "dotprod")]
+fn sdot<const LANE: i32>(mut sums: int32x4_t, weights: int8x16_t, inputs: int16x8_t) -> int32x4_t {
+    unsafe {
+        asm!(
+            "sdot {:v}.4s, {:v}.16b, {:v}.4b[{}]",
+            inout(vreg) sums,
+            in(vreg) weights,
+            in(vreg) inputs,
+            const LANE,
+            options(pure, nomem, nostack, preserves_flags),
+        );
+    }
+    sums
+}
+
+/// Adds each row's 16-bit number `LANE` times that input's weights.
+#[inline(always)]
+fn multiply_shorts<const LANE: i32, const ROWS: usize>(
+    sums: &mut [Sums; ROWS],
+    inputs: &[int16x8_t; ROWS],
+    weights: [int16x8_t; 2],
+) {
+    for (sums, &inputs) in sums.iter_mut().zip(inputs) {
+        for ([low, high], weights) in sums.as_chunks_mut().0.iter_mut().zip(weights) {
+            unsafe {
+                *low = vmlal_laneq_s16::<LANE>(*low, vget_low_s16(weights), inputs);
+                *high = vmlal_high_laneq_s16::<LANE>(*high, weights, inputs);
+            }
+        }
+    }
+}
+
+/// # Safety
+/// Each row must hold four words from `start` on.
+#[inline(always)]
+unsafe fn four_words<const ROWS: usize>(rows: &[&[Word]; ROWS], start: usize) -> [int16x8_t; ROWS] {
+    let mut inputs = [int16x8_t::zeroed(); ROWS];
+    for (inputs, row) in inputs.iter_mut().zip(rows) {
+        *inputs = unsafe { vld1q_s16(row.as_ptr().add(start).cast()) };
+    }
+    inputs
+}
+
+#[inline(always)]
+fn to_floats<const ROWS: usize>(sums: [Sums; ROWS]) -> [[[float32x4_t; 2]; 2]; ROWS] {
+    let mut floats = [[[float32x4_t::zeroed(); 2]; 2]; ROWS];
+    for (floats, &sums) in floats.as_flattened_mut().as_flattened_mut().iter_mut().zip(sums.as_flattened()) {
+        *floats = unsafe { vcvtq_f32_s32(sums) };
+    }
+    floats
+}
+
+#[inline(always)]
+fn on_both_registers(a: Words, b: Words, operation: impl Fn(int16x8_t, int16x8_t) -> int16x8_t) -> Words {
+    let a: [int16x8_t; 2] = cast(a);
+    let b: [int16x8_t; 2] = cast(b);
+    cast([operation(a[0], b[0]), operation(a[1], b[1])])
 }

@@ -4,7 +4,8 @@ use std::arch::wasm32::*;
 
 use bytemuck::cast;
 
-use super::halves::{Half, Pairs};
+use super::Word;
+use super::halves::{Half, Words};
 
 #[derive(Clone, Copy, Debug)]
 pub struct Simd128;
@@ -45,18 +46,19 @@ impl Half for Simd128 {
     }
 
     #[inline(always)]
-    fn narrow(a: [v128; 2], b: [v128; 2]) -> Pairs {
+    fn unzip(a: v128, b: v128) -> [v128; 2] {
+        [i32x4_shuffle::<0, 2, 4, 6>(a, b), i32x4_shuffle::<1, 3, 5, 7>(a, b)]
+    }
+
+    #[inline(always)]
+    fn narrow(a: [v128; 2], b: [v128; 2]) -> Words {
         let low = i16x8_shuffle::<0, 8, 2, 10, 4, 12, 6, 14>(a[0], b[0]);
         cast([low, i16x8_shuffle::<0, 8, 2, 10, 4, 12, 6, 14>(a[1], b[1])])
     }
 
     /// Three rows and half a panel at a time: on x86, more sums than that are spilled.
     #[inline(always)]
-    fn dot_products<const ROWS: usize>(
-        self,
-        rows: [&[[i16; 2]]; ROWS],
-        weights: &[[Pairs; 2]],
-    ) -> [[[v128; 2]; 2]; ROWS] {
+    fn dot_pairs<const ROWS: usize>(self, rows: [&[Word]; ROWS], weights: &[[Words; 2]]) -> [[[v128; 2]; 2]; ROWS] {
         let mut floats = [[[f32x4_splat(0.0); 2]; 2]; ROWS];
         for (rows, floats) in rows.chunks(3).zip(floats.chunks_mut(3)) {
             for half in 0..2 {
@@ -64,7 +66,7 @@ impl Half for Simd128 {
                 for (at, pair) in weights.iter().enumerate() {
                     let [front, back]: [v128; 2] = cast(pair[half]);
                     for (row, sums) in rows.iter().zip(&mut sums) {
-                        let inputs = i32x4_splat(cast(row[at]));
+                        let inputs = i32x4_splat(row[at]);
                         sums[0] = i32x4_add(sums[0], i32x4_dot_i16x8(inputs, front));
                         sums[1] = i32x4_add(sums[1], i32x4_dot_i16x8(inputs, back));
                     }

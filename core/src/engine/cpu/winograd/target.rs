@@ -1,8 +1,7 @@
-//! From the products at the Winograd points to a layer's output.
+//! From the products at a scheme's points to a layer's output.
 
-use super::POINTS;
+use super::scheme::{Points, Scheme, column};
 use super::tiles::{Grid, Place};
-use super::transforms::{self, column};
 use crate::engine::cpu::buffer::{CACHE_LINE, Scattered};
 use crate::engine::cpu::simd::{Panel, Simd};
 
@@ -19,16 +18,43 @@ impl<S: Simd> Target<'_, S> {
     /// # Safety
     /// No other thread may be writing the same panel of the same tiles.
     #[inline(always)]
-    pub unsafe fn finish(&self, simd: S, tiles: &[Place], panel: usize, products: &[[Panel<S>; POINTS]]) {
-        for (at, (&tile, products)) in tiles.iter().zip(products).enumerate() {
-            let next = *tiles.get(at + 1).unwrap_or(&tile);
+    pub unsafe fn finish<const N: usize>(
+        &self,
+        scheme: impl Scheme<S, N>,
+        tiles: &[Place],
+        panel: usize,
+        products: &[Points<Panel<S>, N>],
+        steps: &Points<Panel<S>, N>,
+    ) {
+        for (&tile, products) in tiles.iter().zip(products) {
             // SAFETY: passed on from the caller.
             unsafe {
                 if self.grid.pooled {
-                    self.finish_tile::<2>(simd, [tile, next], panel, products);
+                    self.finish_tile::<N, 2>(scheme, tile, panel, products, steps);
                 } else {
-                    self.finish_tile::<4>(simd, [tile, next], panel, products);
+                    self.finish_tile::<N, 4>(scheme, tile, panel, products, steps);
                 }
+            }
+        }
+    }
+
+    /// Where one panel of each tile's first output lies.
+    pub fn corners(&self, tiles: &[Place], panel: usize) -> Vec<*const Panel<S>> {
+        let size = if self.grid.pooled { 2 } else { 4 };
+        tiles.iter().map(|&tile| self.maps.span(self.corner(tile, size) + panel, 1).cast_const()).collect()
+    }
+
+    /// Asks for one of the cache lines that these tiles will write. They lie a pixel apart, which the hardware does not
+    /// foresee.
+    #[inline(always)]
+    pub fn prefetch(&self, simd: S, corners: &[*const Panel<S>], cache_line: usize) {
+        let byte = cache_line * CACHE_LINE;
+        let pixel = byte / size_of::<Panel<S>>();
+        let (down, across, size) = if self.grid.pooled { (pixel / 2, pixel % 2, 2) } else { (pixel / 4, pixel % 4, 4) };
+        if down < size {
+            let place = (down * self.grid.output_side() + across) * self.bias.len();
+            for corner in corners {
+                simd.prefetch_for_later(corner.wrapping_add(place).wrapping_byte_add(byte % size_of::<Panel<S>>()));
             }
         }
     }
@@ -41,41 +67,39 @@ impl<S: Simd> Target<'_, S> {
     }
 
     #[inline(always)]
-    unsafe fn finish_tile<const N: usize>(
+    unsafe fn finish_tile<const N: usize, const SIZE: usize>(
         &self,
-        simd: S,
-        [tile @ [_, row, column], next]: [Place; 2],
+        scheme: impl Scheme<S, N>,
+        tile: Place,
         panel: usize,
-        products: &[Panel<S>; POINTS],
+        products: &Points<Panel<S>, N>,
+        steps: &Points<Panel<S>, N>,
     ) {
-        let (side, panels, zero) = (self.grid.output_side(), self.bias.len(), simd.zero());
-        let [height, width] = [N.min(side - N * row), N.min(side - N * column)];
-        let corner = self.maps.span(self.corner(tile, N) + panel, ((height - 1) * side + width - 1) * panels + 1);
-        // A panel's outputs lie a pixel apart, which the hardware does not foresee.
-        let next = self.maps.span(self.corner(next, N) + panel, 1);
-        for at in 0..N * N {
-            for line in (0..size_of::<Panel<S>>()).step_by(CACHE_LINE) {
-                simd.prefetch(next.wrapping_add((at / N * side + at % N) * panels).wrapping_byte_add(line));
-            }
-        }
-        for half in [0, 1] {
-            let mut columns = [[zero; 4]; 6];
-            for (x, column) in columns.iter_mut().enumerate() {
-                let mut points = [zero; 6];
-                for (y, point) in points.iter_mut().enumerate() {
-                    *point = products[6 * x + y][half];
+        let simd = scheme.simd();
+        let side = self.grid.output_side();
+        let panels = self.bias.len();
+        let height = SIZE.min(side - SIZE * tile[1]);
+        let width = SIZE.min(side - SIZE * tile[2]);
+        let corner = self.maps.span(self.corner(tile, SIZE) + panel, ((height - 1) * side + width - 1) * panels + 1);
+        for half in 0..2 {
+            let mut lines = [[simd.zero(); 4]; N];
+            for (y, line) in lines.iter_mut().enumerate() {
+                let mut points = [simd.zero(); N];
+                for (x, point) in points.iter_mut().enumerate() {
+                    *point = simd.mul(products[y][x][half], steps[y][x][half]);
                 }
-                *column = transforms::output(simd, points);
+                *line = scheme.output(points);
             }
             let bias = self.bias[panel][half];
-            for down in 0..N {
-                let pixels = output_row::<S, N>(simd, &columns, down);
-                for (across, &pixel) in pixels[..N].iter().enumerate() {
-                    if down < height && across < width {
-                        let value = simd.max(simd.add(pixel, bias), zero);
-                        // SAFETY: it is in the span, tiles do not overlap, and this panel is the caller's alone.
-                        unsafe { (*corner.add((down * side + across) * panels))[half] = value };
-                    }
+            // An output past the map's edge goes to the last place inside it, whose own output is written afterwards.
+            // With a branch here, the compiler would scatter the transform among the branches and run out of registers.
+            for across in (0..SIZE).rev() {
+                let pixels = output_column::<S, N, SIZE>(scheme, &lines, across);
+                for down in (0..SIZE).rev() {
+                    let value = simd.max(simd.add(pixels[down], bias), simd.zero());
+                    let place = (down.min(height - 1) * side + across.min(width - 1)) * panels;
+                    // SAFETY: it is in the span, tiles do not overlap, and this panel is the caller's alone.
+                    unsafe { (*corner.add(place))[half] = value };
                 }
             }
         }
@@ -94,13 +118,25 @@ impl<S: Simd> Target<'_, S> {
     }
 }
 
-/// The first `N` of the result. Pooling before bias and ReLU gives the same with a quarter of their work.
+/// One column of a tile's outputs. Pooling before bias and ReLU gives the same with a quarter of their work.
 #[inline(always)]
-fn output_row<S: Simd, const N: usize>(simd: S, columns: &[[S::Floats; 4]; 6], down: usize) -> [S::Floats; 4] {
-    if N == 4 {
-        return transforms::output(simd, column(columns, down));
+fn output_column<S: Simd, const N: usize, const SIZE: usize>(
+    scheme: impl Scheme<S, N>,
+    lines: &[[S::Floats; 4]; N],
+    across: usize,
+) -> [S::Floats; SIZE] {
+    let simd = scheme.simd();
+    let mut pixels = [simd.zero(); SIZE];
+    if SIZE == 4 {
+        pixels.copy_from_slice(&scheme.output(column(lines, across)));
+        return pixels;
     }
-    let [a, b, c, d] = transforms::output(simd, column(columns, 2 * down));
-    let [e, f, g, h] = transforms::output(simd, column(columns, 2 * down + 1));
-    [simd.max(simd.max(a, b), simd.max(e, f)), simd.max(simd.max(c, d), simd.max(g, h)), a, a]
+    let left = scheme.output(column(lines, 2 * across));
+    let right = scheme.output(column(lines, 2 * across + 1));
+    for (down, pixel) in pixels.iter_mut().enumerate() {
+        let upper = simd.max(left[2 * down], right[2 * down]);
+        let lower = simd.max(left[2 * down + 1], right[2 * down + 1]);
+        *pixel = simd.max(upper, lower);
+    }
+    pixels
 }

@@ -1,189 +1,215 @@
-//! A layer's weights at the Winograd points, rounded to 16 bits.
+//! A layer's weights at a scheme's points, rounded.
 //!
-//! That form is eight times the size of the int8 one. A deep layer's would fit no cache, and making it as it is used
-//! takes about as long as reading it from memory, so only shallow layers keep theirs.
+//! That form is five to eight times the size of the int8 one. A deep layer's would fit no cache, and making it as it is
+//! used takes about as long as reading it from memory, so only shallow layers keep theirs.
 
-use bytemuck::{cast_slice, cast_slice_mut};
+use bytemuck::{Zeroable, cast_slice, cast_slice_mut};
 use rayon::prelude::*;
 
-use super::transforms::{self, FILTER_FACTORS, column};
-use super::{POINTS, gain};
+use super::kernels::gather;
+use super::scheme::{KernelPair, Points, Scheme, with_constant_line};
 use crate::backbone::layer::Layer;
 use crate::engine::cpu::buffer::Buffer;
-use crate::engine::cpu::simd::{Panel, Simd, WeightPair};
+use crate::engine::cpu::simd::{Operands, Panel, PanelWords, Simd, Word};
 
 /// conv3's layers are the largest that are kept.
 const MOST_KEPT: usize = 256 * 256;
 
-/// Laid out for the instruction set that made them.
+/// Laid out for the scheme and the instruction set that made them.
 pub struct Weights {
     pub inputs: usize,
     form: Form,
-    /// What one integer step is worth, as `[panel][point][output]`.
-    steps: Buffer<f32>,
+    /// A [`Scales`] for each panel.
+    scales: Buffer<f32>,
     pub bias: Buffer<f32>,
 }
 
 enum Form {
-    /// `[panel][point][pair of inputs]`, the order in which they are read.
-    Kept(Buffer<i16>),
-    Packed(Packed),
+    /// `[panel][point][word]`, the order in which they are read.
+    Kept(Buffer<i8>),
+    /// `[panel][pair of inputs]`, each a [`KernelPair`].
+    Packed(Buffer<i8>),
 }
 
-struct Packed {
-    /// `[panel][pair of inputs]`.
-    kernels: Buffer<i8>,
-    /// Like `steps`.
-    gains: Buffer<f32>,
+/// How one panel's rounded weights were made, and how their products are read.
+pub struct Scales<'a, S: Simd, const N: usize> {
+    gains: &'a Points<Panel<S>, N>,
+    /// What one integer step is worth.
+    pub steps: &'a Points<Panel<S>, N>,
+    /// What sums must begin at, so that a tile of zeros gives zeros.
+    pub starts: &'a Points<Panel<S>, N>,
 }
 
-/// A panel's 3x3 weights for two inputs, as `[half of the panel][input][tap]`.
-type KernelPair<S> = [[[<S as Simd>::Bytes; 9]; 2]; 2];
+type StoredScales<S, const N: usize> = [Points<Panel<S>, N>; 3];
 
-impl Weights {
-    pub fn new<S: Simd>(simd: S, layer: &Layer) -> Self {
-        let (inputs, outputs) = (layer.inputs(), layer.outputs());
-        let [mut gains, mut steps] = [(); 2].map(|()| Buffer::zeroed(POINTS * outputs));
-        let (mut kernels, per_point) = (Buffer::zeroed(9 * inputs * outputs), POINTS * S::PANEL);
-        let panels = kernels.par_chunks_mut(9 * inputs * S::PANEL).zip(gains.par_chunks_mut(per_point));
-        panels.zip(steps.par_chunks_mut(per_point)).enumerate().for_each(|(panel, ((kernels, gains), steps))| {
-            gather::<S>(layer, panel * S::PANEL, kernels);
-            let squares = simd.enable(
-                #[inline(always)]
-                || sum_squares(simd, cast_slice(kernels)),
-            );
-            for (at, &square) in cast_slice::<_, f32>(&squares).iter().enumerate() {
-                let (point, output) = (at / S::PANEL, panel * S::PANEL + at % S::PANEL);
-                gains[at] = gain::<S>(square);
-                steps[at] = FILTER_FACTORS[point / 6] * FILTER_FACTORS[point % 6] * layer.scales[output] / gains[at];
-            }
-        });
-        let packed = Packed { kernels, gains };
-        let form = if inputs * outputs <= MOST_KEPT {
-            let mut all = Buffer::zeroed(POINTS * inputs * outputs);
-            let columns = cast_slice_mut(&mut all).par_chunks_mut(6 * inputs / 2).enumerate();
-            columns.for_each(|(at, pairs)| packed.expand(simd, at / 6, at % 6, pairs));
-            Form::Kept(all)
-        } else {
-            Form::Packed(packed)
-        };
-        Self { inputs, form, steps, bias: Buffer::copy_of(&layer.bias) }
-    }
-
-    #[inline(always)]
-    pub fn steps<S: Simd>(&self, panel: usize) -> &[Panel<S>; POINTS] {
-        &cast_slice(&self.steps)[panel]
-    }
-
-    /// The length of the `scratch` that [`Self::column`] needs.
-    pub fn scratch_len(&self) -> usize {
-        if let Form::Packed(_) = self.form { 6 * self.inputs / 2 } else { 0 }
-    }
-
-    /// A panel at the six points of column `x`.
-    pub fn column<'a, S: Simd>(
-        &'a self,
-        simd: S,
-        panel: usize,
-        x: usize,
-        scratch: &'a mut [WeightPair<S>],
-    ) -> Column<'a, S> {
-        let (at, length) = (6 * panel + x, self.inputs / 2);
-        let part =
-            |bytes: &'a [i8], start: usize, len: usize| &bytes[bytes.len().min(start)..bytes.len().min(start + len)];
-        match &self.form {
-            Form::Kept(all) => {
-                let point = length * size_of::<WeightPair<S>>();
-                let upcoming = part(cast_slice(all), (6 * at + 1) * point, 6 * point);
-                Column { pairs: &cast_slice(all)[6 * at * length..][..6 * length], upcoming }
-            }
-            Form::Packed(packed) => {
-                packed.expand(simd, panel, x, scratch);
-                let sixth = length * size_of::<KernelPair<S>>() / 6;
-                Column { pairs: scratch, upcoming: part(&packed.kernels, (at + 6) * sixth, sixth) }
-            }
-        }
-    }
-}
-
-pub struct Column<'a, S: Simd> {
-    /// `[point][pair of inputs]`.
-    pub pairs: &'a [WeightPair<S>],
+/// A panel at the points of one line.
+pub struct Line<'a, S: Simd> {
+    /// `[point][word]`.
+    pub words: &'a [PanelWords<S>],
     /// To be fetched while those are multiplied: the points one further on, or a share of the next panel's kernels.
     pub upcoming: &'a [i8],
 }
 
-impl Packed {
-    fn expand<S: Simd>(&self, simd: S, panel: usize, x: usize, pairs: &mut [WeightPair<S>]) {
-        let length = pairs.len() / 6;
-        let kernels = &cast_slice(&self.kernels)[panel * length..][..length];
-        let gains = &cast_slice(&self.gains)[6 * panel + x];
-        simd.enable(
-            #[inline(always)]
-            || match x {
-                0 => expand_column::<S, 0>(simd, kernels, gains, pairs),
-                1 => expand_column::<S, 1>(simd, kernels, gains, pairs),
-                2 => expand_column::<S, 2>(simd, kernels, gains, pairs),
-                3 => expand_column::<S, 3>(simd, kernels, gains, pairs),
-                4 => expand_column::<S, 4>(simd, kernels, gains, pairs),
-                _ => expand_column::<S, 5>(simd, kernels, gains, pairs),
+impl Weights {
+    pub fn new<S: Simd, const N: usize>(scheme: impl Scheme<S, N>, layer: &Layer) -> Self {
+        let inputs = layer.inputs();
+        let outputs = layer.outputs();
+        assert!(inputs.is_multiple_of(size_of::<S::Words>()) && outputs.is_multiple_of(S::PANEL));
+        let is_kept = inputs * outputs <= MOST_KEPT;
+        let panel_bytes = S::PANEL * inputs * if is_kept { scheme.bytes_before(N * N) } else { 9 };
+
+        let mut bytes = Buffer::zeroed(outputs / S::PANEL * panel_bytes);
+        let mut scales = Buffer::zeroed(3 * N * N * outputs);
+        let each_panel = bytes.par_chunks_mut(panel_bytes).zip(cast_slice_mut(&mut scales));
+        // Whichever form is not stored is still needed, for a moment, to find the scales.
+        let passing_bytes = S::PANEL * inputs * if is_kept { 9 } else { scheme.bytes_before(N * N) };
+        each_panel.enumerate().for_each_init(
+            || Buffer::zeroed(passing_bytes),
+            |passing, (panel, (stored, scales))| {
+                let (kernels, expanded) = if is_kept { (&mut **passing, stored) } else { (stored, &mut **passing) };
+                *scales = prepare_panel(scheme, layer, panel, kernels, cast_slice_mut(expanded));
             },
         );
+        let form = if is_kept { Form::Kept(bytes) } else { Form::Packed(bytes) };
+        Self { inputs, form, scales, bias: Buffer::copy_of(&layer.bias) }
+    }
+
+    #[inline(always)]
+    pub fn scales<S: Simd, const N: usize>(&self, panel: usize) -> Scales<'_, S, N> {
+        let [gains, steps, starts] = &cast_slice::<_, StoredScales<S, N>>(&self.scales)[panel];
+        Scales { gains, steps, starts }
+    }
+
+    /// The length of the `scratch` that [`Self::line`] needs.
+    pub fn scratch_len<S: Simd, const N: usize>(&self, scheme: impl Scheme<S, N>) -> usize {
+        match self.form {
+            Form::Kept(_) => 0,
+            Form::Packed(_) => (0..N).map(|line| line_words(scheme, self.inputs, line)).fold(0, usize::max),
+        }
+    }
+
+    pub fn line<'a, S: Simd, const N: usize>(
+        &'a self,
+        scheme: impl Scheme<S, N>,
+        panel: usize,
+        line: usize,
+        scratch: &'a mut [PanelWords<S>],
+    ) -> Line<'a, S> {
+        let length = line_words(scheme, self.inputs, line);
+        match &self.form {
+            Form::Kept(bytes) => {
+                let words: &[PanelWords<S>] = cast_slice(bytes);
+                let words_before = |point| words_before(scheme, self.inputs, point);
+                let start = panel * words_before(N * N) + words_before(N * line);
+                let upcoming = part(words, start + words_before(1), length);
+                Line { words: &words[start..][..length], upcoming: cast_slice(upcoming) }
+            }
+            Form::Packed(bytes) => {
+                let panel_bytes = 9 * self.inputs * S::PANEL;
+                let kernels = cast_slice(&bytes[panel * panel_bytes..][..panel_bytes]);
+                let words = &mut scratch[..length];
+                expand(scheme, kernels, line, &self.scales::<S, N>(panel).gains[line], words);
+                let share = panel_bytes.div_ceil(N);
+                Line { words, upcoming: part(bytes, (panel + 1) * panel_bytes + line * share, share) }
+            }
+        }
     }
 }
 
+/// The words that a tile or an output takes at all the points before this one.
 #[inline(always)]
-fn expand_column<S: Simd, const X: usize>(
-    simd: S,
+pub fn words_before<S: Simd, const N: usize>(scheme: impl Scheme<S, N>, inputs: usize, point: usize) -> usize {
+    scheme.bytes_before(point) * (inputs / size_of::<Word>())
+}
+
+fn line_words<S: Simd, const N: usize>(scheme: impl Scheme<S, N>, inputs: usize, line: usize) -> usize {
+    words_before(scheme, inputs, N * (line + 1)) - words_before(scheme, inputs, N * line)
+}
+
+/// As much of a range as there is.
+fn part<T>(items: &[T], start: usize, len: usize) -> &[T] {
+    &items[items.len().min(start)..items.len().min(start + len)]
+}
+
+/// Fills both forms of a panel's weights, and returns its scales.
+fn prepare_panel<S: Simd, K: Scheme<S, N>, const N: usize>(
+    scheme: K,
+    layer: &Layer,
+    panel: usize,
+    kernels: &mut [i8],
+    expanded: &mut [PanelWords<S>],
+) -> StoredScales<S, N> {
+    let simd = scheme.simd();
+    let words_before = |point| words_before(scheme, layer.inputs(), point);
+    let gains = simd.enable(
+        #[inline(always)]
+        || {
+            gather(scheme, layer, panel, kernels);
+            scheme.filter_gains(cast_slice(kernels))
+        },
+    );
+    for (line, gains) in gains.iter().enumerate() {
+        let words = &mut expanded[words_before(N * line)..words_before(N * (line + 1))];
+        expand(scheme, cast_slice(kernels), line, gains, words);
+    }
+
+    let mut steps = gains;
+    for (at, step) in cast_slice_mut::<_, f32>(&mut steps).iter_mut().enumerate() {
+        let point = at / S::PANEL;
+        let factor = K::FILTER_FACTORS[point / N] * K::FILTER_FACTORS[point % N];
+        let gain = *step;
+        *step = factor * layer.scales[panel * S::PANEL + at % S::PANEL] / gain;
+    }
+
+    let mut starts: Points<Panel<S>, N> = Zeroable::zeroed();
+    for (point, start) in starts.as_flattened_mut().iter_mut().enumerate() {
+        let weights = &expanded[words_before(point)..words_before(point + 1)];
+        *start = simd.enable(
+            #[inline(always)]
+            || start_of_sums(scheme, point, weights),
+        );
+    }
+    [gains, steps, starts]
+}
+
+/// The opposite of what a tile of zeros gives, once it is rounded.
+#[inline(always)]
+fn start_of_sums<S: Simd, const N: usize>(
+    scheme: impl Scheme<S, N>,
+    point: usize,
+    weights: &[PanelWords<S>],
+) -> Panel<S> {
+    let simd = scheme.simd();
+    let zero = simd.zero();
+    let row = vec![scheme.zero_word(point); weights.len()];
+    let operands = Operands { rows: &row, weights, upcoming: weights.as_ptr().cast(), stride: 0 };
+    let [[low, high]] = scheme.dot_products(point, operands, [zero; 2]);
+    [simd.sub(zero, low), simd.sub(zero, high)]
+}
+
+fn expand<S: Simd, const N: usize>(
+    scheme: impl Scheme<S, N>,
     kernels: &[KernelPair<S>],
-    gains: &[Panel<S>; 6],
-    pairs: &mut [WeightPair<S>],
+    line: usize,
+    gains: &[Panel<S>; N],
+    words: &mut [PanelWords<S>],
 ) {
-    let mut points = pairs.chunks_exact_mut(kernels.len());
-    let mut points = [(); 6].map(|()| points.next().expect("a column has six points"));
-    for (at, kernels) in kernels.iter().enumerate() {
-        for (half, [even, odd]) in kernels.iter().enumerate() {
-            let (even, odd) = (transform(simd, even, X), transform(simd, odd, X));
-            for (y, point) in points.iter_mut().enumerate() {
-                point[at][half] = simd.round_pairs([even[y], odd[y]], gains[y][half]);
-            }
-        }
-    }
-}
-
-#[inline(always)]
-fn sum_squares<S: Simd>(simd: S, kernels: &[KernelPair<S>]) -> [Panel<S>; POINTS] {
-    let mut squares = [[simd.zero(); 2]; POINTS];
-    for (at, kernel) in kernels.as_flattened().as_flattened().iter().enumerate() {
-        for (x, squares) in squares.as_chunks_mut::<6>().0.iter_mut().enumerate() {
-            for (square, value) in squares.iter_mut().zip(transform(simd, kernel, x)) {
-                square[at / 2 % 2] = simd.mul_add(value, value, square[at / 2 % 2]);
-            }
-        }
-    }
-    squares
-}
-
-/// A panel's kernels, with the inputs paired as rounding pairs a tile's channels: each with its like in the next vector.
-fn gather<S: Simd>(layer: &Layer, first: usize, kernels: &mut [i8]) {
-    let filters: Vec<_> = (first..first + S::PANEL).map(|output| layer.filter(output)).collect();
-    for (at, kernels) in kernels.chunks_exact_mut(9 * S::LANES).enumerate() {
-        let (pair, half, odd) = (at / 4, at / 2 % 2, at % 2);
-        let input = pair / S::LANES * S::PANEL + odd * S::LANES + pair % S::LANES;
-        for (lane, filter) in filters[half * S::LANES..][..S::LANES].iter().enumerate() {
-            for (tap, weight) in filter[input].into_iter().enumerate() {
-                kernels[tap * S::LANES + lane] = weight;
-            }
-        }
-    }
-}
-
-/// The six points of column `x`.
-#[inline(always)]
-fn transform<S: Simd>(simd: S, kernel: &[S::Bytes; 9], x: usize) -> [S::Floats; 6] {
-    let mut rows = [[simd.zero(); 6]; 3];
-    for (row, &[a, b, c]) in rows.iter_mut().zip(kernel.as_chunks().0) {
-        *row = transforms::filter(simd, [simd.widen(a), simd.widen(b), simd.widen(c)]);
-    }
-    transforms::filter(simd, column(&rows, x))
+    scheme.simd().enable(
+        #[inline(always)]
+        || {
+            with_constant_line::<N>(
+                line,
+                #[inline(always)]
+                |line| {
+                    let mut points = std::array::from_fn(|_| Default::default());
+                    let mut rest = words;
+                    for (x, point) in points.iter_mut().enumerate() {
+                        let length = scheme.bytes_at(N * line + x) * (kernels.len() / 2);
+                        (*point, rest) = rest.split_at_mut(length);
+                    }
+                    scheme.expand_line(kernels, line, gains, points);
+                },
+            );
+        },
+    );
 }

@@ -26,7 +26,7 @@ pub fn with_guard(bytes: Vec<u8>, create: impl Fn(Vec<u8>) -> Handle) -> Handle 
 #[ignore = "needs a Vulkan adapter; Mesa's software one will do"]
 fn on_an_adapter_every_launch_keeps_within_its_buffers() {
     let (gpu, network) = (Gpu::open(Adapters::Any).unwrap().unwrap(), Network::new(family().into_iter().take(2)));
-    let cpu = CpuEngine::new(&network);
+    let cpu = CpuEngine::reference(&network);
     for kernel in gpu.kernels().into_iter().filter(|kernel| kernel.to_string() != "direct") {
         let engine = gpu.engine(&network, kernel).unwrap();
         for (side, views, readout) in [(32, 1, Readout::Averages), (37, 3, Readout::Maps)] {
