@@ -132,3 +132,20 @@ fn past_its_limit_what_was_used_longest_ago_goes() {
     features("unused").notes("Extracted 10 pictures");
     Run::of(sandbox.command("cache").env("EDGE_CLI_CACHE_LIMIT", "lots")).exits(1).notes("megabytes");
 }
+
+#[test]
+fn a_run_that_is_killed_has_trimmed_it_too() {
+    let sandbox = Sandbox::new();
+    sandbox.draw("old", &CLASSES, 0..100);
+    sandbox.run(&format!("features old {QUICK} -o f.npy")).exits(0);
+    let bytes = || sandbox.run("cache --json").exits(0).json()["bytes"].as_u64().unwrap();
+    assert!(bytes() > 2_000_000);
+
+    let (stdin, mut paths) = std::io::pipe().unwrap();
+    let mut tag = sandbox.command("tag --files-from - --json");
+    let mut tagger = crate::support::background::Background::reading(tag.env("EDGE_CLI_CACHE_LIMIT", "2"), stdin);
+    std::io::Write::write_all(&mut paths, b"fixtures/pagoda.jpg\n").unwrap();
+    tagger.stdout.wait_for("temple");
+    drop(tagger);
+    assert!(bytes() <= 2_000_000);
+}

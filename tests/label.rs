@@ -110,3 +110,29 @@ fn it_needs_its_token_its_host_and_its_origin() {
         assert_eq!(ask(address, request, host, origin, "\"look\"").0, status, "{request} {host} {origin}");
     }
 }
+
+#[test]
+fn a_scene_keeps_its_key_through_a_rename_and_the_emptying_of_another() {
+    let sandbox = Sandbox::new();
+    let page = Page::open(&sandbox);
+    page.name(&json!(["0-0.png"]), "zoo").unwrap();
+    page.name(&json!(["0-1.png"]), "park").unwrap();
+    page.name(&json!(["0-2.png"]), "bay").unwrap();
+    assert_eq!(page.name(&json!(["park/0-1.png"]), "Park").unwrap()["scenes"], json!(["zoo", "Park", "bay"]));
+    assert_eq!(page.name(&json!(["zoo/0-0.png"]), "bay").unwrap()["scenes"], json!([null, "Park", "bay"]));
+}
+
+#[test]
+fn it_keeps_the_region_and_the_note_that_train_gave_the_head_meanwhile() {
+    let sandbox = Sandbox::new();
+    let page = Page::open(&sandbox);
+    let groups = page.act(json!("look")).unwrap()["groups"].take();
+    page.name(&groups[0], "across").unwrap();
+    page.name(&groups[1], "down").unwrap();
+    sandbox
+        .run("train frames -o frames/scenes.head --preset fast --side 32 --region 0,0,50%,100% --note credit")
+        .exits(0);
+    page.act(json!("train")).unwrap();
+    let head = sandbox.run("info frames/scenes.head --json").exits(0).json();
+    assert_eq!([&head["region"][2], &head["note"]], [&json!(0.5), &json!("credit")]);
+}

@@ -37,11 +37,14 @@ fn a_list_reads_alike_however_it_was_saved() {
     let (tag, list) = ("tag --json --head my.head", "data/=down/1.png \r\n \r\ndata/across");
     let expected = sandbox.run(&format!("{tag} data/=down/1.png data/across")).exits(0).stdout;
     let marked = format!("\u{feff}{list}");
-    for bytes in [list.into(), marked.clone().into_bytes(), marked.encode_utf16().flat_map(u16::to_le_bytes).collect()]
-    {
+    let in_utf_16 = marked.encode_utf16().flat_map(u16::to_le_bytes).collect();
+    for bytes in [list.into(), list.replace('\n', "").into(), marked.into_bytes(), in_utf_16] {
         sandbox.write("list", bytes);
         assert_eq!(sandbox.run(&format!("{tag} --files-from list")).exits(0).stdout, expected);
     }
+    sandbox.write("\u{e9}t\u{e9}/cafe\u{301}.png", sandbox.read("data/across/0.png"));
+    sandbox.write("list", "e\u{301}te\u{301}/caf\u{e9}.png");
+    sandbox.run(&format!("{tag} --files-from list")).exits(0).prints("across");
     sandbox.run("tag --files-from /dev/zero").exits(1).notes("pass -0");
     sandbox.run("tag --files-from nowhere").exits(1).notes("cannot read nowhere");
     // The list never ends, and the reader goes away.

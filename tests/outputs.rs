@@ -67,6 +67,20 @@ fn features_spares_a_list_that_it_did_not_write_and_a_matrix_from_numpy() {
     for input in ["data", PHOTO] {
         sandbox.run(&format!("features {input} {QUICK} -o ours.npy")).exits(0);
     }
+    // It has as many lines as the matrix has rows.
+    sandbox.write("ours.txt", "my label\n");
+    sandbox.run(&format!("features {PHOTO} {QUICK} -o ours.npy")).exits(1).notes("ours.txt is not a list of paths");
+    assert_eq!(sandbox.text("ours.txt"), "my label\n");
+}
+
+#[test]
+fn export_spares_a_backbone_that_holds_other_weights_than_its_name_says() {
+    let sandbox = Sandbox::new();
+    sandbox.run("export -o bundle").exits(0);
+    let of_scenes = sandbox.read("bundle/scene.backbone");
+    sandbox.write("bundle/object.backbone", &of_scenes);
+    sandbox.run("export -o bundle").exits(1).notes("holds a different object backbone");
+    assert!(sandbox.read("bundle/object.backbone") == of_scenes);
 }
 
 #[test]

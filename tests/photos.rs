@@ -1,7 +1,7 @@
 //! Photos as people have them.
 
 use std::io::Cursor;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use hdf_core::Picture;
 use image::{ImageFormat, RgbImage, RgbaImage};
@@ -11,20 +11,21 @@ use crate::support::{Sandbox, cosine, fixture};
 fn files_in(folder: &str) -> Vec<PathBuf> {
     let mut files: Vec<_> = fixture(folder).read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
     files.sort();
-    files.retain(|file| cfg!(feature = "heif") || file.extension().is_none_or(|ending| ending != "avif"));
+    // `heif` has those, since they need a library.
+    files.retain(|file| file.extension().is_none_or(|ending| ending != "avif"));
     files
 }
 
-fn pixels(bytes: &[u8]) -> RgbImage {
+pub fn pixels(bytes: &[u8]) -> RgbImage {
     let picture = Picture::decode(bytes).unwrap();
     picture.resized(picture.size().0 as usize, picture.size().1 as usize)
 }
 
-fn refusal(bytes: &[u8]) -> String {
+pub fn refusal(bytes: &[u8]) -> String {
     Picture::decode(bytes).err().expect("the file is refused").to_string()
 }
 
-fn photo(name: &str) -> Vec<u8> {
+pub fn photo(name: &str) -> Vec<u8> {
     std::fs::read(fixture("photos").join(name)).unwrap()
 }
 
@@ -41,17 +42,19 @@ fn every_way_of_saving_gives_the_same_features() {
     }
 }
 
+pub fn assert_reads_as_small_png(file: &Path) {
+    let expected = pixels(&photo("small.png"));
+    let actual = pixels(&std::fs::read(file).unwrap());
+    assert_eq!(actual.dimensions(), (48, 32), "{file:?}");
+    let error: u32 = actual.iter().zip(expected.iter()).map(|(a, b)| u32::from(a.abs_diff(*b))).sum();
+    assert!(error < 3 * expected.len() as u32, "{file:?}: {error}");
+}
+
 #[test]
 fn every_orientation_and_pixel_layout_gives_the_same_pixels() {
-    let expected = pixels(&photo("small.png"));
     let files = [files_in("photos/turned"), files_in("photos/layouts")].concat();
     assert!(files.len() >= 44);
-    for file in files {
-        let actual = pixels(&std::fs::read(&file).unwrap());
-        assert_eq!(actual.dimensions(), (48, 32), "{file:?}");
-        let error: u32 = actual.iter().zip(expected.iter()).map(|(a, b)| u32::from(a.abs_diff(*b))).sum();
-        assert!(error < 3 * expected.len() as u32, "{file:?}: {error}");
-    }
+    files.iter().for_each(|file| assert_reads_as_small_png(file));
 }
 
 #[test]
@@ -133,6 +136,14 @@ fn a_jpeg_cut_anywhere_is_refused() {
 }
 
 #[test]
+fn a_whole_progressive_jpeg_needs_no_end_marker() {
+    let whole = photo("same/colour-progressive.JPEG");
+    assert!(pixels(&whole[..whole.len() - 2]) == pixels(&whole));
+    let last_scan = whole.windows(2).rposition(|marker| marker == [0xFF, 0xDA]).unwrap();
+    assert!(refusal(&whole[..last_scan]).contains("truncated JPEG"));
+}
+
+#[test]
 fn other_formats_cut_short_are_refused() {
     for file in files_in("photos/layouts").iter().chain([&fixture("photos/small.png")]) {
         let whole = std::fs::read(file).unwrap();
@@ -187,37 +198,6 @@ fn random_damage_gives_a_picture_or_a_cause() {
         }
     }
     assert!(refused > 100);
-}
-
-#[cfg(feature = "heif")]
-#[test]
-fn heic_reads_like_its_twin() {
-    let rows = Sandbox::new().features(
-        "fixtures/photos/colour.heic fixtures/photos/same/colour.png --raw --preset fast --taps pool5 --streams object",
-    );
-    assert!(cosine(&rows[0], &rows[1]) >= 0.998);
-    assert!(refusal(&photo("colour.heic")[..30_000]).contains("truncated HEIC"));
-}
-
-#[cfg(feature = "heif")]
-#[test]
-fn a_gain_map_that_libheif_is_too_old_for_is_not_called_damage() {
-    let mut heic = photo("colour.heic");
-    heic[16..20].copy_from_slice(b"tmap");
-    let kind = heic.windows(4).position(|name| name == b"pitm").unwrap();
-    heic[kind] = b'x';
-    let (cause, version) =
-        (refusal(&heic), std::process::Command::new("pkg-config").args(["--atleast-version=1.18", "libheif"]).status());
-    assert_eq!(cause.contains("needs libheif 1.18"), !version.unwrap().success(), "{cause}");
-}
-
-#[cfg(not(feature = "heif"))]
-#[test]
-fn heic_and_avif_name_the_remedy() {
-    for (name, format) in [("colour.heic", "HEIC"), ("turned/2.avif", "AVIF")] {
-        let cause = refusal(&photo(name));
-        assert!(cause.starts_with(format) && cause.contains("--features heif"), "{cause}");
-    }
 }
 
 #[test]

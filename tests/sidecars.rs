@@ -1,4 +1,4 @@
-//! `tag --xmp`.
+//! The keywords that `tag --xmp` adds and removes.
 
 use std::process::Command;
 
@@ -6,10 +6,10 @@ use serde_json::json;
 
 use crate::support::{Run, Sandbox};
 
-const TAG: &str = "tag in/photo.jpg --xmp --head places100-fast";
-const TEMPLE: &str = "East Asian temple";
+pub const TAG: &str = "tag in/photo.jpg --xmp --head places100-fast";
+pub const TEMPLE: &str = "East Asian temple";
 /// As darktable writes one, but for the prefix of RDF.
-const THEIRS: &str = "\u{feff}<?xpacket begin='' id='W5M0MpCehiHzreSzNTczkc9d'?>
+pub const THEIRS: &str = "\u{feff}<?xpacket begin='' id='W5M0MpCehiHzreSzNTczkc9d'?>
 <x:xmpmeta xmlns:x='adobe:ns:meta/'><r:RDF xmlns:r='http://www.w3.org/1999/02/22-rdf-syntax-ns#'>
 <r:Description r:about='' xmlns:xmp='http://ns.adobe.com/xap/1.0/' xmlns:dc='http://purl.org/dc/elements/1.1/'
   xmlns:lr='http://ns.adobe.com/lightroom/1.0/' xmp:Rating='4'><!-- kept -->
@@ -17,14 +17,17 @@ const THEIRS: &str = "\u{feff}<?xpacket begin='' id='W5M0MpCehiHzreSzNTczkc9d'?>
  <lr:hierarchicalSubject><r:Bag><r:li>Scene|mine</r:li></r:Bag></lr:hierarchicalSubject>
 </r:Description></r:RDF></x:xmpmeta><?xpacket end='w'?>";
 
-fn with_photo() -> Sandbox {
+pub fn with_photo() -> Sandbox {
     let sandbox = Sandbox::new();
     sandbox.write("in/photo.jpg", sandbox.read("fixtures/pagoda.jpg"));
     sandbox
 }
 
-fn items(sandbox: &Sandbox, list: &str) -> Vec<String> {
-    let text = sandbox.text("in/photo.jpg.xmp");
+pub fn items(sandbox: &Sandbox, list: &str) -> Vec<String> {
+    items_in(&sandbox.text("in/photo.jpg.xmp"), list)
+}
+
+pub fn items_in(text: &str, list: &str) -> Vec<String> {
     let document = roxmltree::Document::parse(text.trim_end_matches('\0')).unwrap();
     let items = document.descendants().filter(|node| node.has_tag_name(list)).flat_map(|list| list.descendants());
     items.filter(|node| node.has_tag_name("li")).map(|item| item.text().unwrap().to_owned()).collect()
@@ -93,10 +96,42 @@ fn any_spelling_of_a_sidecar_is_kept_or_refused_whole() {
         sandbox.run(TAG).exits(1).notes(cause).prints(TEMPLE);
         assert_eq!(sandbox.read("in/photo.jpg.xmp"), old);
     }
-    std::fs::remove_file(sandbox.path("in/photo.jpg.xmp")).unwrap();
-    sandbox.write("in/photo.xmp", THEIRS);
+}
+
+#[test]
+fn each_head_replaces_only_its_own_keywords() {
+    let sandbox = with_photo();
     sandbox.run(TAG).exits(0);
-    assert!(sandbox.text("in/photo.jpg.xmp").contains("Rating='4'") && sandbox.text("in/photo.xmp") == THEIRS);
+    sandbox.run("tag in --xmp --head fixtures/format-2/gist.head --threshold 0 --top 1").exits(0);
+    sandbox.run("tag in --xmp --head places100").exits(0);
+    assert_eq!(items(&sandbox, "subject").len(), 2);
+    // Two heads have this one, and it stays until both have dropped it.
+    sandbox.run(&format!("{TAG} --threshold 1")).exits(0);
+    assert!(items(&sandbox, "subject").contains(&TEMPLE.to_owned()));
+    sandbox.run("tag in --xmp --head places100 --threshold 1").exits(0);
+    let left = items(&sandbox, "TagsList");
+    assert!(left.len() == 1 && !left[0].contains(TEMPLE), "{left:?}");
+}
+
+#[test]
+fn runs_at_once_keep_each_others_keywords() {
+    let sandbox = with_photo();
+    std::thread::scope(|scope| {
+        for parent in ["A", "B", "C", "D", "E", "F"] {
+            let sandbox = &sandbox;
+            scope.spawn(move || sandbox.run(&format!("{TAG} --xmp-parent {parent}")).exits(0));
+        }
+    });
+    assert_eq!(items(&sandbox, "TagsList").len(), 6);
+}
+
+#[test]
+fn a_list_that_could_not_spell_a_keyword_is_not_made() {
+    let sandbox = with_photo();
+    sandbox.write("in/photo.jpg.xmp", THEIRS.replace("Scene|mine", "Bands|AC/DC"));
+    sandbox.run(TAG).exits(0);
+    assert_eq!(items(&sandbox, "hierarchicalSubject"), ["Bands|AC/DC".to_owned(), format!("Scene|{TEMPLE}")]);
+    assert!(!sandbox.text("in/photo.jpg.xmp").contains("digiKam"));
 }
 
 #[test]

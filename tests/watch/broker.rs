@@ -174,3 +174,22 @@ fn a_broker_that_hangs_fails_a_file() {
     let run = Sandbox::new().run(&format!("watch fixtures/pagoda.jpg --mqtt {address}"));
     run.exits(1).notes("Publishing to").notes("the events did not reach the broker");
 }
+
+#[test]
+#[ignore = "needs ffmpeg"]
+fn a_silent_broker_holds_up_neither_the_start_nor_the_stop() {
+    let sandbox = trained();
+    let camera = Camera::start(Mode::Show(0));
+    // It accepts connections, and never reads them.
+    let silent = std::net::TcpListener::bind("127.0.0.1:0").unwrap();
+    let mut config = format!("mqtt = 'mqtt://{}'\n", silent.local_addr().unwrap());
+    config += &format!("[[camera]]\nname = 'yard'\nsource = '{}'\n", camera.address);
+    // Three seconds for each would outlast the test's patience, and the time that a stop may take.
+    for question in 0..50 {
+        config += &format!("[[camera.question]]\nname = '{question}'\nhead = 'scenes.head'\nfps = 1\n");
+    }
+    sandbox.write("house.toml", config);
+    let mut watch = Background::start(&mut sandbox.command("watch --config house.toml"));
+    watch.stdout.wait_for("across");
+    watch.end_with(libc::SIGTERM).exits(0);
+}

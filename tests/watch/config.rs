@@ -48,6 +48,8 @@ fn a_mistake_is_named_with_its_line_and_without_its_password() {
         ("source-unchecked = 'rtsp://me:hunter2@127.0.0.1:9'", "line 4: invalid type"),
         ("collect = 'rtsp://me:hunter2@127.0.0.1:9", "line 4: "),
         ("[[camera]]\nname = 'yard'\nsource = 0", "line 5: the name yard is taken"),
+        ("collect = '~other/frames'", "line 4: ~ stands only for"),
+        ("collect = 'a'\n[[camera]]\nname = 'hall'\nsource = 0\ncollect = './a/'", "line 8: another camera collects"),
         ("[[camera]]\nname = 'hall'", "line 4: missing field `source`"),
         ("[[camera.question]]\nname = 'a b'", "line 5: use up to 64"),
         ("[[camera.question]]\nname = 'a'\nthreshold = 80", "line 6: give a number from 0 to 1"),
@@ -72,8 +74,8 @@ fn export_bundles_a_config_with_its_heads_and_keeps_it_private() {
         config += &format!("[[camera.question]]\nname = '{name}'\nhead = '{name}/scenes.head'\n");
     }
     sandbox.write("house.toml", config + "[[camera.question]]\nname = 'c'\nhead = 'scene15'\n");
-    std::fs::set_permissions(sandbox.path("house.toml"), PermissionsExt::from_mode(0o600)).unwrap();
-    for _ in 0..2 {
+    for mode in [0o644, 0o600] {
+        std::fs::set_permissions(sandbox.path("house.toml"), PermissionsExt::from_mode(mode)).unwrap();
         sandbox.run("export --config house.toml -o bundle").exits(0);
     }
     assert_eq!(
@@ -90,4 +92,21 @@ fn export_bundles_a_config_with_its_heads_and_keeps_it_private() {
     Run::of(sandbox.command("watch --config bundle/watch.toml").env("PATH", "/nowhere"))
         .exits(1)
         .notes("install ffmpeg");
+}
+
+#[test]
+#[ignore = "needs ffmpeg"]
+fn in_a_bundle_a_collections_head_gives_way_to_the_one_that_label_trains() {
+    let sandbox = trained();
+    super::write_clip(&sandbox, "clip.mp4", (0..10).map(|number| super::frame(0, number)));
+    sandbox.write("frames/scenes.head", sandbox.read("scenes.head"));
+    let camera = "[[camera]]\nname = 'yard'\nsource = '~/clip.mp4'\ncollect = 'frames'\n";
+    sandbox.write("house.toml", format!("{camera}[[camera.question]]\nname = 'a'\nhead = 'frames/scenes.head'\n"));
+    let run = |arguments: &str| Run::of(sandbox.command(arguments).env("HOME", sandbox.path(""))).exits(0);
+    run("export --config house.toml -o bundle");
+    run("watch --config bundle/watch.toml").prints("across");
+
+    sandbox.draw("other", &["first", "second"], 0..8);
+    run(&format!("train other -o bundle/frames/scenes.head {}", crate::support::QUICK));
+    run("watch --config bundle/watch.toml").prints("first");
 }

@@ -1,9 +1,8 @@
 use image::RgbImage;
 use image::imageops::{FilterType, overlay, resize};
 use serde_json::json;
-use walkdir::WalkDir;
 
-use super::{SCENES, frame, labels, run_tool, trained, write_clip};
+use super::{SCENES, frame, frames_in, labels, run_tool, trained, write_clip};
 use crate::support::{QUICK, Sandbox, side_by_side};
 
 fn three_scenes() -> impl Iterator<Item = RgbImage> {
@@ -69,12 +68,12 @@ fn rotation_is_honoured_before_the_region_is_cut() {
 
 #[test]
 #[ignore = "needs ffmpeg"]
-fn doubtful_frames_are_kept_up_to_the_limit_where_train_reads_them() {
+fn doubtful_frames_are_kept_up_to_the_limit_and_teach_only_once_they_are_filed() {
     let sandbox = trained();
     write_clip(&sandbox, "clip.mp4", three_scenes());
-    let saved = || WalkDir::new(sandbox.path("unsure")).min_depth(2).into_iter().count();
+    let saved = || frames_in(&sandbox, "data/unsure").len();
     let watch = |options: &str| {
-        sandbox.run(&format!("watch clip.mp4 --head scenes.head --json --save-unsure unsure {options}"))
+        sandbox.run(&format!("watch clip.mp4 --head scenes.head --json --save-unsure data/unsure {options}"))
     };
     assert_eq!((labels(&watch("").exits(0)), saved()), (SCENES.map(String::from).into(), 0));
     for _ in 0..2 {
@@ -83,8 +82,10 @@ fn doubtful_frames_are_kept_up_to_the_limit_where_train_reads_them() {
     }
     watch("--threshold 1").exits(0);
     assert_eq!(saved(), 6);
-    sandbox.draw("unsure", &SCENES, 0..1);
-    sandbox.run(&format!("train unsure -o more.head {QUICK}")).exits(0).prints("3 classes from 9 pictures");
+    let train = || sandbox.run(&format!("train data -o more.head {QUICK}")).exits(0);
+    train().prints("3 classes from 24 pictures").notes("6 doubtful frames");
+    std::fs::rename(&frames_in(&sandbox, "data/unsure")[0], sandbox.path("data/across/filed.jpg")).unwrap();
+    train().prints("3 classes from 25 pictures");
 }
 
 #[test]
@@ -158,8 +159,7 @@ fn a_heads_region_applies_by_itself_and_its_doubtful_frames_are_kept_whole() {
         |options: &str| labels(&sandbox.run(&format!("watch clip.mp4 --head a.head --json {options}")).exits(0));
     assert_eq!([watch(""), watch("--region 0,0,50%,100%")], [["down"], ["across"]]);
     watch("--threshold 1 --save-unsure unsure");
-    let saved = WalkDir::new(sandbox.path("unsure")).min_depth(2).into_iter().next().unwrap().unwrap();
-    assert_eq!(image::image_dimensions(saved.path()).unwrap(), (256, 128));
+    assert_eq!(image::image_dimensions(&frames_in(&sandbox, "unsure")[0]).unwrap(), (256, 128));
 }
 
 #[test]
@@ -185,9 +185,44 @@ fn a_collection_is_bounded_and_varied_and_spares_what_it_did_not_write() {
         |_| RgbImage::from_fn(256, 256, |x, _| [(); 3].map(|()| rng.u8(..12) + if x < 99 { 40 } else { 160 }).into());
     write_clip(&sandbox, "noise.mp4", (0..40).map(noisy));
     sandbox.run("watch noise.mp4 --collect noise").exits(0);
-    assert_eq!(sandbox.names("noise").len(), 1);
+    assert_eq!(frames_in(&sandbox, "noise").len(), 1);
 
     let with_head =
         sandbox.run("watch clip.mp4 --collect changes --collect-limit 3 --head scenes.head --json").exits(0);
-    assert!(labels(&with_head) == SCENES && sandbox.names("changes").len() == 3);
+    assert!(labels(&with_head) == SCENES && frames_in(&sandbox, "changes").len() == 3);
+}
+
+#[test]
+#[ignore = "needs ffmpeg"]
+fn from_ffmpeg_4_scenes_keep_their_times_through_a_change_of_size_and_end_with_the_file() {
+    let sandbox = trained();
+    let mut stream = Vec::new();
+    for (scene, side, frames) in [(0, 128, 40), (1, 192, 40), (2, 192, 46)] {
+        let enlarged = |number| resize(&frame(scene, number), side, side, FilterType::Nearest);
+        write_clip(&sandbox, &format!("{scene}.mp4"), (0..frames).map(enlarged));
+        run_tool(&sandbox, &format!("ffmpeg -v error -i {scene}.mp4 -crf 12 -bf 0 -f h264 {scene}.h264"));
+        stream.extend(sandbox.read(format!("{scene}.h264")));
+    }
+    sandbox.write("all.h264", stream);
+    run_tool(&sandbox, "ffmpeg -v error -f h264 -r 10 -i all.h264 -c copy all.ts");
+    for options in ["", "--fps 1"] {
+        let run = sandbox.run(&format!("watch all.ts --head scenes.head --segments --json {options}")).exits(0);
+        let ends: Vec<_> = run.lines().iter().map(|segment| segment["end"].as_f64().unwrap()).collect();
+        assert_eq!((labels(&run), ends), (SCENES.map(String::from).into(), vec![4.0, 8.0, 12.6]), "{options}");
+    }
+}
+
+#[test]
+#[ignore = "needs ffmpeg"]
+fn hdr_video_has_the_colours_of_its_ordinary_twin() {
+    let sandbox = Sandbox::new();
+    let seen = |name: &str| {
+        sandbox.run(&format!("watch fixtures/videos/{name}.mp4 --collect {name}")).exits(0);
+        image::open(&frames_in(&sandbox, name)[0]).unwrap().into_rgb8()
+    };
+    let ordinary = seen("sdr");
+    for name in ["pq", "hlg"] {
+        let differences: usize = seen(name).iter().zip(ordinary.iter()).map(|(a, b)| usize::from(a.abs_diff(*b))).sum();
+        assert!(differences < 5 * ordinary.len(), "{name}: {}", differences as f32 / ordinary.len() as f32);
+    }
 }

@@ -180,7 +180,12 @@ fn a_reader_that_stalls_holds_up_neither_the_camera_nor_a_signal() {
     // A pipe that is held open, never read, and full from the start.
     let script = "mkfifo full; exec 3<>full; dd if=/dev/zero of=full oflag=nonblock 2>/dev/null; exec $EDGE >full";
     let mut watch = Background::start(&mut sandbox.shell(&arguments, script));
-    let saved = || walkdir::WalkDir::new(sandbox.path("unsure")).min_depth(2).into_iter().flatten().next();
+    let saved = || {
+        walkdir::WalkDir::new(sandbox.path("unsure"))
+            .into_iter()
+            .flatten()
+            .find(|file| file.path().extension().is_some_and(|ending| ending == "jpg"))
+    };
     eventually(|| "a frame after the first event".to_owned(), saved);
     camera.set(Mode::Off);
     watch.stderr.wait_for("No picture");
@@ -206,8 +211,14 @@ fn a_gstreamer_pipeline_runs_as_people_paste_it() {
     let mut watch = watch(&sandbox, pipeline);
     watch.stdout.wait_for("checks");
     let decoder = decoder_of(&watch);
+    // Any of a pipeline's settings could be a password.
+    for process in [decoder, watch.id() as i32] {
+        assert!(!fs::read_to_string(format!("/proc/{process}/cmdline")).unwrap().contains("words.png"));
+    }
     watch.end_with(libc::SIGTERM).exits(0);
     assert!(!is_running(decoder));
+    let mut missing = Background::start(sandbox.command("watch").arg("filesrc location=gone.png ! pngdec"));
+    missing.stderr.wait_for("trying again: Resource not found");
     Run::of(sandbox.command("watch").arg("videotestsrc ! nosuchelement")).exits(1).notes("nosuchelement");
 }
 

@@ -2,14 +2,17 @@
 
 mod broker;
 mod camera;
+mod collecting;
 mod config;
 mod files;
 #[cfg(target_os = "linux")]
 mod live;
 #[cfg(target_os = "linux")]
 mod rtsp;
+mod snapshots;
 
 use std::net::TcpListener;
+use std::path::PathBuf;
 use std::process::Command;
 
 use image::RgbImage;
@@ -58,6 +61,12 @@ fn write_clip(sandbox: &Sandbox, name: &str, frames: impl IntoIterator<Item = Rg
     );
 }
 
+/// The JPEGs that lie loose in a folder, in order.
+fn frames_in(sandbox: &Sandbox, folder: &str) -> Vec<PathBuf> {
+    let names = sandbox.names(folder).into_iter().filter(|name| name.ends_with(".jpg"));
+    names.map(|name| sandbox.path(folder).join(name)).collect()
+}
+
 fn labels(run: &Run) -> Vec<String> {
     run.lines().iter().map(|event| event["label"].as_str().unwrap().to_owned()).collect()
 }
@@ -65,14 +74,13 @@ fn labels(run: &Run) -> Vec<String> {
 #[test]
 fn a_missing_decoder_is_named_with_its_package() {
     let sandbox = Sandbox::new();
-    let cases = [
-        ("fixtures/pagoda.jpg", "apt install ffmpeg"),
-        ("/dev/video99", "apt install ffmpeg"),
-        ("csi://0", "apt install gstreamer1.0-tools"),
-    ];
+    let cases = [("fixtures/pagoda.jpg", "apt install ffmpeg"), ("/dev/video99", "apt install ffmpeg")];
     for (source, advice) in cases {
         Run::of(sandbox.command(&format!("watch {source}")).env("PATH", "/nowhere")).exits(1).notes(advice);
     }
+    sandbox.write("libraries/libgstreamer-1.0.so.0", "");
+    let mut watch = sandbox.command("watch csi://0");
+    Run::of(watch.env("LD_LIBRARY_PATH", "libraries")).exits(1).notes("apt install gstreamer1.0-plugins-base");
 }
 
 #[test]
@@ -86,6 +94,7 @@ fn mistakes_are_refused_without_their_passwords() {
         ("0 rtsp://me:hunter2@127.0.0.1:9/", 2, "unexpected argument"),
         ("0 --mqtt http://me:hunter2@127.0.0.1:9", 2, "--mqtt takes"),
         ("0 --mqtt mqtt://me:hunter2@127.0.0.1:9/a/+", 2, "topic prefix"),
+        ("0 http://127.0.0.1:9/still?p=hunter2", 2, "unexpected argument"),
         ("0 --name a/#", 2, "A-Z"),
         ("0 --region 1,2,3", 2, "X,Y,WIDTH,HEIGHT"),
         ("0 --fps 0", 2, "give a number"),

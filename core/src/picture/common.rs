@@ -5,8 +5,7 @@ use std::io::{BufRead, Seek};
 use image::{ColorType, DynamicImage, ImageDecoder, ImageFormat, ImageReader, Limits};
 
 use super::colour::{Alpha, flatten};
-use super::orientation::Metadata;
-use super::{DecodeError, Format, Gate, Picture};
+use super::{DecodeError, Format, Gate, Metadata, Picture};
 
 pub fn decode(mut source: impl BufRead + Seek, gate: Gate, codec: ImageFormat) -> Result<Picture, DecodeError> {
     let format = gate.format;
@@ -14,12 +13,7 @@ pub fn decode(mut source: impl BufRead + Seek, gate: Gate, codec: ImageFormat) -
     source.rewind()?;
     let decoder = ImageReader::with_format(source, codec).into_decoder();
     let mut decoder = decoder.map_err(|error| DecodeError::from_image(format, error))?;
-    // Damaged metadata does not spoil the pixels.
-    let metadata = of_png.unwrap_or_else(|| {
-        let [exif, xmp] =
-            [decoder.exif_metadata(), decoder.xmp_metadata()].map(|block| block.into_iter().flatten().collect());
-        Metadata { exif, xmp }
-    });
+    let metadata = of_png.unwrap_or_else(|| Metadata::of_decoder(&mut decoder));
     let profile = decoder.icc_profile().ok().flatten();
     // Any other layout is converted, by way of RGBA if it has alpha.
     let copies = match decoder.color_type() {

@@ -13,7 +13,7 @@ pub enum DecodeError {
     #[error("not a picture: it is a web page or other markup")]
     Markup,
     /// It starts like no [`Format`].
-    #[error("not a picture in a known format (JPEG, PNG, WebP, TIFF, BMP, GIF, HEIC or AVIF)")]
+    #[error("not a picture in a known format (JPEG, PNG, WebP, TIFF, BMP, GIF, HEIC, AVIF or a camera's raw file)")]
     UnknownFormat,
     /// It is over [`MAX_PIXELS`].
     #[error("too large: {width}x{height} is over the limit of {} megapixels", MAX_PIXELS / 1_000_000)]
@@ -46,14 +46,19 @@ pub enum DecodeError {
     /// It is this rare kind of its format.
     #[error("unsupported {0} ({1}); convert it to an ordinary JPEG or PNG")]
     Unsupported(Format, String),
-    /// This build has no decoder for it.
-    #[error(
-        "{0} needs the `heif` feature: install libheif and rebuild with `--features heif`, or convert the file to JPEG"
-    )]
+    /// The system has no libheif, or this is a browser.
+    #[error("{0} needs libheif, which is not installed; on Debian or Ubuntu, run `sudo apt install libheif1`")]
     NeedsHeif(Format),
+    /// The system's libheif lacks the plugin for this format.
+    #[error("libheif has no decoder for {0}; on Debian or Ubuntu, run `sudo apt install {package}`", package = codec_package(*.0))]
+    NeedsHeifCodec(Format),
     /// The reader failed.
     #[error(transparent)]
     Io(#[from] io::Error),
+}
+
+fn codec_package(format: Format) -> &'static str {
+    if format == Format::Avif { "libheif-plugin-dav1d" } else { "libheif-plugin-libde265" }
 }
 
 impl DecodeError {

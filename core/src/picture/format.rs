@@ -2,6 +2,20 @@
 
 use std::fmt;
 
+/// With where each lies: CR2, CR3, CRW, RW2, three kinds of ORF, RAF, MRW and X3F.
+const RAW_SIGNATURES: [(usize, &[u8]); 10] = [
+    (8, b"CR\x02\0"),
+    (4, b"ftypcrx "),
+    (6, b"HEAPCCDR"),
+    (0, b"IIU\0"),
+    (0, b"IIRO\x08\0"),
+    (0, b"IIRS\x08\0"),
+    (0, b"MMOR\0"),
+    (0, b"FUJIFILMCCD-RAW"),
+    (0, b"\0MRM"),
+    (0, b"FOVb"),
+];
+
 /// A kind of picture file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -18,10 +32,12 @@ pub enum Format {
     Bmp,
     /// Its first frame is read.
     Gif,
-    /// Needs the `heif` feature.
+    /// Needs the system's libheif.
     Heic,
-    /// Needs the `heif` feature.
+    /// Needs the system's libheif.
     Avif,
+    /// A camera's raw file, which is read by its JPEG preview. Many start as a TIFF does, and [`Format::of`] calls them that.
+    Raw,
     /// Recognised only so that a refusal can name it.
     JpegXl,
 }
@@ -36,6 +52,7 @@ impl Format {
         Some(match start {
             [0xFF, 0xD8, 0xFF, ..] => Self::Jpeg,
             [0x89, b'P', b'N', b'G', ..] => Self::Png,
+            _ if RAW_SIGNATURES.iter().any(|&(offset, text)| at(offset, text)) => Self::Raw,
             [b'I', b'I', 42 | 43, 0, ..] | [b'M', b'M', 0, 42 | 43, ..] => Self::Tiff,
             _ if at(0, b"RIFF") && at(8, b"WEBP") => Self::WebP,
             _ if at(0, b"GIF87a") || at(0, b"GIF89a") => Self::Gif,
@@ -69,6 +86,7 @@ impl fmt::Display for Format {
             Self::Gif => "GIF",
             Self::Heic => "HEIC",
             Self::Avif => "AVIF",
+            Self::Raw => "raw file",
             Self::JpegXl => "JPEG XL",
         })
     }

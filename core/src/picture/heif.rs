@@ -1,47 +1,62 @@
 //! HEIC and AVIF, through the system's libheif.
 
-use std::io::Read;
-use std::sync::LazyLock;
+use std::io::{Cursor, Read};
 
-use image::RgbaImage;
 use image::metadata::Orientation;
-use libheif_rs::{ColorSpace, HeifContext, HeifError, HeifErrorCode, HeifErrorSubCode, LibHeif, RgbChroma};
 
 use super::colour::{Alpha, flatten};
-use super::{DecodeError, Format, Gate, Picture};
-
-/// Starting and stopping libheif is not safe while another thread decodes.
-static LIBRARY: LazyLock<LibHeif> = LazyLock::new(LibHeif::new);
+use super::libheif::{Failure, LibHeif, Primary};
+use super::{DecodeError, Format, Gate, Metadata, Picture, no_heif_decoder};
 
 pub fn decode(mut source: impl Read, gate: Gate) -> Result<Picture, DecodeError> {
-    let (library, format, mut bytes) = (&*LIBRARY, gate.format, Vec::new());
+    let format = gate.format;
+    let mut bytes = Vec::new();
     source.read_to_end(&mut bytes)?;
-    let [major, minor, _] = library.version();
+    let primary = open(&bytes, format)?;
+    // libheif's planes and its RGBA, our copy of that, and RGB.
+    gate.admit(primary.size(), 3 + 4 + 4 + 3)?;
+
+    let rgba = primary.decode().map_err(|failure| cause_of(failure, &bytes, format))?;
+    let alpha = if primary.is_premultiplied() { Alpha::Premultiplied } else { Alpha::Straight };
+    // libheif has applied the container's rotation and mirroring, which any EXIF only repeats.
+    Ok(Picture::new(flatten(rgba.into(), alpha), Orientation::NoTransforms, primary.colour_profile().as_deref()))
+}
+
+pub fn metadata(bytes: &[u8], format: Format) -> Result<Metadata, DecodeError> {
+    let blocks = open(bytes, format)?.metadata().map_err(|failure| cause_of(failure, bytes, format))?;
+    let mut found = Metadata::default();
+    for block in blocks {
+        match block.kind.as_str() {
+            "Exif" => {
+                // It starts by saying how many more bytes come before the TIFF header.
+                let skipped = block.bytes.split_first_chunk();
+                let tiff = skipped.and_then(|(&count, rest)| rest.get(u32::from_be_bytes(count) as usize..));
+                found.add_exif(tiff.unwrap_or(&block.bytes));
+            }
+            "application/rdf+xml" => found.xmp.push(block.bytes),
+            "iptc" => found.iptc.push(block.bytes),
+            _ => {}
+        }
+    }
+    Ok(found)
+}
+
+fn open(bytes: &[u8], format: Format) -> Result<Primary<'_>, DecodeError> {
+    let library = LibHeif::get().ok_or_else(|| no_heif_decoder(&mut Cursor::new(bytes), format))?;
+    library.open(bytes).map_err(|failure| cause_of(failure, bytes, format))
+}
+
+fn cause_of(failure: Failure, bytes: &[u8], format: Format) -> DecodeError {
+    let (major, minor) = LibHeif::get().map(LibHeif::version).unwrap_or_default();
     let has_gain_map = bytes.as_chunks().0.iter().take(Format::SIGNATURE_LEN / 4).any(|brand| brand == b"tmap");
-    let failed = |error: HeifError| match (error.code, error.sub_code) {
-        (_, HeifErrorSubCode::EndOfData) => DecodeError::Truncated(format),
-        (HeifErrorCode::MemoryAllocationError, _) => DecodeError::TooMuchMemory,
+    match failure {
+        Failure::CutShort => DecodeError::Truncated(format),
+        Failure::NoMemory => DecodeError::TooMuchMemory,
+        Failure::NoCodec => DecodeError::NeedsHeifCodec(format),
         _ if has_gain_map && (major, minor) < (1, 18) => {
             DecodeError::Unsupported(format, format!("its gain map needs libheif 1.18, and this is {major}.{minor}"))
         }
-        (HeifErrorCode::UnsupportedFeature, _) => {
-            DecodeError::Unsupported(format, format!("libheif says: {}", error.message))
-        }
-        _ => DecodeError::Damaged(format, error.message),
-    };
-    let context = HeifContext::read_from_bytes(&bytes).map_err(failed)?;
-    let handle = context.primary_image_handle().map_err(failed)?;
-    // libheif's planes and its RGBA, our copy of that, and RGB.
-    gate.admit((handle.width(), handle.height()), 3 + 4 + 4 + 3)?;
-
-    let image = library.decode(&handle, ColorSpace::Rgb(RgbChroma::Rgba), None).map_err(failed)?;
-    let rgba = image.planes().interleaved.and_then(|plane| {
-        let rows = plane.data.chunks(plane.stride).flat_map(|row| &row[..4 * plane.width as usize]);
-        RgbaImage::from_raw(plane.width, plane.height, rows.copied().collect())
-    });
-    let rgba = rgba.ok_or_else(|| DecodeError::Damaged(format, "libheif gave no pixels".to_owned()))?;
-    let alpha = if handle.is_premultiplied_alpha() { Alpha::Premultiplied } else { Alpha::Straight };
-    let profile = handle.color_profile_raw().map(|profile| profile.data);
-    // libheif has applied the container's rotation and mirroring, which any EXIF only repeats.
-    Ok(Picture::new(flatten(rgba.into(), alpha), Orientation::NoTransforms, profile.as_deref()))
+        Failure::Unsupported(message) => DecodeError::Unsupported(format, format!("libheif says: {message}")),
+        Failure::Damaged(message) => DecodeError::Damaged(format, message),
+    }
 }

@@ -1,5 +1,6 @@
 //! JPEG, decoded directly because the `image` crate paints the missing part of a cut file grey.
 
+use std::collections::BTreeMap;
 use std::io::Read;
 
 use image::RgbImage;
@@ -10,12 +11,12 @@ use zune_jpeg::zune_core::options::DecoderOptions;
 use zune_jpeg::{JpegDecoder, JpegScale};
 
 use super::colour::cmyk_to_srgb;
-use super::orientation::Metadata;
-use super::structure::jpeg_segments;
-use super::{DecodeError, Format, Gate, Picture};
+use super::structure::{Segment, jpeg_segments};
+use super::{DecodeError, Format, Gate, Metadata, Picture};
 
 const END_OF_IMAGE: [u8; 2] = [0xFF, 0xD9];
 const PROGRESSIVE: u8 = 0xC2;
+const START_OF_SCAN: u8 = 0xDA;
 /// Nearer full size, there is no time to be saved.
 const SCALES: [JpegScale; 4] = [JpegScale::Eighth, JpegScale::Quarter, JpegScale::ThreeEighths, JpegScale::Half];
 
@@ -24,6 +25,7 @@ pub fn decode(mut source: impl Read, gate: Gate) -> Result<Picture, DecodeError>
     source.read_to_end(&mut bytes)?;
     let (segments, after_end) = jpeg_segments(&bytes);
     let is_progressive = segments.iter().any(|(marker, _)| *marker == PROGRESSIVE);
+    let lacks_scans = is_progressive && !has_every_scan(&segments);
     let (orientation, has_end) = (Metadata::of_jpeg(&segments).orientation(), after_end.is_some());
     if !has_end {
         // An interrupted copy may end in zeros, which would decode without complaint. One may be the pixels' own.
@@ -49,15 +51,22 @@ pub fn decode(mut source: impl Read, gate: Gate) -> Result<Picture, DecodeError>
         };
         !inks && suits(width) && suits(height) && decoder.scaled_dimensions(scale).is_some()
     };
-    let scale = SCALES.into_iter().find(suits);
-    gate.admit((width, height), if inks { 7 } else { 3 } + coefficients)?;
-    if is_progressive && !has_end {
+    // Such a file is decoded twice, and in full detail, to see whether its last scan is whole.
+    let is_in_doubt = is_progressive && !has_end;
+    let scale = SCALES.into_iter().find(suits).filter(|_| !is_in_doubt);
+    let decodings = 1 + u64::from(is_in_doubt);
+    gate.admit((width, height), decodings * (if inks { 7 } else { 3 } + coefficients))?;
+    if lacks_scans && !has_end {
         return Err(DecodeError::Truncated(Format::Jpeg));
     }
 
     let output = if inks { ColorSpace::CMYK } else { ColorSpace::RGB };
-    decoder.set_options(options.set_strict_mode(true).jpeg_set_out_colorspace(output).jpeg_set_scale(scale));
+    let options = options.jpeg_set_out_colorspace(output).jpeg_set_scale(scale);
+    decoder.set_options(options.set_strict_mode(true));
     let mut pixels = decoder.decode().map_err(failed)?;
+    if is_in_doubt && reads_past_its_end(&bytes, options, &pixels) {
+        return Err(DecodeError::Truncated(Format::Jpeg));
+    }
     let (width, height) = decoder.output_dimensions().expect("the pixels are decoded");
     let profile = decoder.icc_profile();
     if inks {
@@ -67,6 +76,32 @@ pub fn decode(mut source: impl Read, gate: Gate) -> Result<Picture, DecodeError>
     }
     let rgb = RgbImage::from_raw(width as u32, height as u32, pixels).ok_or(DecodeError::Truncated(Format::Jpeg))?;
     Ok(Picture::new(rgb, orientation, profile.as_deref()))
+}
+
+/// Whether a progressive file's scans bring all 64 coefficients of each component to their last bit.
+fn has_every_scan(segments: &[Segment]) -> bool {
+    let mut components = 0;
+    let mut finished: BTreeMap<u8, u64> = BTreeMap::new();
+    for &(marker, payload) in segments {
+        match (marker, payload) {
+            (PROGRESSIVE, &[_, _, _, _, _, count, ..]) => components = count.into(),
+            (START_OF_SCAN, &[_, ref members @ .., first, last, bits]) if bits & 0x0F == 0 => {
+                let band = (first..=last.min(63)).fold(0, |band, coefficient| band | 1 << coefficient);
+                for &component in members.iter().step_by(2) {
+                    *finished.entry(component).or_default() |= band;
+                }
+            }
+            _ => {}
+        }
+    }
+    finished.values().filter(|&&coefficients| coefficients == u64::MAX).count() == components
+}
+
+/// The decoder fills a progressive scan's missing end with zeros. If other filling gives other `pixels`, it was needed.
+fn reads_past_its_end(bytes: &[u8], options: DecoderOptions, pixels: &[u8]) -> bool {
+    let filled = [&bytes[..bytes.len() - END_OF_IMAGE.len()], &[0xA5; 256], &END_OF_IMAGE].concat();
+    let again = JpegDecoder::new_with_options(ZCursor::new(&filled), options).decode();
+    !again.is_ok_and(|again| again == pixels)
 }
 
 fn cause_of(error: DecodeErrors) -> DecodeError {

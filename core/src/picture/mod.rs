@@ -4,10 +4,13 @@ mod colour;
 mod common;
 mod error;
 mod format;
-#[cfg(feature = "heif")]
+#[cfg(not(target_family = "wasm"))]
 mod heif;
 mod jpeg;
-mod orientation;
+#[cfg(not(target_family = "wasm"))]
+mod libheif;
+mod metadata;
+mod raw;
 mod region;
 mod structure;
 mod tiff;
@@ -26,6 +29,7 @@ use image::{DynamicImage, GenericImageView, ImageFormat, RgbImage};
 use self::colour::ToSrgb;
 pub use self::error::DecodeError;
 pub use self::format::Format;
+pub use self::metadata::Metadata;
 pub use self::region::Region;
 pub use self::structure::holds_several;
 
@@ -186,20 +190,27 @@ fn decode_as(gate: Gate, source: &mut (impl BufRead + Seek)) -> Result<Picture, 
     let format = gate.format;
     match format {
         Format::Jpeg => jpeg::decode(source, gate),
+        Format::Raw => raw::decode(source, gate),
+        Format::Tiff if raw::is_raw_tiff(source)? => raw::decode(source, gate),
         Format::Tiff => tiff::decode(source, gate),
         Format::Png => common::decode(source, gate, ImageFormat::Png),
         Format::WebP => common::decode(source, gate, ImageFormat::WebP),
         Format::Bmp => common::decode(source, gate, ImageFormat::Bmp),
         Format::Gif => common::decode(source, gate, ImageFormat::Gif),
-        #[cfg(feature = "heif")]
+        #[cfg(not(target_family = "wasm"))]
         Format::Heic | Format::Avif => heif::decode(source, gate),
-        #[cfg(not(feature = "heif"))]
-        Format::Heic | Format::Avif => Err(if structure::ends_within_a_box(source)? {
-            DecodeError::Truncated(format)
-        } else {
-            DecodeError::NeedsHeif(format)
-        }),
+        #[cfg(target_family = "wasm")]
+        Format::Heic | Format::Avif => Err(no_heif_decoder(source, format)),
         Format::JpegXl => Err(DecodeError::Unsupported(format, "there is no decoder for it".to_owned())),
+    }
+}
+
+/// A file that is cut short is called that, since a decoder would not help.
+fn no_heif_decoder(source: &mut (impl BufRead + Seek), format: Format) -> DecodeError {
+    match structure::ends_within_a_box(source) {
+        Ok(true) => DecodeError::Truncated(format),
+        Ok(false) => DecodeError::NeedsHeif(format),
+        Err(error) => error.into(),
     }
 }
 

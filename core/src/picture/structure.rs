@@ -3,7 +3,6 @@
 use std::io::{self, BufRead, Cursor, Read, Seek, SeekFrom};
 
 use super::Format;
-use super::orientation::tiff_number;
 
 pub const APP1: u8 = 0xE1;
 const APP2: u8 = 0xE2;
@@ -11,7 +10,7 @@ const END_OF_IMAGE: u8 = 0xD9;
 const MPF_IMAGE_COUNT: u16 = 0xB001;
 
 /// A marker and its payload.
-type Segment<'a> = (u8, &'a [u8]);
+pub type Segment<'a> = (u8, &'a [u8]);
 
 /// Each segment of a JPEG, and what follows its end marker if it has one.
 pub fn jpeg_segments(mut rest: &[u8]) -> (Vec<Segment<'_>>, Option<&[u8]>) {
@@ -29,6 +28,17 @@ pub fn jpeg_segments(mut rest: &[u8]) -> (Vec<Segment<'_>>, Option<&[u8]>) {
         rest = &after[2 + payload.len()..];
     }
     (segments, None)
+}
+
+/// Whatever fields of a block of EXIF can be read.
+pub fn read_exif(block: &[u8]) -> Option<exif::Exif> {
+    let read = exif::Reader::new().continue_on_error(true).read_raw(block.to_vec());
+    read.or_else(|error| error.distill_partial_result(drop)).ok()
+}
+
+/// A tag of the first directory, whichever integer type it has.
+pub fn tiff_number(block: &[u8], tag: u16) -> Option<u32> {
+    read_exif(block)?.get_field(exif::Tag(exif::Context::Tiff, tag), exif::In::PRIMARY)?.value.get_uint(0)
 }
 
 /// Hands over each chunk of a PNG as a reader, and leaves `source` after the last.
@@ -51,7 +61,6 @@ pub fn png_chunks(
 }
 
 /// Whether a HEIC or AVIF file stops before the end of its description or its pixels.
-#[cfg(not(feature = "heif"))]
 pub fn ends_within_a_box(source: &mut (impl BufRead + Seek)) -> io::Result<bool> {
     let (end, mut at) = (source.seek(SeekFrom::End(0))?, 0);
     source.rewind()?;

@@ -25,7 +25,7 @@ pub fn decode(mut source: impl BufRead + Seek, gate: Gate) -> Result<Picture, De
     // The decoder's own buffer, its copy, and RGB.
     gate.admit((width, height), 2 * u64::from(samples_a_pixel) * u64::from(bits.unwrap_or(8).div_ceil(8)) + 3)?;
     if tiff.find_tag_unsigned(Tag::NewSubfileType)? == Some(PREVIEW) {
-        return Err(unsupported("its first image is only a preview, as in a camera's raw file"));
+        return Err(unsupported("its first image is only a preview"));
     }
     let orientation = tiff.get_tag_unsigned(Tag::Orientation).ok().and_then(Orientation::from_exif);
     let profile = tiff.get_tag_u8_vec(Tag::IccProfile).ok();

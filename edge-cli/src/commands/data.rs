@@ -10,7 +10,7 @@ use crate::io::Usage;
 
 #[derive(Args)]
 pub struct DatasetOptions {
-    /// One folder a class, or train/ with val/ or test/; several are joined. With --list, where the listed paths start
+    /// A folder or zip with one folder a class, or train/ with val/ or test/; several are joined. With --list, where the listed paths start
     #[arg(required_unless_present = "list", value_name = "DIR")]
     dirs: Vec<PathBuf>,
     /// A CSV of path and label, or a list of paths whose folders are the labels
@@ -29,6 +29,10 @@ impl DatasetOptions {
 
     /// Every file that the data is read from.
     pub fn files<'a>(&'a self, samples: &'a [Sample]) -> impl Iterator<Item = &'a Path> {
-        samples.iter().map(|sample| sample.input.path.as_path()).chain(self.list.as_deref())
+        samples
+            .iter()
+            .map(|sample| sample.input.path.as_path())
+            .chain(self.list.as_deref())
+            .chain(self.dirs.iter().map(PathBuf::as_path))
     }
 }

@@ -2,7 +2,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, ensure};
 use clap::Args;
-use hdf_core::Head;
+use hdf_core::backbone::BackboneKind;
+use hdf_core::{Backbone, Head};
 use serde_json::json;
 
 use super::options::{Global, Replacing};
@@ -10,7 +11,8 @@ use crate::io::files;
 use crate::io::output::{Kind, Output};
 use crate::io::terminal::{note, print_json, text_of};
 use crate::store::Home;
-use crate::watch::config::Config;
+use crate::watch::config::{Config, NamedFile};
+use crate::watch::plan::QuestionPlan;
 
 const CONFIG: &str = "watch.toml";
 
@@ -46,21 +48,7 @@ impl Export {
             let Some(deep) = head.method().deep() else { continue };
             backbones.extend(deep.needs().map(|(kind, _)| kind).zip(home.backbones().needed_by(deep)?));
         }
-        for kind in backbones.iter().map(|&(kind, _)| kind).filter(|_| !self.replacing.force) {
-            let is_wanted =
-                |other: &hdf_core::Backbone| backbones.iter().any(|(_, backbone)| backbone.id() == other.id());
-            ensure!(
-                target.backbones().installed(kind)?.is_none_or(|other| is_wanted(&other)),
-                "{} holds a different {kind} backbone; export to an empty folder, or keep both with --force",
-                text_of(&self.output)
-            );
-        }
-        let mut written = Vec::new();
-        for (kind, backbone) in &backbones {
-            target.backbones().install(*kind, backbone)?;
-            written
-                .extend(Some(text_of(target.backbones().default_path(*kind))).filter(|path| !written.contains(path)));
-        }
+        let written = self.install(&backbones, &target)?;
         bundle.iter().try_for_each(|(file, bytes)| file.write(bytes))?;
 
         let (key, main) = if self.config.is_some() {
@@ -78,11 +66,51 @@ impl Export {
         Ok(())
     }
 
+    /// Gives their files' names. Of each kind, one is the folder's default and the others lie beside it.
+    fn install(&self, backbones: &[(BackboneKind, Backbone)], target: &Home) -> Result<Vec<String>> {
+        let store = target.backbones();
+        let mut by_kind = Vec::new();
+        for kind in BackboneKind::ALL {
+            let mut wanted: Vec<&Backbone> = Vec::new();
+            for (_, backbone) in backbones.iter().filter(|(own, _)| *own == kind) {
+                if wanted.iter().all(|other| other.id() != backbone.id()) {
+                    wanted.push(backbone);
+                }
+            }
+            if wanted.is_empty() {
+                continue;
+            }
+            let installed =
+                if self.replacing.force { store.installed(kind).unwrap_or(None) } else { store.installed(kind)? };
+            if let Some(installed) = installed {
+                // The folder's default stays its default.
+                wanted.sort_by_key(|backbone| backbone.id() != installed.id());
+                ensure!(
+                    self.replacing.force || wanted[0].id() == installed.id(),
+                    "{} holds a different {kind} backbone; export to an empty folder, or keep both with --force",
+                    text_of(&self.output)
+                );
+            }
+            by_kind.push((kind, wanted));
+        }
+
+        let mut written = Vec::new();
+        for (kind, wanted) in by_kind {
+            store.install(kind, wanted[0])?;
+            written.push(text_of(store.default_path(kind)));
+            for other in &wanted[1..] {
+                written.push(text_of(store.add(kind, other)?));
+            }
+        }
+        Ok(written)
+    }
+
     /// The heads and certificates that a config names, and last the config itself, naming those copies.
     fn with_its_files(&self, path: &Path, home: &Home) -> Result<Vec<(Output, Vec<u8>)>> {
         let (Config { mut text, files: mut named, cameras, .. }, force) =
             (Config::read(path, None)?, self.replacing.force);
-        for camera in cameras.iter().filter(|camera| camera.questions.iter().any(|question| question.head.is_none())) {
+        let names_no_head = |question: &QuestionPlan| question.head.is_none() && question.first_head.is_none();
+        for camera in cameras.iter().filter(|camera| camera.questions.iter().any(names_no_head)) {
             let head = camera.unnamed_head(home);
             ensure!(
                 !head.exists(),
@@ -92,8 +120,8 @@ impl Export {
         }
         files::create_folder(&self.output)?;
         let mut bundle: Vec<(Output, Vec<u8>)> = Vec::new();
-        named.sort_by_key(|(_, span)| std::cmp::Reverse(span.start));
-        for (source, span) in named {
+        named.sort_by_key(|file| std::cmp::Reverse(file.span.start));
+        for NamedFile { path: source, span, is_retrained_by_label } in named {
             let (bytes, own) = (files::read(&source)?, text_of(source.file_name().unwrap_or_default()));
             // Two cameras' heads may have one name.
             let is_free =
@@ -105,7 +133,11 @@ impl Export {
                 Err(_) => file.check("copy", force, |old| Ok(files::read(old)? == bytes)).map(|()| file)?,
             };
             // A JSON string is a TOML one too.
-            text.replace_range(span, &json!(format!("./{name}")).to_string());
+            text.replace_range(span.clone(), &json!(format!("./{name}")).to_string());
+            // `label` will write its heads among the frames that the other machine collects, and not over this copy.
+            if is_retrained_by_label && let Some(key) = text[..span.start].rfind("head") {
+                text.insert_str(key, "first-");
+            }
             bundle.push((file, bytes));
         }
         let config =

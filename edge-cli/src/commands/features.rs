@@ -4,11 +4,11 @@ use anyhow::{Result, bail, ensure};
 use clap::Args;
 use serde_json::json;
 
-use super::options::{Global, RecipeOptions, Replacing, on_backbones};
+use super::options::{Excluding, Global, RecipeOptions, Replacing, on_backbones};
 use crate::dataset::readable;
 use crate::io::matrix::Matrix;
 use crate::io::terminal::{count, note, print_json, text_of};
-use crate::io::{Usage, inputs};
+use crate::io::{Usage, search};
 use crate::runtime::Extracted;
 
 #[derive(Args)]
@@ -23,6 +23,8 @@ pub struct Features {
     #[arg(long)]
     raw: bool,
     #[command(flatten)]
+    excluding: Excluding,
+    #[command(flatten)]
     replacing: Replacing,
     #[command(flatten)]
     recipe: RecipeOptions,
@@ -34,7 +36,7 @@ impl Features {
         if list_path == self.output {
             bail!(Usage("the .txt name is taken by the list of paths; end the output in .npy"));
         }
-        let inputs = inputs::expand(&self.paths)?;
+        let inputs = search::expand(&self.paths, &self.excluding.exclude)?;
         let runtime = global.runtime()?;
         // Shared taps stay in, so that a row's columns do not depend on which scene backbone it is.
         let deep = on_backbones(self.recipe.recipe(global.kinds()), &global.backbones(&runtime.home)?)?;

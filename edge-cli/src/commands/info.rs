@@ -39,7 +39,7 @@ fn machine(global: &Global) -> Result<Facts> {
     let adapters = hdf_core::engine::Gpu::adapters()?;
     #[cfg(not(feature = "gpu"))]
     let adapters: Vec<String> = Vec::new();
-    let features = [("gpu", cfg!(feature = "gpu")), ("cuda", cfg!(feature = "cuda")), ("heif", cfg!(feature = "heif"))];
+    let features = [("gpu", cfg!(feature = "gpu")), ("cuda", cfg!(feature = "cuda"))];
     let features: Vec<_> = features.into_iter().filter_map(|(name, built)| built.then_some(name)).collect();
     let (version, runtime) = (env!("CARGO_PKG_VERSION"), global.runtime()?);
     let [home, cache] = [runtime.home.data_folder(), runtime.home.cache_folder()].map(text_of);

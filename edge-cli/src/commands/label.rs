@@ -1,13 +1,13 @@
+use std::collections::HashMap;
 use std::net::Ipv4Addr;
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use clap::Args;
-use hdf_core::head::Class;
 use hdf_core::picture::Region;
 use serde_json::{Value, json};
 
-use super::lesson::Lesson;
+use super::lesson::{Lesson, previous_head};
 use super::options::Global;
 use crate::dataset::{Basis, Sample, Split, class_name};
 use crate::io::http::Server;
@@ -44,21 +44,25 @@ fn train(folder: &Path, frames: &[Frame], region: Option<Region>, runtime: &Runt
     let path = folder.join(COLLECTION_HEAD);
     anyhow::ensure!(!path.is_symlink(), "{} is a link, which may lead out of the folder", text_of(&path));
     let head_file = Output::new(&path)?.of(Kind::Head, false)?;
-    let template = HeadSource::File(path.clone()).open().or_else(|_| HeadSource::FAST.open())?;
+    let previous = previous_head(&path, false)?;
+    let template = previous.clone().map_or_else(|| HeadSource::FAST.open(), Ok)?;
     let sample = |frame: &Frame| {
         Some(Sample { input: frame.input(region), class: class_name(frame.label.as_ref()?), split: Split::Train })
     };
     let samples: Vec<_> = frames.iter().filter_map(sample).collect();
     let lesson = Lesson::new(&samples)?;
-    let classes = lesson.keys.iter().map(|&key| Class { key: key.to_owned(), label: key.to_owned() }).collect();
-    let learned = lesson.learn((Basis::of(template.method()), template.training().learner), classes, 0, runtime)?;
+    let classes = lesson.name_classes(&HashMap::new(), previous.as_ref())?;
+    let mut learned = lesson.learn((Basis::of(template.method()), template.training().learner), classes, 0, runtime)?;
+    learned.head = learned.head.with_note(previous.map(|previous| previous.note().to_owned()).unwrap_or_default());
     head_file.write(&learned.head.to_bytes())?;
     super::info::disclosure(&learned.head).into_iter().for_each(note);
 
     let assessment = learned.assessment();
     let suspects = assessment.mistakes(SUSPECTS_SHOWN).into_iter().map(|verdict| {
         let name = text_of(verdict.input.path.strip_prefix(folder).unwrap_or(&verdict.input.path));
-        json!({ "name": name, "label": assessment.label(verdict.truth), "takenFor": assessment.label(verdict.taken_for) })
+        // The page knows scenes by their folders.
+        let classes = learned.head.classes();
+        json!({ "name": name, "label": classes[verdict.truth].key, "takenFor": classes[verdict.taken_for].key })
     });
     let views = learned.head.classes().iter().zip(learned.head.distinct_views());
     Ok(json!({

@@ -1,14 +1,36 @@
 //! From labelled pictures to a head and its score, for `train` and `label`.
 
-use anyhow::{Result, ensure};
+use std::collections::{HashMap, HashSet};
+use std::path::Path;
+
+use anyhow::{Context, Result, ensure};
 use hdf_core::Head;
 use hdf_core::head::Class;
 use hdf_core::training::{Learner, SMALLEST_CLASS};
 
 use crate::dataset::{self, Basis, Corpus, Member, Sample, Split, report_unknown_classes};
-use crate::io::terminal::count;
+use crate::io::terminal::{count, note};
 use crate::report::Assessment;
 use crate::runtime::Runtime;
+use crate::store::{HeadSource, is_damage};
+
+/// The head that is about to be replaced, whose region, names and note the new one keeps.
+///
+/// One that is whole but cannot be read, such as a later release's, is an error unless the user has agreed to lose those.
+pub fn previous_head(path: &Path, may_lose_it: bool) -> Result<Option<Head>> {
+    if !path.metadata().is_ok_and(|file| file.len() > 0) {
+        return Ok(None);
+    }
+    match HeadSource::File(path.to_owned()).open() {
+        Err(error) if may_lose_it || is_damage(&error) => {
+            note(format_args!("Nothing is kept of the previous head: {error:#}"));
+            Ok(None)
+        }
+        opened => opened
+            .map(Some)
+            .context("the previous head's region, names and note cannot be kept; to do without them, remove it"),
+    }
+}
 
 pub struct Lesson<'a> {
     /// All with one region.
@@ -34,6 +56,24 @@ impl<'a> Lesson<'a> {
         check_sizes(&keys, to_train, "")?;
         report_unknown_classes(held_out, |class| keys.contains(&class));
         Ok(Self { samples, keys })
+    }
+
+    /// A class has the name that `names` gives it, or else the one that it had in the previous head, or else its folder's.
+    pub fn name_classes(&self, names: &HashMap<String, String>, previous: Option<&Head>) -> Result<Vec<Class>> {
+        let named_before = previous.into_iter().flat_map(Head::classes).filter(|class| class.label != class.key);
+        let named_before: HashMap<_, _> = named_before.map(|class| (class.key.as_str(), &class.label)).collect();
+        let mut taken = HashSet::new();
+        let mut classes = Vec::new();
+        for &key in &self.keys {
+            let name = names.get(key).or(named_before.get(key).copied());
+            let label = name.cloned().unwrap_or_else(|| dataset::unescaped(key));
+            ensure!(
+                taken.insert(label.clone()),
+                "two classes are named {label:?}; rename one, or merge their pictures"
+            );
+            classes.push(Class { key: key.to_owned(), label });
+        }
+        Ok(classes)
     }
 
     /// `classes` follow [`Self::keys`].

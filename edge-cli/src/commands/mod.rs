@@ -75,6 +75,8 @@ enum Command {
     Completions(manual::Completions),
     /// Print the man page
     Man(manual::Man),
+    #[command(name = crate::watch::gstreamer::COMMAND, hide = true)]
+    RunPipeline,
 }
 
 impl Command {
@@ -84,7 +86,7 @@ impl Command {
         }
         // `watch` ends its own way.
         #[cfg(unix)]
-        if !matches!(self, Self::Watch(_)) {
+        if !matches!(self, Self::Watch(_) | Self::RunPipeline) {
             crate::io::draft::remove_on_signal()?;
         }
         match self {
@@ -104,6 +106,7 @@ impl Command {
             Self::Bench(command) => command.run(global),
             Self::Completions(command) => command.run(),
             Self::Man(command) => command.run(),
+            Self::RunPipeline => crate::watch::gstreamer::run_pipeline(),
         }
     }
 }

@@ -13,6 +13,7 @@ use hdf_core::recipe::{Aggregation, Encoding, Preset, Recipe, Tap};
 use hdf_core::{Backbone, Head};
 
 use crate::io::Usage;
+use crate::io::search::Exclusion;
 use crate::io::terminal::{note, print, print_json};
 use crate::runtime::{DeviceChoice, Runtime};
 use crate::store::{HeadSource, Home};
@@ -129,6 +130,14 @@ impl Global {
         }
         Ok(head)
     }
+}
+
+/// For the commands that search folders.
+#[derive(Args)]
+pub struct Excluding {
+    /// Leave out files and folders of this name or path, such as Exports or '*-small.jpg'; it can be repeated
+    #[arg(long, value_name = "PATTERN")]
+    pub exclude: Vec<Exclusion>,
 }
 
 /// For the commands that write where the user says.

@@ -6,14 +6,15 @@ use anyhow::{Result, bail, ensure};
 use clap::Args;
 use hdf_core::{Head, Prediction};
 
-use super::options::{Global, Replacing};
+use super::options::{Excluding, Global, Replacing};
 use crate::dataset::class_name;
-use crate::io::inputs::{self, Input};
+use crate::io::inputs::Input;
 use crate::io::output::{Kind, Output};
 use crate::io::terminal::{count, note};
-use crate::io::{Usage, path_list, probability};
+use crate::io::{Usage, path_list, probability, search};
 use crate::runtime::{Answer, Question, Runtime};
-use crate::tagging::{Format, Listing, Sidecars};
+use crate::store::HeadSource;
+use crate::tagging::{Author, Format, Listing, Sidecars};
 
 /// A keyword stays with its photo, so it should more likely be right than wrong.
 const KEYWORD_THRESHOLD: f32 = 0.5;
@@ -43,7 +44,7 @@ pub struct Tag {
     /// Print a row for each picture, for a spreadsheet
     #[arg(long)]
     csv: bool,
-    /// List only the pictures of this place, best first
+    /// Take only the pictures of this place, and list them best first
     #[arg(long, value_name = "NAME")]
     label: Option<String>,
     /// Add each familiar picture's labels to its sidecar, photo.jpg.xmp, for a photo manager
@@ -56,6 +57,8 @@ pub struct Tag {
     #[arg(long, value_name = "OUT.png")]
     explain: Option<PathBuf>,
     #[command(flatten)]
+    excluding: Excluding,
+    #[command(flatten)]
     replacing: Replacing,
 }
 
@@ -65,16 +68,20 @@ impl Tag {
             !self.null || self.files_from.is_some() || self.label.is_some(),
             Usage("-0 goes with --files-from or --label")
         );
-        let (runtime, inputs) = (global.runtime()?, inputs::expand(&self.paths)?);
+        let (runtime, inputs) = (global.runtime()?, search::expand(&self.paths, &self.excluding.exclude)?);
         // A thread that waits for a list's next line outlives this function.
         let head = &*Box::leak(Box::new(global.head(self.head.as_deref(), &runtime.home)?));
         let threshold = self.threshold.unwrap_or(if self.xmp { KEYWORD_THRESHOLD } else { 0.0 });
         let label = self.label.as_deref().map(|name| label_named(name, head)).transpose()?;
-        let mut sidecars = self.xmp.then(|| Sidecars::under(&self.xmp_parent)).transpose()?;
+        let author =
+            || Author::new(&runtime.home.head(self.head.as_deref(), HeadSource::DEFAULT)?, head, &self.xmp_parent);
+        let mut sidecars = self.xmp.then(author).transpose()?.map(Sidecars::by);
         let (mut listing, mut seen) = (Listing::start(self.format(head, threshold, global)?, label)?, 0);
         let mut receive = |input: &Input, prediction: Result<Prediction>| {
             let answer = prediction.map(|prediction| Answer::new(input, &prediction, self.top.get(), threshold));
-            if let (Some(sidecars), Ok(answer)) = (&mut sidecars, &answer) {
+            if let (Some(sidecars), Ok(answer)) = (&mut sidecars, &answer)
+                && listing.takes(answer)
+            {
                 sidecars.update(input, answer);
             }
             seen += 1;
@@ -86,7 +93,7 @@ impl Tag {
             receive(input, self.explain(overlay, input, head, &runtime)?).map(|()| 0)?
         } else if let Some(list) = &self.files_from {
             let (mut paths, (sender, questions)) =
-                (path_list::read(list, self.separator())?, sync_channel(PATHS_AHEAD));
+                (path_list::read(list, self.null, self.excluding.exclude.clone())?, sync_channel(PATHS_AHEAD));
             std::thread::spawn(move || paths.all(|input| sender.send(Question::new(input, head, ())).is_ok()));
             runtime.answer(head, questions, None, |question, prediction| receive(&question.input, prediction))?
         } else {
@@ -98,10 +105,6 @@ impl Tag {
             note(format_args!("{failed} of {} failed", count(seen, "input")));
         }
         Ok(())
-    }
-
-    fn separator(&self) -> u8 {
-        if self.null { 0 } else { b'\n' }
     }
 
     fn format(&self, head: &Head, threshold: f32, global: &Global) -> Result<Format> {

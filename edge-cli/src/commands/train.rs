@@ -1,7 +1,7 @@
-use std::collections::{HashMap, HashSet};
+use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail, ensure};
+use anyhow::{Context, Result, bail};
 use clap::Args;
 use hdf_core::head::Class;
 use hdf_core::picture::Region;
@@ -9,7 +9,7 @@ use hdf_core::{Head, Prediction};
 use serde_json::json;
 
 use super::data::DatasetOptions;
-use super::lesson::{Learned, Lesson};
+use super::lesson::{Learned, Lesson, previous_head};
 use super::options::{Global, Replacing};
 use super::plan::{AnyPreset, PlanOptions};
 use crate::dataset::{self, Basis, Sample};
@@ -19,7 +19,6 @@ use crate::io::region::Rectangle;
 use crate::io::terminal::{count, note, percent, plain, print, print_json, table, text_of};
 use crate::report;
 use crate::runtime::Runtime;
-use crate::store::HeadSource;
 
 #[derive(Args)]
 pub struct Train {
@@ -33,10 +32,10 @@ pub struct Train {
     report: Option<PathBuf>,
     #[command(flatten)]
     replacing: Replacing,
-    /// A CSV that gives classes more readable names: class, name
+    /// A CSV that gives classes more readable names: class, name [default: the replaced head's names]
     #[arg(long, value_name = "FILE")]
     names: Option<PathBuf>,
-    /// Text to keep in the head, such as a credit for the data
+    /// Text to keep in the head, such as a credit for the data [default: the replaced head's]
     #[arg(long, value_name = "TEXT")]
     note: Option<String>,
     /// Decides the cross-validation folds, and what a weight-free preset learns from
@@ -64,7 +63,7 @@ impl Train {
         let head_file = head_file.of(Kind::Head, self.replacing.force)?;
         let report_file = report_file.map(|file| file.of(Kind::Report, self.replacing.force)).transpose()?;
         let runtime = global.runtime()?;
-        let previous = HeadSource::File(head_file.path().to_owned()).open().ok();
+        let previous = previous_head(head_file.path(), self.replacing.force)?;
         let region = match self.region {
             Some(rectangle) => region_in(&samples, rectangle)?,
             None => previous
@@ -86,8 +85,10 @@ impl Train {
 
         dataset::announce(&samples);
         let lesson = Lesson::new(&samples)?;
-        let mut learned = lesson.learn(method, self.name_classes(&lesson.keys)?, self.seed, &runtime)?;
-        learned.head = learned.head.with_note(self.note.unwrap_or_default());
+        let classes = lesson.name_classes(&self.names(&lesson.keys)?, previous.as_ref())?;
+        let mut learned = lesson.learn(method, classes, self.seed, &runtime)?;
+        let kept_note = previous.as_ref().map(|previous| previous.note().to_owned());
+        learned.head = learned.head.with_note(self.note.or(kept_note).unwrap_or_default());
         let (head, assessment) = (&learned.head, learned.assessment());
         let before = previous.and_then(|previous| accuracy_of(&previous, &learned, &runtime));
         // The head goes last, so that a failure leaves the previous one in place.
@@ -123,25 +124,15 @@ impl Train {
         head.cautions().iter().try_for_each(|caution| print(plain(caution)))
     }
 
-    fn name_classes(&self, keys: &[&str]) -> Result<Vec<Class>> {
-        let names = match (&self.names, &self.data.list) {
+    fn names(&self, keys: &[&str]) -> Result<HashMap<String, String>> {
+        Ok(match (&self.names, &self.data.list) {
             (Some(names), _) => dataset::read_names(names, keys)?,
             (None, Some(list)) if let Some((file, names)) = dataset::category_names(list, keys) => {
                 note(format_args!("Naming the classes from {}", text_of(file)));
                 names
             }
             _ => HashMap::new(),
-        };
-        let mut taken = HashSet::new();
-        let class = |&key: &&str| {
-            let label = names.get(key).map_or(key, String::as_str).to_owned();
-            ensure!(
-                taken.insert(label.clone()),
-                "two classes are named {label:?}; rename one, or merge their pictures"
-            );
-            Ok(Class { key: key.to_owned(), label })
-        };
-        keys.iter().map(class).collect()
+        })
     }
 }
 

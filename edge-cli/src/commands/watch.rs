@@ -57,10 +57,10 @@ struct Camera {
     /// How many frames with no label it holds
     #[arg(long, value_name = "N", default_value_t = plan::USUAL_COLLECTION, value_parser = plan::collection, requires = "collect")]
     collect_limit: u16,
-    /// Keep frames whose scene is unknown here, in a folder for each guess
+    /// Keep frames whose scene is unknown here, for `edge-cli label`
     #[arg(long, value_name = "DIR")]
     save_unsure: Option<PathBuf>,
-    /// Save none while that folder has this many files
+    /// Save none while that folder has this many with no label
     #[arg(long, value_name = "N", default_value_t = 500, requires = "save_unsure")]
     save_limit: usize,
     /// For https:// and rtsps://, trust only the certificate in this PEM file
@@ -112,7 +112,7 @@ impl Camera {
             trust: Trust::new(self.source_cert, self.source_unchecked),
             collect: self.collect.map(|folder| (folder, self.collect_limit)),
             frozen_after: self.frozen_after.unwrap_or(plan::USUAL_FREEZE),
-            questions: vec![QuestionPlan { name, head, region, fps, threshold, hold, save_unsure }],
+            questions: vec![QuestionPlan { name, head, first_head: None, region, fps, threshold, hold, save_unsure }],
         }
     }
 }

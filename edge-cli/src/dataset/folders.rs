@@ -2,11 +2,12 @@
 
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Result, bail, ensure};
 
 use super::splits::is_unlabelled;
+use super::tree::{Entries, Tree};
 use super::{Sample, Split, class_name, list};
-use crate::io::inputs::{is_hidden, is_picture, pictures_under};
+use crate::io::search::awaits_a_label;
 use crate::io::terminal::{count, note, text_of};
 
 /// MIT-67 publishes these beside its `Images` folder, and Roboflow the last in each split.
@@ -14,8 +15,8 @@ const LISTS: [(&str, Option<Split>); 3] =
     [("TrainImages.txt", Some(Split::Train)), ("TestImages.txt", Some(Split::Test)), ("_classes.csv", None)];
 
 /// A lone folder is taken for an archive's wrapping, unless it `is_class`.
-pub fn read(folder: &Path, is_class: &dyn Fn(&str) -> bool) -> Result<Vec<Sample>> {
-    let children = Children::inside_wrapping(folder, &|name| !is_class(name) && Split::within(name).is_none())?;
+pub fn read(tree: &Tree, folder: &Path, is_class: &dyn Fn(&str) -> bool) -> Result<Vec<Sample>> {
+    let children = Children::inside_wrapping(tree, folder, &|name| !is_class(name) && Split::within(name).is_none())?;
     let Some(splits) = children.splits()? else {
         children.remark_on_split_names()?;
         return children.into_samples(Split::Train);
@@ -34,38 +35,35 @@ fn name_of(folder: &Path) -> String {
 }
 
 /// What is visible directly inside a folder.
-struct Children {
+struct Children<'a> {
+    tree: &'a Tree,
     parent: PathBuf,
     folders: Vec<PathBuf>,
     files: Vec<PathBuf>,
 }
 
-impl Children {
-    fn of(parent: &Path) -> Result<Self> {
-        let entries = parent.read_dir().and_then(|entries| entries.collect::<Result<Vec<_>, _>>());
-        let entries = entries.with_context(|| format!("cannot read {}", text_of(parent)))?;
-        let visible = entries.iter().filter(|entry| !is_hidden(&entry.file_name())).map(|entry| entry.path());
-        let (mut folders, files): (Vec<_>, _) = visible.partition(|path| path.is_dir());
-        // A link back up would make every picture a member of one more class.
-        let here = parent.canonicalize()?;
-        folders.retain(|folder| !folder.canonicalize().is_ok_and(|target| here.starts_with(target)));
-        folders.sort();
-        Ok(Self { parent: parent.to_owned(), folders, files })
+impl<'a> Children<'a> {
+    fn of(tree: &'a Tree, parent: &Path) -> Result<Self> {
+        let Entries { folders, files } = tree.entries(parent)?;
+        Ok(Self { tree, parent: parent.to_owned(), folders, files })
     }
 
     /// Steps into a lone folder of folders, as an archive unpacks to, while its name `may_wrap`.
-    fn inside_wrapping(folder: &Path, may_wrap: &dyn Fn(&str) -> bool) -> Result<Self> {
-        let children = Self::of(folder)?;
+    fn inside_wrapping(tree: &'a Tree, folder: &Path, may_wrap: &dyn Fn(&str) -> bool) -> Result<Self> {
+        let children = Self::of(tree, folder)?;
         match &children.folders[..] {
             [only] if children.lists().is_empty() && !only.is_symlink() && may_wrap(&name_of(only)) => {
-                Ok(Some(Self::inside_wrapping(only, may_wrap)?).filter(Self::has_labels).unwrap_or(children))
+                Ok(Some(Self::inside_wrapping(tree, only, may_wrap)?).filter(Self::has_labels).unwrap_or(children))
             }
             _ => Ok(children),
         }
     }
 
     fn lists(&self) -> Vec<(PathBuf, Option<Split>)> {
-        LISTS.iter().map(|&(name, split)| (self.parent.join(name), split)).filter(|(list, _)| list.is_file()).collect()
+        let is_there = |(list, _): &(PathBuf, _)| {
+            list.is_file() || (matches!(self.tree, Tree::Zip { .. }) && self.files.contains(list))
+        };
+        LISTS.iter().map(|&(name, split)| (self.parent.join(name), split)).filter(is_there).collect()
     }
 
     fn has_labels(&self) -> bool {
@@ -77,7 +75,7 @@ impl Children {
         let mut found = Vec::new();
         for child in self.folders.iter().filter(|_| self.lists().is_empty()) {
             if let Some((split, other_words)) = Split::within(&name_of(child)) {
-                let classes = Self::inside_wrapping(child, &|name| name == name_of(child))?;
+                let classes = Self::inside_wrapping(self.tree, child, &|name| name == name_of(child))?;
                 found.extend(classes.has_labels().then_some((other_words, split, classes)));
             }
         }
@@ -120,11 +118,16 @@ impl Children {
 
     fn into_samples(self, split: Split) -> Result<Vec<Sample>> {
         let lists = self.lists();
-        if !lists.is_empty() {
+        if let Some((list, _)) = lists.first() {
+            ensure!(
+                list.is_file(),
+                "the labels are in the list {}; unzip the file, and give the folder",
+                text_of(list)
+            );
             let listed = lists.iter().map(|(list, own)| list::read(list, None, own.unwrap_or(split)));
             return Ok(listed.collect::<Result<Vec<_>>>()?.concat());
         }
-        let loose = self.files.iter().filter(|file| file.is_file() && is_picture(file)).count();
+        let loose = self.files.iter().filter(|file| self.tree.is_picture(file)).count();
         if loose > 0 {
             note(format_args!(
                 "Passing over {} outside any class folder in {}",
@@ -134,8 +137,16 @@ impl Children {
         }
         let mut samples = Vec::new();
         for folder in &self.folders {
-            let (pictures, class) = (pictures_under(folder), name_of(folder));
-            if pictures.is_empty() {
+            let class = name_of(folder);
+            let mut pictures = self.tree.pictures_under(folder);
+            let unlabelled = pictures.extract_if(.., |picture| awaits_a_label(&picture.path)).count();
+            if unlabelled > 0 {
+                note(format_args!(
+                    "Passing over {} in {} that nobody has labelled",
+                    count(unlabelled, "doubtful frame"),
+                    text_of(folder)
+                ));
+            } else if pictures.is_empty() {
                 note(format_args!("Passing over {}: it has no pictures", text_of(folder)));
             }
             samples.extend(pictures.into_iter().map(|input| Sample { input, class: class.clone(), split }));

@@ -8,8 +8,9 @@ use super::columns::Table;
 use super::sheet::{self, Row};
 use super::splits::is_unlabelled;
 use super::{Sample, Spellings, Split, class_name};
-use crate::io::files::folder_of;
-use crate::io::inputs::{Input, has_picture_ending};
+use crate::io::files::{as_on_disk, folder_of};
+use crate::io::inputs::Input;
+use crate::io::search::has_picture_ending;
 use crate::io::terminal::{note, text_of};
 
 const LABEL_HEADINGS: [&str; 5] = ["label", "class", "category", "scene", "choice"];
@@ -23,7 +24,8 @@ pub fn read(list: &Path, base: Option<&Path>, split: Split) -> Result<Vec<Sample
         let forward = cell.replace('\\', "/");
         let spellings =
             [cell, &forward].into_iter().chain(FALSE_ROOTS.iter().filter_map(|root| forward.strip_prefix(root)));
-        spellings.flat_map(|path| [base.join(path), base.join("Images").join(path)]).find(|place| place.is_file())
+        let places = spellings.flat_map(|path| [base.join(path), base.join("Images").join(path)]);
+        places.map(as_on_disk).find(|place| place.is_file())
     };
     let (rows, paths) = sheet::read(list, |cell| locate(cell).is_some())?.with_context(|| {
         format!(

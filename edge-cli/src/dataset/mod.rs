@@ -7,6 +7,7 @@ mod list;
 mod names;
 mod sheet;
 mod splits;
+mod tree;
 mod twins;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
@@ -16,8 +17,9 @@ use anyhow::{Context, Result, ensure};
 use unicode_normalization::UnicodeNormalization;
 
 pub use self::corpus::{Basis, Corpus, Member, note_skipped, readable};
-pub use self::names::{category_names, read_names};
+pub use self::names::{category_names, read_names, unescaped};
 pub use self::splits::Split;
+use self::tree::Tree;
 use crate::io::inputs::Input;
 use crate::io::terminal::{self, count, note, table, text_of};
 
@@ -56,12 +58,10 @@ pub fn open_folders(all: &[impl AsRef<Path>], is_class: &dyn Fn(&str) -> bool) -
     let (mut samples, mut spellings) = (Vec::new(), Spellings::default());
     for folder in all.iter().map(AsRef::as_ref) {
         let name = text_of(folder);
-        ensure!(
-            !(folder.is_file() && name.to_lowercase().ends_with(".zip")),
-            "{name} is an archive; unzip it, and give the folder"
-        );
-        ensure!(!folder.is_file(), "{name} is a file; give a folder, or pass a list with --list");
-        let found = folders::read(folder, is_class)?;
+        let is_zip = folder.is_file() && name.to_lowercase().ends_with(".zip");
+        ensure!(is_zip || !folder.is_file(), "{name} is a file; give a folder or a zip, or pass a list with --list");
+        let tree = if is_zip { Tree::of_zip(folder)? } else { Tree::Disk };
+        let found = folders::read(&tree, folder, is_class)?;
         ensure!(!found.is_empty(), "{name} has no folders of pictures; put each class in a folder of its own");
         samples.extend(found);
     }

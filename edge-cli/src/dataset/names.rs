@@ -12,6 +12,21 @@ use crate::io::terminal::text_of;
 
 const HEADINGS: [&str; 8] = ["label", "name", "display name", "display_name", "title", "class", "category", "scene"];
 
+/// A class's name from its folder's. The page writes what a file system forbids as a code, such as `%2F` for a slash.
+pub fn unescaped(folder_name: &str) -> String {
+    let is_escaped_by_the_page = |letter: &char| letter.is_control() || r#"/\:*?"<>|.%"#.contains(*letter);
+    let mut parts = folder_name.split('%');
+    let mut name = parts.next().unwrap_or_default().to_owned();
+    for part in parts {
+        let code = part.get(..2).filter(|code| code.bytes().all(|digit| matches!(digit, b'0'..=b'9' | b'A'..=b'F')));
+        match code.and_then(|code| u8::from_str_radix(code, 16).ok()).map(char::from).filter(is_escaped_by_the_page) {
+            Some(letter) => name += &format!("{letter}{}", &part[2..]),
+            None => name += &format!("%{part}"),
+        }
+    }
+    name
+}
+
 /// For some of `classes`, from rows of class and name.
 pub fn read_names(list: &Path, classes: &[&str]) -> Result<HashMap<String, String>> {
     let is_class = |cell: &str| classes.contains(&class_name(cell).as_str());

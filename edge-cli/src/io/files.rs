@@ -2,16 +2,15 @@
 
 use std::fs::{self, File};
 use std::io::{ErrorKind, Read};
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use percent_encoding::percent_encode_byte;
+use unicode_normalization::UnicodeNormalization;
 
 use crate::io::terminal::text_of;
 
 /// For heads, backbones and lists.
 pub const LARGEST_FILE: u64 = 256 << 20;
-const LONGEST_NAME: usize = 200;
 
 pub fn read(path: &Path) -> Result<Vec<u8>> {
     let read = || {
@@ -47,24 +46,30 @@ pub fn is_present(path: &Path) -> bool {
     !path.symlink_metadata().is_err_and(|error| matches!(error.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory))
 }
 
+/// Keeps other runs from changing the files in a folder until the result is dropped, on a file system that has locks.
+pub fn take_turn_in(folder: &Path) -> Option<File> {
+    File::open(folder).ok().filter(|folder| folder.lock().is_ok())
+}
+
+/// The path as the disk spells it. A list made on macOS composes accents differently from most other text.
+pub fn as_on_disk(path: PathBuf) -> PathBuf {
+    if path.as_os_str().is_ascii() || is_present(&path) {
+        return path;
+    }
+    let mut found = PathBuf::new();
+    for part in &path {
+        let respelled = part.to_str().map(|text| [text.nfc().collect::<String>(), text.nfd().collect()]);
+        let mut spellings = vec![found.join(part)];
+        spellings.extend(respelled.iter().flatten().map(|text| found.join(text)));
+        match spellings.into_iter().find(|spelling| is_present(spelling)) {
+            Some(spelling) => found = spelling,
+            None => return path,
+        }
+    }
+    found
+}
+
 /// `wanted`, or else the first of `numbered(2)`, `numbered(3)` and so on that `is_free`.
 pub fn first_free<T>(wanted: T, numbered: impl Fn(u64) -> T, is_free: impl Fn(&T) -> bool) -> T {
     std::iter::once(wanted).chain((2..).map(numbered)).find(is_free).expect("the numbers do not end")
-}
-
-/// One visible folder on any file system, whatever the class is called.
-pub fn folder_name(class: &str) -> String {
-    let mut name = String::new();
-    for (at, letter) in class.char_indices().take_while(|&(at, _)| at < LONGEST_NAME) {
-        let is_special = letter.is_ascii_control() || r#"/\:*?"<>|"#.contains(letter) || (at == 0 && letter == '.');
-        if is_special { name += percent_encode_byte(letter as u8) } else { name.push(letter) }
-    }
-    name.truncate(name.floor_char_boundary(LONGEST_NAME));
-    if name.is_empty() { "_".to_owned() } else { name }
-}
-
-#[test]
-fn a_class_names_one_folder_inside_the_given_one() {
-    assert_eq!(["café", "../up", "/etc", ""].map(folder_name), ["café", "%2E.%2Fup", "%2Fetc", "_"]);
-    assert_eq!(folder_name(&"é/".repeat(500)).len(), LONGEST_NAME);
 }

@@ -1,20 +1,18 @@
-//! Finding pictures among files and folders, and opening them.
+//! Things that should be pictures, and opening them.
 
 use std::borrow::Borrow;
-use std::ffi::OsStr;
 use std::fs::File;
 use std::io::{self, BufRead, BufReader, Cursor, Read, Seek};
 use std::ops::Deref;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
 use hdf_core::picture::{DecodeError, Format, MAX_FILE_BYTES, Region, holds_several};
 use hdf_core::{Head, Picture};
 use hyper::body::Bytes;
 use sha2::{Digest, Sha256};
-use walkdir::WalkDir;
 
-use crate::io::Usage;
 use crate::io::room::Room;
 use crate::io::terminal::text_of;
 
@@ -22,8 +20,6 @@ use crate::io::terminal::text_of;
 pub type ContentHash = [u8; 32];
 
 pub const STANDARD_INPUT: &str = "-";
-const PICTURE_ENDINGS: [&str; 15] =
-    ["jpg", "jpeg", "jpe", "jfif", "png", "webp", "tif", "tiff", "bmp", "gif", "heic", "heif", "hif", "avif", "jxl"];
 
 /// Something that should be a picture.
 #[derive(Clone)]
@@ -39,6 +35,7 @@ enum Origin {
     Path,
     StandardInput,
     Memory(Bytes),
+    Packed(Arc<dyn Fn() -> Result<Vec<u8>> + Send + Sync>),
     /// What went wrong while it was being found, kept so that errors stay in input order.
     Fault(String),
 }
@@ -60,6 +57,11 @@ impl Input {
         Self { origin: Origin::Memory(bytes), ..Self::file(STANDARD_INPUT.into()) }
     }
 
+    /// A file inside another, which `read` unpacks each time that it is opened.
+    pub fn packed(path: PathBuf, read: impl Fn() -> Result<Vec<u8>> + Send + Sync + 'static) -> Self {
+        Self { origin: Origin::Packed(Arc::new(read)), ..Self::file(path) }
+    }
+
     pub fn faulty(path: PathBuf, fault: impl ToString) -> Self {
         Self { origin: Origin::Fault(fault.to_string()), ..Self::file(path) }
     }
@@ -67,6 +69,10 @@ impl Input {
     /// Else it is seen only once.
     pub fn is_file(&self) -> bool {
         matches!(self.origin, Origin::Path) && self.path.is_file()
+    }
+
+    pub fn is_folder(&self) -> bool {
+        matches!(self.origin, Origin::Path) && self.path.is_dir()
     }
 
     pub fn name(&self) -> String {
@@ -81,6 +87,7 @@ impl Input {
             },
             Origin::StandardInput => Box::new(read_stream(io::stdin())?),
             Origin::Memory(bytes) => Box::new(Cursor::new(bytes.clone())),
+            Origin::Packed(read) => Box::new(Cursor::new(read()?)),
             Origin::Fault(fault) => bail!("{fault}"),
         };
         Ok(Opened(source, self.region))
@@ -158,69 +165,7 @@ impl Opened {
     }
 }
 
-fn signature(source: impl Read) -> io::Result<Vec<u8>> {
+pub(super) fn signature(source: impl Read) -> io::Result<Vec<u8>> {
     let mut start = Vec::new();
     source.take(Format::SIGNATURE_LEN as u64).read_to_end(&mut start).map(|_| start)
-}
-
-/// The command line's paths, with each folder replaced by its pictures.
-pub fn expand(paths: &[PathBuf]) -> Result<Vec<Input>> {
-    if paths.iter().filter(|path| path.as_os_str() == STANDARD_INPUT).count() > 1 {
-        bail!(Usage("standard input (-) can be read only once"));
-    }
-    Ok(paths.iter().cloned().map(Input::named).flat_map(pictures_in).collect())
-}
-
-/// Itself, unless it is a folder.
-pub fn pictures_in(input: Input) -> Vec<Input> {
-    if !(matches!(input.origin, Origin::Path) && input.path.is_dir()) {
-        return vec![input];
-    }
-    let found = pictures_under(&input.path);
-    if found.is_empty() { vec![Input::faulty(input.path, "there are no pictures in this folder")] } else { found }
-}
-
-/// The pictures at any depth, by name.
-pub fn pictures_under(folder: &Path) -> Vec<Input> {
-    let walk = WalkDir::new(folder).follow_links(true).into_iter();
-    let visible = walk.filter_entry(|entry| entry.depth() == 0 || !is_hidden(entry.file_name()));
-    let picture = |entry: Result<walkdir::DirEntry, walkdir::Error>| match entry {
-        Ok(entry) => (entry.file_type().is_file() && is_picture(entry.path())).then(|| Input::file(entry.into_path())),
-        Err(error) => {
-            // A loop has no I/O error; and a dead link matters only if it claims to be a picture.
-            let (path, cause) = (error.path().unwrap_or(folder), error.io_error()?);
-            let matters = !path.file_name().is_some_and(is_hidden) && (path.is_dir() || has_picture_ending(path));
-            matters.then(|| Input::faulty(path.to_owned(), cause))
-        }
-    };
-    let mut pictures: Vec<_> = visible.filter_map(picture).collect();
-    pictures.sort_by(|a, b| a.path.cmp(&b.path));
-    pictures
-}
-
-/// Dot files, and the bins, snapshots and thumbnails that archives, drives and desktops add.
-pub fn is_hidden(name: &OsStr) -> bool {
-    const SYSTEM_FOLDERS: [&str; 11] = [
-        "__MACOSX",
-        "@eaDir",
-        "#recycle",
-        "#snapshot",
-        "@Recycle",
-        "@Recently-Snapshot",
-        "$RECYCLE.BIN",
-        "RECYCLER",
-        "System Volume Information",
-        "lost+found",
-        "Network Trash Folder",
-    ];
-    name.as_encoded_bytes().starts_with(b".") || SYSTEM_FOLDERS.iter().any(|folder| name.eq_ignore_ascii_case(folder))
-}
-
-/// A file that is named like a picture counts even if it is none, so that it is reported.
-pub fn is_picture(path: &Path) -> bool {
-    has_picture_ending(path) || File::open(path).and_then(signature).is_ok_and(|start| Format::of(&start).is_some())
-}
-
-pub fn has_picture_ending(path: &Path) -> bool {
-    path.extension().is_some_and(|ending| PICTURE_ENDINGS.iter().any(|known| ending.eq_ignore_ascii_case(known)))
 }

@@ -1,8 +1,10 @@
 //! `F.npy` and the `F.txt` that names its rows, which change together.
 
+use std::collections::HashSet;
 use std::fs::File;
-use std::io::{BufRead, BufReader, BufWriter, Read, Seek, Write};
+use std::io::{BufReader, BufWriter, Read, Seek, Write};
 use std::path::Path;
+use std::time::SystemTime;
 
 use anyhow::{Result, ensure};
 use npyz::{NpyHeader, NpyWriter, WriteOptions, WriterBuilder};
@@ -27,14 +29,9 @@ impl Matrix {
         let output = |path| Output::new(path)?.sparing(inputs.iter().map(|input| input.path.as_path()));
         let (numbers, paths) = (output(numbers)?, output(paths)?);
         ensure!(numbers.path() != paths.path(), "the matrix and its list of paths are one file");
-        let _turn = take_turn(&numbers);
+        let _turn = files::take_turn_in(folder_of(numbers.path()));
         numbers.check("matrix", force, |path| rows_in(path).map(|_| true))?;
-        // A list can bear no mark, so it is known by the matrix beside it, or by having nothing to lose.
-        paths.check("list of paths", force, |path| {
-            let lines = BufReader::new(File::open(path)?).split(b'\n').count();
-            Ok(rows_in(numbers.path()).is_ok_and(|rows| rows == lines as u64)
-                || files::read(path)? == inputs.iter().map(line_of).collect::<String>().as_bytes())
-        })?;
+        paths.check("list of paths", force, |path| is_our_list(path, numbers.path(), inputs))?;
         let spool = BufWriter::new(tempfile::tempfile_in(folder_of(numbers.path()))?);
         Ok(Self { numbers, paths, spool, names: Vec::new(), columns })
     }
@@ -56,9 +53,28 @@ impl Matrix {
             Ok(npy.finish()?)
         })?;
         let paths = self.paths.draft(|file| Ok(file.write_all(self.names.concat().as_bytes())?))?;
-        let _turn = take_turn(&self.numbers);
+        let now = SystemTime::now();
+        numbers.file.set_modified(now)?;
+        paths.file.set_modified(now)?;
+        // No other run may look or rename between our two renames.
+        let _turn = files::take_turn_in(folder_of(self.numbers.path()));
         Ok(Draft::commit(&[numbers, paths])?)
     }
+}
+
+/// A list can bear no mark. It is known by having been written in the same instant as the matrix beside it, or by having
+/// nothing to lose.
+fn is_our_list(list: &Path, matrix: &Path, inputs: &[Input]) -> Result<bool> {
+    let text = String::from_utf8(files::read(list)?)?;
+    let lines: Vec<_> = text.split_inclusive('\n').collect();
+    let of_inputs: Vec<_> = inputs.iter().map(line_of).collect();
+    if lines == of_inputs {
+        return Ok(true);
+    }
+    let was_written_with_it = list.metadata()?.modified()? == matrix.metadata()?.modified()?;
+    let of_inputs: HashSet<_> = of_inputs.iter().map(String::as_str).collect();
+    let names_only_inputs = lines.iter().all(|line| of_inputs.contains(line));
+    Ok(rows_in(matrix)? == lines.len() as u64 && (was_written_with_it || names_only_inputs))
 }
 
 fn line_of(input: &Input) -> String {
@@ -76,9 +92,4 @@ fn rows_in(path: &Path) -> Result<u64> {
     drop(begin(&mut ours, &shape)?);
     ensure!(shape.len() == 2 && start.starts_with(&ours), "another program wrote it");
     Ok(shape[0])
-}
-
-/// Keeps another run from looking or renaming between our two renames, on a file system that has locks.
-fn take_turn(output: &Output) -> Option<File> {
-    File::open(folder_of(output.path())).ok().filter(|folder| folder.lock().is_ok())
 }

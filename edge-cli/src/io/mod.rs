@@ -1,5 +1,6 @@
 //! Inputs, guarded outputs, the terminal and secrets.
 
+mod attributes;
 pub mod draft;
 pub mod files;
 pub mod http;
@@ -9,6 +10,7 @@ pub mod output;
 pub mod path_list;
 pub mod region;
 mod room;
+pub mod search;
 pub mod secrets;
 pub mod terminal;
 

@@ -2,8 +2,6 @@
 
 use std::fs::{self, File};
 use std::io::{BufWriter, Read, Seek, SeekFrom, Write};
-#[cfg(unix)]
-use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
@@ -12,6 +10,7 @@ use image::codecs::jpeg::JpegEncoder;
 use image::{ImageFormat, RgbImage};
 use sha2::{Digest, Sha256};
 
+use super::attributes;
 use super::draft::Draft;
 use super::files::{first_free, folder_of, read, read_start};
 use super::terminal::{note, text_of};
@@ -68,11 +67,12 @@ pub struct Output {
     name: String,
     target: PathBuf,
     kind: Option<Kind>,
-    permissions: Option<fs::Permissions>,
+    /// Of the file that it is made from, if that may be private.
+    source: Option<fs::Metadata>,
 }
 
 impl Output {
-    /// For a name that edge-cli chose, in a folder of its own. It replaces any plain file.
+    /// For a name that edge-cli chose, in a folder of its own. It replaces any plain file that is not read-only.
     pub fn new(path: &Path) -> Result<Self> {
         let name = text_of(path);
         let resolve = || {
@@ -81,10 +81,11 @@ impl Output {
             // Through any link, so that the link survives.
             let target = in_folder.canonicalize().unwrap_or(in_folder);
             ensure!(target.is_file() || !target.exists(), "it is not a plain file");
-            Ok(Draft::beside(&target).map(|_| target)?)
+            ensure!(!target.metadata().is_ok_and(|old| old.permissions().readonly()), "it is read-only");
+            Ok(Draft::beside(&target, None).map(|_| target)?)
         };
         let target = resolve().with_context(|| format!("cannot write {name}"))?;
-        Ok(Self { name, target, kind: None, permissions: None })
+        Ok(Self { name, target, kind: None, source: None })
     }
 
     /// For a name that the user chose.
@@ -115,13 +116,9 @@ impl Output {
         Ok(self)
     }
 
-    /// If the file is new, it is no more open to others than `source`, which it is made from.
+    /// It will be no more open to others than `source`, which it is made from. If it is new, it gets that file's owner too.
     pub fn private_like(self, source: &Path) -> Result<Self> {
-        let permissions = source.metadata()?.permissions();
-        // Its owner may always write it, and nobody runs it.
-        #[cfg(unix)]
-        let permissions = PermissionsExt::from_mode(permissions.mode() & 0o666 | 0o200);
-        Ok(Self { permissions: Some(permissions), ..self })
+        Ok(Self { source: Some(source.metadata()?), ..self })
     }
 
     /// With every link and `..` resolved.
@@ -132,12 +129,7 @@ impl Output {
     /// All but the rename.
     pub fn draft(&self, fill: impl FnOnce(&mut BufWriter<&File>) -> Result<()>) -> Result<Draft> {
         let write = || {
-            let draft = Draft::beside(&self.target)?;
-            if let Some(permissions) =
-                fs::metadata(&self.target).ok().map(|old| old.permissions()).or(self.permissions.clone())
-            {
-                draft.file.set_permissions(permissions)?;
-            }
+            let draft = self.empty_draft()?;
             let mut writer = BufWriter::new(&draft.file);
             fill(&mut writer)?;
             if let Some(mark) = self.kind.and_then(Kind::mark) {
@@ -150,6 +142,30 @@ impl Output {
             anyhow::Ok(draft)
         };
         write().with_context(|| format!("cannot write {}", self.name))
+    }
+
+    /// With the owner and the attributes of the file that it replaces.
+    fn empty_draft(&self) -> Result<Draft> {
+        let old = fs::metadata(&self.target).ok();
+        let permissions = attributes::permissions(old.as_ref(), self.source.as_ref());
+        let mut draft = Draft::beside(&self.target, permissions.clone())?;
+        let Some((old, permissions)) = old.zip(permissions) else {
+            if let Some(source) = &self.source {
+                attributes::take_owner(&draft.file, source);
+            }
+            return Ok(draft);
+        };
+        let has_attributes = attributes::take_extended(&draft.file, &self.target);
+        // An access list brings permissions of its own.
+        draft.file.set_permissions(permissions.clone())?;
+        if !(has_attributes && attributes::take_owner(&draft.file, &old)) {
+            draft.write_in_place()?;
+            let becomes_more_private = Some(&permissions) != attributes::permissions(Some(&old), None).as_ref();
+            if becomes_more_private {
+                fs::set_permissions(&self.target, permissions)?;
+            }
+        }
+        Ok(draft)
     }
 
     fn commit(&self, draft: Draft) -> Result<()> {

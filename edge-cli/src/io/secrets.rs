@@ -10,8 +10,16 @@ const HIDDEN: &str = "***";
 pub struct Secrets(Vec<String>);
 
 impl Secrets {
-    /// Finds them by shape, since a mistyped address has a password too.
+    /// Cameras take passwords under all sorts of names, so the whole of every query counts too.
     pub fn in_text(text: &str) -> Self {
+        let queries = text.split_whitespace().filter_map(|word| word.find('?').map(|at| &word[at..]));
+        let queries = queries.filter(|query| query.contains('=') || (text.contains("//") && query.len() > 1));
+        Self::from_spellings(queries.map(str::to_owned).chain(Self::named_in(text).0))
+    }
+
+    /// Only those that a login or a name marks as secret. They are found by shape, since a mistyped address has a
+    /// password too.
+    pub fn named_in(text: &str) -> Self {
         let after_scheme = text.split_once("//").map_or(text, |(_, rest)| rest);
         let of_login = |text: &str| Some(text.rsplit_once('@')?.0.split_once(':')?.1.to_owned());
         let logins = text.split_whitespace().filter_map(|word| of_login(word.split_once("//")?.1));
@@ -22,10 +30,15 @@ impl Secrets {
             let is_secret = ["pw", "pass", "token", "key", "secret", "auth"].iter().any(|word| name.contains(word));
             is_secret.then(|| value.trim_matches(['"', '\'']).to_owned())
         });
-        let found =
-            of_login(after_scheme).into_iter().chain(logins).chain(settings).filter(|secret| !secret.is_empty());
-        let mut secrets: Vec<_> =
-            found.flat_map(|secret| [percent_decode_str(&secret).decode_utf8_lossy().into_owned(), secret]).collect();
+        Self::from_spellings(of_login(after_scheme).into_iter().chain(logins).chain(settings))
+    }
+
+    fn from_spellings(found: impl Iterator<Item = String>) -> Self {
+        let mut secrets = Vec::new();
+        for secret in found.filter(|secret| !secret.is_empty()) {
+            secrets.push(percent_decode_str(&secret).decode_utf8_lossy().into_owned());
+            secrets.push(secret);
+        }
         secrets.sort_by_key(|secret| std::cmp::Reverse(secret.len()));
         Self(secrets)
     }
@@ -59,14 +72,27 @@ pub fn hide_own_arguments() -> Option<()> {
     let memory = std::fs::File::options().write(true).open("/proc/self/mem").ok()?;
     for argument in std::env::args_os().collect::<Vec<_>>() {
         if let Some(text) = argument.to_str() {
-            let blank = |text: String, secret: &String| text.replace(secret, &"*".repeat(secret.len()));
-            memory
-                .write_all_at(Secrets::in_text(text).0.iter().fold(text.to_owned(), blank).as_bytes(), address)
-                .ok()?;
+            memory.write_all_at(blanked(text).as_bytes(), address).ok()?;
         }
         address += argument.len() as u64 + 1;
     }
     Some(())
+}
+
+/// An argument of the same length, without its secrets. Any setting of an address or a pipeline could be one.
+#[cfg(any(target_os = "linux", test))]
+fn blanked(argument: &str) -> String {
+    let blank = |text: String, secret: &String| text.replace(secret, &"*".repeat(secret.len()));
+    let mut blanked = Secrets::in_text(argument).0.iter().fold(argument.to_owned(), blank);
+    let is_pipeline = argument.starts_with("gst:") || argument.contains(" ! ");
+    let start = if is_pipeline { Some(0) } else { argument.find("://") };
+    if let Some(start) = start
+        && let Some(length) = argument[start..].find(['?', '='])
+    {
+        let settings = start + length..argument.len();
+        blanked.replace_range(settings.clone(), &"*".repeat(settings.len()));
+    }
+    blanked
 }
 
 #[cfg(test)]
@@ -86,8 +112,12 @@ mod tests {
             "camera/user=admin_password=hunter2_channel=1",
             "rtspsrc location=rtsp://camera user-id=admin user-pw=\"hunter2\" ! decodebin",
         ] {
-            let hidden = Secrets::in_text(address).hide(&format!("cannot open {address}"));
+            let hidden = Secrets::named_in(address).hide(&format!("cannot open {address}"));
             assert!(!hidden.contains("hunter") && hidden.contains("admin"), "{hidden}");
+        }
+        assert_eq!(Secrets::in_text("http://camera/a?p=hunter2").hide("no /a?p=hunter2 here"), "no /a*** here");
+        for source in ["http://camera/a?loginpas=hunter2 x", "rtsp://camera/u=me&p=hunter2", "src x=hunter2 ! sink"] {
+            assert!(!blanked(source).contains("hunter") && blanked(source).len() == source.len(), "{source}");
         }
         assert_eq!(Secrets::in_text("mqtt://me:p%40ss@broker").hide("p@ss or p%40ss"), "*** or ***");
         assert_eq!(Secrets::default().hide_with_addresses("rtsp://a:hun: refused"), "(address) refused");

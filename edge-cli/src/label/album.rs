@@ -1,6 +1,6 @@
 //! A folder of frames, in which a label is a subfolder. Files are only ever renamed, and links are not followed.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fs;
 use std::path::{Path, PathBuf};
 
@@ -8,14 +8,20 @@ use anyhow::{Context, Result, ensure};
 use hdf_core::picture::Region;
 use walkdir::WalkDir;
 
-use crate::io::files::{self, folder_name, folder_of};
-use crate::io::inputs::{Input, has_picture_ending, is_hidden};
+use crate::io::files::{self, folder_of};
+use crate::io::inputs::Input;
+use crate::io::search::{awaits_a_label, has_picture_ending, is_hidden};
 use crate::io::terminal::text_of;
+
+/// In bytes, and within what any file system allows.
+const LONGEST_NAME: usize = 200;
 
 pub struct Album {
     folder: PathBuf,
     /// By name, as last listed. The page can ask for no other file.
     listed: BTreeMap<String, Frame>,
+    /// In the order of the page's number keys. A scene that is emptied keeps its place, so that no other key changes.
+    scenes: Vec<String>,
     /// For each step, where its files were and are.
     history: Vec<Vec<[PathBuf; 2]>>,
 }
@@ -39,7 +45,7 @@ impl Frame {
 impl Album {
     pub fn open(folder: &Path) -> Result<Self> {
         folder.read_dir().with_context(|| format!("cannot read {}", text_of(folder)))?;
-        Ok(Self { folder: folder.to_owned(), listed: BTreeMap::new(), history: Vec::new() })
+        Ok(Self { folder: folder.to_owned(), listed: BTreeMap::new(), scenes: Vec::new(), history: Vec::new() })
     }
 
     /// Lists them anew, since `watch` may be collecting more.
@@ -49,11 +55,39 @@ impl Album {
         let pictures = walk.flatten().filter(|entry| entry.file_type().is_file() && has_picture_ending(entry.path()));
         let frame = |entry: walkdir::DirEntry| {
             let within = entry.path().strip_prefix(&self.folder).ok()?;
-            let label = within.iter().next().filter(|_| entry.depth() > 1).map(text_of);
+            let has_label = entry.depth() > 1 && !awaits_a_label(entry.path());
+            let label = within.iter().next().filter(|_| has_label).map(text_of);
             Some((text_of(within), Frame { name: text_of(within), path: entry.path().to_owned(), label }))
         };
-        self.listed = pictures.filter_map(frame).collect();
+        let listed = pictures.filter_map(frame).collect();
+        let before = self.labels();
+        self.listed = listed;
+        self.place_new_scenes(&before);
         self.listed.values().cloned().collect()
+    }
+
+    fn labels(&self) -> BTreeSet<String> {
+        self.listed.values().filter_map(|frame| frame.label.clone()).collect()
+    }
+
+    fn place_new_scenes(&mut self, before: &BTreeSet<String>) {
+        let now = self.labels();
+        let mut new: Vec<_> = now.iter().filter(|label| !self.scenes.contains(label)).collect();
+        // The oldest comes first, as it did when an earlier run saw them made.
+        new.sort_by_cached_key(|label| self.folder.join(label).metadata().and_then(|folder| folder.created()).ok());
+        for label in new {
+            // One that appears just as another goes is that scene under a new name.
+            match self.scenes.iter_mut().find(|scene| before.contains(*scene) && !now.contains(*scene)) {
+                Some(renamed) => renamed.clone_from(label),
+                None => self.scenes.push(label.clone()),
+            }
+        }
+    }
+
+    /// For each number key, the scene that it gives, if that still has frames.
+    pub fn scenes(&self) -> Vec<Option<String>> {
+        let labels = self.labels();
+        self.scenes.iter().map(|scene| labels.get(scene).cloned()).collect()
     }
 
     pub fn find(&self, name: &str) -> Result<Frame> {
@@ -62,7 +96,7 @@ impl Album {
 
     pub fn relabel(&mut self, names: &[String], label: Option<&str>) -> Result<()> {
         self.frames();
-        let target = label.map_or(Ok(self.folder.clone()), |label| self.folder_for(label))?;
+        let target = label.map_or(Ok(self.folder.clone()), |label| self.folder_for(label, names))?;
         // One may have been replaced by a newer frame meanwhile.
         let found =
             names.iter().filter_map(|name| self.listed.get(name)).filter(|frame| folder_of(&frame.path) != target);
@@ -75,17 +109,27 @@ impl Album {
         outcome
     }
 
-    fn folder_for(&self, label: &str) -> Result<PathBuf> {
-        // One that differs only in case is the same scene.
-        let mut known = self.listed.values().filter_map(|frame| frame.label.as_deref());
+    fn folder_for(&self, label: &str, moved: &[String]) -> Result<PathBuf> {
+        // One that differs only in case is the same scene. If all of that scene is moved, it is being respelled.
+        let moved: HashSet<_> = moved.iter().collect();
+        let staying = self.listed.values().filter(|frame| !moved.contains(&frame.name));
+        let mut known = staying.filter_map(|frame| frame.label.as_deref());
         let known = known.find(|known| known.to_lowercase() == label.to_lowercase());
-        let is_plain = folder_name(label) == label && label.trim() == label && !is_hidden(label.as_ref());
+        let is_special = |letter: char| letter.is_control() || r#"/\:*?"<>|"#.contains(letter);
+        let is_plain = (1..=LONGEST_NAME).contains(&label.len())
+            && !label.contains(is_special)
+            && label.trim() == label
+            && !is_hidden(label.as_ref());
         ensure!(
             known.is_some() || is_plain,
             r#"a scene's name is a folder's, so it has none of / \ : * ? " < > | and no dot first"#
         );
         let folder = self.folder.join(known.unwrap_or(label));
         ensure!(!folder.symlink_metadata().is_ok_and(|found| !found.is_dir()), "{label} is taken by a file or a link");
+        ensure!(
+            !awaits_a_label(&folder.join("frame")),
+            "{label} is the folder of doubtful frames; choose another name"
+        );
         Ok(folder)
     }
 
@@ -103,6 +147,11 @@ impl Album {
 fn rename(from: &Path, wanted: &Path) -> Result<PathBuf> {
     let name = text_of(wanted.file_name().unwrap_or_default());
     let numbered = |number| wanted.with_file_name(format!("{number}-{name}"));
+    // On a disk that ignores case, a respelled scene's folder is still the same folder.
+    if same_file::is_same_file(folder_of(from), folder_of(wanted)).unwrap_or(false) {
+        fs::rename(folder_of(from), folder_of(wanted)).with_context(|| format!("cannot rename {}", text_of(from)))?;
+        return Ok(wanted.to_owned());
+    }
     let to = files::first_free(wanted.to_owned(), numbered, |to| !files::is_present(to));
     files::create_folder(folder_of(&to))?;
     fs::rename(from, &to).with_context(|| format!("cannot move {}", text_of(from)))?;

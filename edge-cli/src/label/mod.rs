@@ -6,7 +6,6 @@ use std::path::{Path, PathBuf};
 use std::sync::Mutex;
 
 use anyhow::{Context, Result};
-use hdf_core::Head;
 use hdf_core::picture::Region;
 use hyper::Request;
 use hyper::body::Incoming;
@@ -40,7 +39,8 @@ pub struct Labeller {
     /// The start of every address. Other users of this machine can reach its port.
     pub token: String,
     album: Mutex<Album>,
-    region: Mutex<Option<Region>>,
+    /// The region that was last chosen on the page, once one has been.
+    drawn_region: Mutex<Option<Option<Region>>>,
     head_path: PathBuf,
     runtime: &'static Runtime,
     taggers: Taggers<'static>,
@@ -94,9 +94,23 @@ impl Labeller {
     pub fn open(folder: &Path, runtime: &'static Runtime, train: Box<Train>) -> Result<Self> {
         let (mut token, head_path) = ([0; 16], folder.join(COLLECTION_HEAD));
         getrandom::fill(&mut token)?;
-        let region = HeadSource::File(head_path.clone()).open().ok().as_ref().and_then(Head::region).into();
         let (album, taggers) = (Album::open(folder)?.into(), Taggers::new(runtime));
-        Ok(Self { token: hex::encode(token), album, region, head_path, runtime, taggers, train })
+        Ok(Self {
+            token: hex::encode(token),
+            album,
+            drawn_region: Mutex::default(),
+            head_path,
+            runtime,
+            taggers,
+            train,
+        })
+    }
+
+    /// Until one is chosen here it is the head's, which `train` may change at any time.
+    fn region(&self) -> Option<Region> {
+        let of_head = || HeadSource::File(self.head_path.clone()).open().ok()?.region();
+        let drawn = *lock(&self.drawn_region);
+        drawn.unwrap_or_else(of_head).filter(|region| !region.is_whole())
     }
 
     /// Gives the state that results.
@@ -106,17 +120,25 @@ impl Labeller {
             Action::Look => {}
             Action::Move { names, label } => lock(&self.album).relabel(&names, label.as_deref())?,
             Action::Undo => lock(&self.album).undo()?,
-            Action::Region(region) => *lock(&self.region) = region.filter(|region| !region.is_whole()),
+            Action::Region(region) => *lock(&self.drawn_region) = Some(region),
             Action::Train => {
-                let (frames, region) = (lock(&self.album).frames(), *lock(&self.region));
+                let (frames, region) = (lock(&self.album).frames(), self.region());
                 result = (self.train)(&frames, region)?;
             }
         }
-        let (frames, region) = (lock(&self.album).frames(), *lock(&self.region));
+        let (frames, region) = (lock(&self.album).frames(), self.region());
         let groups = self.group(frames.iter().collect(), region)?;
         let labelled: Vec<_> = frames.iter().filter_map(|frame| Some([&frame.name, frame.label.as_ref()?])).collect();
+        let scenes = lock(&self.album).scenes();
         let can_undo = lock(&self.album).can_undo();
-        Ok(json!({ "groups": groups, "labelled": labelled, "region": region, "canUndo": can_undo, "result": result }))
+        Ok(json!({
+            "groups": groups,
+            "labelled": labelled,
+            "scenes": scenes,
+            "region": region,
+            "canUndo": can_undo,
+            "result": result,
+        }))
     }
 
     /// The names of those with no label, by the likeness of their regions, the largest group first. Labelled frames take
@@ -147,7 +169,7 @@ impl Labeller {
     }
 
     fn draw(&self, view: &str, name: &str) -> Result<Vec<u8>> {
-        let (frame, region) = (lock(&self.album).find(name)?, *lock(&self.region));
+        let (frame, region) = (lock(&self.album).find(name)?, self.region());
         let picture = Input::file(frame.path).picture()?;
         let image = match view {
             "whole" => picture.fitted(PREVIEW_SIDE),

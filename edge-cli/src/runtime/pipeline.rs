@@ -132,6 +132,12 @@ impl Pipeline {
         Ok(failed)
     }
 
+    /// One picture, on this thread, whose job `run` does.
+    pub fn run_one(&self, input: &Input, deep: &Deep, run: impl FnOnce(Job) -> Result<Readings>) -> Result<Extracted> {
+        let (found, job) = self.cut_views(input, deep)?;
+        Ok(self.finish(found, job.map(run).transpose()?))
+    }
+
     fn prepare(&self, task: &impl Task) -> Prepared {
         match task.method() {
             Method::Deep(deep) => self.cut_views(task.input(), deep),

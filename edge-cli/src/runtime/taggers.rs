@@ -1,7 +1,7 @@
 //! One engine for a run with no end, whatever heads it comes to use.
 
 use std::sync::mpsc::{Sender, channel};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, OnceLock};
 
 use anyhow::{Context, Result};
 use hdf_core::head::Method;
@@ -9,6 +9,8 @@ use hdf_core::job::{Job, Readings};
 use hdf_core::{Backbone, Picture, Tagger};
 
 use super::Runtime;
+use super::pipeline::Pipeline;
+use crate::io::inputs::Input;
 use crate::io::lock;
 
 pub struct Taggers<'a> {
@@ -17,6 +19,8 @@ pub struct Taggers<'a> {
     /// Held by the thread that runs what is waiting.
     turn: Mutex<()>,
     waiting: Mutex<Vec<(Job, Sender<Readings>)>>,
+    /// For files, which go through the feature cache.
+    pipeline: OnceLock<Pipeline>,
 }
 
 impl<'a> Taggers<'a> {
@@ -26,6 +30,7 @@ impl<'a> Taggers<'a> {
             current: Mutex::new((Vec::new(), Arc::new(Tagger::new([])))),
             turn: Mutex::default(),
             waiting: Mutex::default(),
+            pipeline: OnceLock::new(),
         }
     }
 
@@ -61,6 +66,20 @@ impl<'a> Taggers<'a> {
             None => Ok(tagger.features(method, picture).wait()?),
         });
         features.collect()
+    }
+
+    /// The same for a file and an HDF method, from the feature cache if that has them.
+    pub fn features_of_file(&self, method: &Method, input: &Input) -> Result<Vec<f32>> {
+        let deep = method.deep().context("only HDF's features are cached")?;
+        let pipeline = match self.pipeline.get() {
+            Some(pipeline) => pipeline,
+            None => {
+                let pipeline = self.runtime.pipeline(method, None)?;
+                self.pipeline.get_or_init(|| pipeline)
+            }
+        };
+        let run = |job| Ok(self.able_to_run([method])?.run(vec![job]).wait()?.remove(0));
+        pipeline.run_one(input, deep, run)?.features(method)
     }
 
     fn run_waiting(&self) -> Result<()> {

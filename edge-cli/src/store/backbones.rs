@@ -139,6 +139,16 @@ impl<'a> Backbones<'a> {
         Output::new(&self.default_path(kind))?.write(&backbone.to_bytes())
     }
 
+    /// Leaves the defaults as they are. Heads find it by its identity.
+    pub fn add(&self, kind: BackboneKind, backbone: &Backbone) -> Result<PathBuf> {
+        let wanted = format!("{kind}-{:.12}", backbone.id());
+        let path_of = |name: &str| self.folder.join(format!("{name}.backbone"));
+        let is_free = |path: &PathBuf| !files::is_present(path) || claimed_id(path).is_ok_and(|id| id == backbone.id());
+        let path = files::first_free(path_of(&wanted), |number| path_of(&format!("{wanted}-{number}")), is_free);
+        Output::new(&path)?.write(&backbone.to_bytes())?;
+        Ok(path)
+    }
+
     /// Makes the built-in one the default again.
     pub fn restore(&self, kind: BackboneKind) -> Result<()> {
         let path = self.default_path(kind);

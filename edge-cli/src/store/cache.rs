@@ -16,7 +16,7 @@ use hdf_core::views::ViewGroup;
 use sha2::{Digest, Sha256};
 use walkdir::{DirEntry, WalkDir};
 
-use crate::io::draft::{self, Draft};
+use crate::io::draft::Draft;
 use crate::io::files;
 use crate::io::inputs::ContentHash;
 use crate::io::terminal::{note, text_of};
@@ -25,10 +25,14 @@ const LIMIT: &str = "EDGE_CLI_CACHE_LIMIT";
 const USUAL_MEGABYTES: u64 = 4000;
 /// Of the limit, what trimming leaves.
 const TRIMMED: f64 = 0.9;
+/// Under this limit in bytes, a shard has too few entries to say much of the others.
+const SMALLEST_SAMPLED: u64 = 250_000_000;
+/// How often it is trimmed while as much as the limit is added.
+const TRIMS_A_LIMIT: u64 = 10;
 /// What an empty file is named after a picture, if that has detail and if it is blank.
 const MARKS: [&str; 2] = ["sharp", "blank"];
 
-/// Dropping it trims it to its limit.
+/// It is trimmed to its limit as it grows, and when it is dropped.
 pub struct Cache {
     folder: PathBuf,
     /// In bytes on disk.
@@ -108,15 +112,20 @@ impl Cache {
     /// A failure costs only time on the next run, so it is noted once and the work goes on.
     fn write(&self, path: &Path, bytes: &[u8]) {
         const BLOCK: usize = 4096;
+        let size = bytes.len().next_multiple_of(BLOCK) as u64;
+        let added_before = self.added.fetch_add(size, Relaxed);
         // More would only push out this run's first pictures, and then a second run would find none.
-        if self.added.fetch_add(bytes.len().next_multiple_of(BLOCK) as u64, Relaxed) as f64
-            >= TRIMMED * self.limit as f64
-        {
+        if added_before as f64 >= TRIMMED * self.limit as f64 {
             return;
+        }
+        // A run that is killed never reaches its last trim, so it trims at its first entry and after each stride.
+        let stride = (self.limit / TRIMS_A_LIMIT).max(1);
+        if added_before.div_ceil(stride) != (added_before + size).div_ceil(stride) {
+            self.trim();
         }
         let write = || {
             fs::create_dir_all(files::folder_of(path))?;
-            let mut draft = Draft::beside(path)?;
+            let mut draft = Draft::within(&self.folder, path, None)?;
             draft.file.write_all(bytes)?;
             Draft::commit(&[draft])
         };
@@ -138,9 +147,9 @@ impl Cache {
     /// Removes what has gone unused for longest.
     fn trim(&self) {
         let bytes_of = |entry: &DirEntry| entry.path().symlink_metadata().map_or(0, |found| on_disk(&found));
-        // Names are hashes, so for a short run one shard can stand for all 256.
+        // Names are hashes, so for a short run one shard can stand for all 256, if the cache is large enough.
         let of_one_shard = || inside(&self.folder.join("00")).map(|entry| bytes_of(&entry)).sum::<u64>();
-        let is_short = self.added.load(Relaxed) < self.limit / 100;
+        let is_short = self.added.load(Relaxed) < self.limit / 100 && self.limit >= SMALLEST_SAMPLED;
         if is_short && 256 * of_one_shard() < self.limit - self.limit / 20 {
             return;
         }
@@ -170,14 +179,14 @@ impl Cache {
         Ok(())
     }
 
-    /// Entries, marks and drafts, and each folder after its files. The cache may be a link to a folder that holds other things too.
+    /// Entries, marks and the drafts of releases up to 0.6, and each folder after its files. The cache may be a link to a folder that holds other things too.
     fn contents(&self) -> impl Iterator<Item = DirEntry> {
         let is_shard = |entry: &DirEntry| entry.file_type().is_dir() && is_hex(&text_of(entry.file_name()), 2);
         let is_ours = |entry: &DirEntry| {
             let name = text_of(entry.file_name());
             let is_mark =
                 name.split_once('.').is_some_and(|(stem, ending)| is_hex(stem, 62) && MARKS.contains(&ending));
-            is_entry(entry) || is_mark || name.starts_with(draft::PREFIX)
+            is_entry(entry) || is_mark || name.starts_with(".tmp")
         };
         inside(&self.folder).filter(is_shard).flat_map(move |shard| inside(shard.path()).filter(is_ours).chain([shard]))
     }

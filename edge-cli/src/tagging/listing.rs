@@ -45,15 +45,22 @@ impl Listing {
     }
 
     pub fn add(&mut self, input: &Input, answer: Result<Answer>) -> Result<()> {
-        match (answer, &mut self.label) {
-            (Err(error), _) => self.show_failure(Failure { path: input.name(), error: format!("{error:#}") }),
-            (Ok(answer), None) => self.show(&input.path, &answer),
-            (Ok(answer), Some((label, found))) => {
-                let is_wanted = answer.familiar && answer.tags.first().is_some_and(|tag| tag.label == *label);
-                found.extend(is_wanted.then(|| (input.path.clone(), answer)));
-                Ok(())
-            }
+        let answer = match answer {
+            Ok(answer) if self.takes(&answer) => answer,
+            Ok(_) => return Ok(()),
+            Err(error) => return self.show_failure(Failure { path: input.name(), error: format!("{error:#}") }),
+        };
+        match &mut self.label {
+            Some((_, found)) => found.push((input.path.clone(), answer)),
+            None => self.show(&input.path, &answer)?,
         }
+        Ok(())
+    }
+
+    /// Whether the picture is of the label that is wanted, if only one is.
+    pub fn takes(&self, answer: &Answer) -> bool {
+        let Some((label, _)) = &self.label else { return true };
+        answer.familiar && answer.tags.first().is_some_and(|tag| tag.label == *label)
     }
 
     pub fn finish(mut self) -> Result<()> {

@@ -1,8 +1,11 @@
 //! Where `tag`'s answers go: standard output in several formats, and sidecars.
 
+mod embedded;
+mod keywords;
 mod listing;
 mod sidecars;
 mod xmp;
 
+pub use self::keywords::Author;
 pub use self::listing::{Format, Listing};
 pub use self::sidecars::Sidecars;

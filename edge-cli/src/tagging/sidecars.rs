@@ -1,41 +1,41 @@
-//! Keywords in `photo.jpg.xmp`. A sidecar records which ones were added here, so that no others are ever removed.
+//! Finding a photo's sidecars, and bringing their keywords up to date.
 
-use anyhow::{Context, Result, ensure};
+use std::path::{Path, PathBuf};
 
-use super::xmp::{EMPTY, List, Packet};
+use anyhow::{Context, Result, bail, ensure};
+use sha2::{Digest, Sha256};
+
+use super::embedded;
+use super::keywords::{self, Author};
+use super::xmp::{List, PHOTOSHOP, Packet};
+use crate::io::files::{self, folder_of};
 use crate::io::inputs::Input;
 use crate::io::output::Output;
-use crate::io::terminal::{self, count, note, plain, text_of};
-use crate::io::{Usage, files};
+use crate::io::search::{has_raw_ending, picture_endings};
+use crate::io::terminal::{self, count, note, text_of};
 use crate::runtime::Answer;
 
-const FLAT: List = List { namespace: "http://purl.org/dc/elements/1.1/", prefix: "dc", name: "subject", kind: "Bag" };
-const LIGHTROOM: List =
-    List { namespace: "http://ns.adobe.com/lightroom/1.0/", prefix: "lr", name: "hierarchicalSubject", kind: "Bag" };
-const DIGIKAM: List =
-    List { namespace: "http://www.digikam.org/ns/1.0/", prefix: "digiKam", name: "TagsList", kind: "Seq" };
-/// Each with what parts a keyword's levels there.
-const TREES: [(List, &str); 2] = [(LIGHTROOM, "|"), (DIGIKAM, "/")];
-/// Its items are `LIST|PARENT|LABEL`.
-const ADDED: List = List { namespace: "urn:edge-cli:xmp/1.0/", prefix: "edgecli", name: "Added", kind: "Bag" };
+const ENDINGS: [&str; 3] = ["xmp", "XMP", "Xmp"];
+/// In `photo.xmp`, the ending of the photo that it belongs to.
+const OWNER: List = List { schema: PHOTOSHOP, name: "SidecarForExtension", kind: "Bag" };
+/// A sidecar that was made here ends with this and its own hash. While that matches, no other program has edited it.
+const SEAL: &str = "<!-- edge-cli ";
 
 pub struct Sidecars {
-    parent: String,
+    author: Author,
     changed: usize,
 }
 
 impl Sidecars {
-    pub fn under(parent: &str) -> Result<Self> {
-        ensure!(!parent.is_empty() && word(parent) == parent, Usage("--xmp-parent takes one keyword, with no / or |"));
-        Ok(Self { parent: parent.to_owned(), changed: 0 })
+    pub fn by(author: Author) -> Self {
+        Self { author, changed: 0 }
     }
 
     /// A failure is reported, and leaves the sidecar as it was.
     pub fn update(&mut self, input: &Input, answer: &Answer) {
-        let labels: Vec<_> = answer.tags.iter().filter(|_| answer.familiar).map(|tag| word(&tag.label)).collect();
-        match self.write(input, &labels) {
-            Ok(is_changed) => self.changed += usize::from(is_changed),
-            Err(error) => terminal::error(format_args!("{}: {error:#}", input.name())),
+        let labels: Vec<_> = answer.tags.iter().filter(|_| answer.familiar).map(|tag| tag.label.clone()).collect();
+        if let Err(error) = self.update_all(input, &labels) {
+            terminal::error(format_args!("{}: {error:#}", input.name()));
         }
     }
 
@@ -43,68 +43,117 @@ impl Sidecars {
         note(format_args!("Wrote {}", count(self.changed, "sidecar")));
     }
 
-    fn write(&self, photo: &Input, labels: &[String]) -> Result<bool> {
+    fn update_all(&mut self, photo: &Input, labels: &[String]) -> Result<()> {
         ensure!(photo.is_file(), "only a file can have a sidecar");
-        // Ours would hide one under Lightroom's name, so it starts as a copy of that.
-        let (path, other) = (photo.path.with_added_extension("xmp"), photo.path.with_extension("xmp"));
-        let source = [&path, &other].into_iter().find(|path| files::is_present(path));
-        let bytes =
-            source.map(|source| files::read(source)).transpose()?.filter(|bytes| !bytes.trim_ascii().is_empty());
-        let revise = || {
-            let old = bytes.map_or(Ok(EMPTY.to_owned()), String::from_utf8).context("it is not in UTF-8")?;
-            let Packet(new) = self.revised(Packet(old.clone()), labels)?;
-            anyhow::Ok((new != old).then_some(new))
-        };
-        let revised = revise().with_context(|| format!("cannot add to {}", text_of(source.unwrap_or(&path))))?;
-        let Some(revised) = revised else { return Ok(false) };
-        Output::new(&path)?.private_like(source.unwrap_or(&photo.path))?.write(revised.as_bytes()).map(|()| true)
-    }
-
-    fn revised(&self, mut packet: Packet, labels: &[String]) -> Result<Packet> {
-        let (added, theirs) = (packet.items(&ADDED)?, keywords(&packet)?);
-        for (list, separator) in TREES.iter().map(|(list, separator)| (list, Some(*separator))).chain([(&FLAT, None)]) {
-            let spell =
-                |label: &str| separator.map_or(label.to_owned(), |separator| [&self.parent, label].join(separator));
-            let record = |label: &str| [list.name, &self.parent, label].join("|");
-            let (present, ours) = (packet.items(list)?, added.iter().filter_map(|item| item.strip_prefix(&record(""))));
-            let stale: Vec<_> = ours.filter(|&old| labels.iter().all(|label| label != old)).collect();
-            // One that was added and is now gone was removed on purpose.
-            let is_fresh = |label: &&str| !present.contains(&spell(label)) && !added.contains(&record(label));
-            let fresh: Vec<_> = labels.iter().map(String::as_str).filter(is_fresh).collect();
-
-            // A flat keyword stays while some tree still has it.
-            let in_trees = if separator.is_none() { branches(&packet)?.concat() } else { Vec::new() };
-            let removed: Vec<_> =
-                stale.iter().map(|label| spell(label)).filter(|item| !in_trees.contains(item)).collect();
-            // Managers read only the first list that they find, so a new one must not hide the keywords of another.
-            let carried = separator.filter(|_| present.is_empty() && !fresh.is_empty());
-            let carried =
-                carried.into_iter().flat_map(|separator| theirs.iter().map(move |levels| levels.join(separator)));
-            packet.edit(list, &removed, carried.chain(fresh.iter().map(|label| spell(label))))?;
-            packet.edit(&ADDED, &Vec::from_iter(stale.into_iter().map(record)), fresh.into_iter().map(record))?;
+        let photo = &photo.path;
+        // Another run may be adding its keywords between our reading and our writing.
+        let _turn = files::take_turn_in(folder_of(photo));
+        let existing = sidecars_of(photo)?;
+        if existing.is_empty() && !labels.is_empty() {
+            let text = self.made_from(photo, &Packet::of_properties(&[]), labels).context("no sidecar was written")?;
+            Output::new(&photo.with_added_extension("xmp"))?.private_like(photo)?.write(text.as_bytes())?;
+            self.changed += 1;
         }
-        Ok(packet)
+        for sidecar in existing {
+            let old = files::read(&sidecar)?;
+            let new =
+                self.revised(photo, &old, labels).with_context(|| format!("cannot add to {}", text_of(&sidecar)))?;
+            if let Some(new) = new.filter(|new| new.as_bytes() != old) {
+                Output::new(&sidecar)?.write(new.as_bytes())?;
+                self.changed += 1;
+            }
+        }
+        Ok(())
+    }
+
+    /// `None` if it is to stay as it is.
+    fn revised(&self, photo: &Path, old: &[u8], labels: &[String]) -> Result<Option<String>> {
+        if old.trim_ascii().is_empty() {
+            return (!labels.is_empty())
+                .then(|| self.made_from(photo, &Packet::of_properties(&[]), labels))
+                .transpose();
+        }
+        let mut packet = Packet::from_bytes(old.to_vec())?;
+        // One that nobody else has edited follows the photo, whose own metadata may have changed since.
+        if is_sealed(packet.text()) || keywords::has_only_added(&packet)? {
+            return self.made_from(photo, &packet, labels).map(Some);
+        }
+        // A first list of keywords would hide the photo's own.
+        if !labels.is_empty() && !keywords::has_a_list(&packet)? {
+            keywords::copy_lists(&mut packet, &embedded::read(photo)?)?;
+        }
+        self.author.revise(&mut packet, labels)?;
+        Ok(Some(packet.text().to_owned()))
+    }
+
+    /// All that the photo holds, with what heads had added to `old`, and these labels.
+    fn made_from(&self, photo: &Path, old: &Packet, labels: &[String]) -> Result<String> {
+        let of_photo = embedded::read(photo)?;
+        let mut revised = of_photo.clone();
+        keywords::add_again(&mut revised, old)?;
+        self.author.revise(&mut revised, labels)?;
+        // Made once more from the result, its text does not depend on the runs that led to it.
+        let mut packet = of_photo;
+        keywords::add_again(&mut packet, &revised)?;
+        Ok(sealed(packet.text()))
     }
 }
 
-/// The levels of each keyword in either tree.
-fn branches(packet: &Packet) -> Result<Vec<Vec<String>>> {
-    let mut found = Vec::new();
-    for (list, separator) in &TREES {
-        found.extend(packet.items(list)?.iter().map(|item| item.split(separator).map(word).collect()));
+fn sealed(text: &str) -> String {
+    format!("{text}{SEAL}{:.16} -->\n", hex::encode(Sha256::digest(text)))
+}
+
+fn is_sealed(text: &str) -> bool {
+    text.rfind(SEAL).is_some_and(|at| sealed(&text[..at]) == text)
+}
+
+/// Most managers keep `photo.jpg.xmp`, and Adobe's keep `photo.xmp`.
+fn sidecars_of(photo: &Path) -> Result<Vec<PathBuf>> {
+    let mut found = distinct_files(ENDINGS.map(|ending| photo.with_added_extension(ending)));
+    if photo.extension().is_none() {
+        return Ok(found);
+    }
+    for shared in distinct_files(ENDINGS.map(|ending| photo.with_extension(ending))) {
+        match owns(photo, &shared)? {
+            Some(true) => found.push(shared),
+            // A new one could hide it.
+            None if found.is_empty() => bail!(
+                "no sidecar was written, since {} could be this picture's or that of another with the same name; rename it after its own, as in photo.jpg.xmp",
+                text_of(&shared)
+            ),
+            _ => {}
+        }
     }
     Ok(found)
 }
 
-/// Those, and the flat keywords that are in no tree.
-fn keywords(packet: &Packet) -> Result<Vec<Vec<String>>> {
-    let (mut found, flat) = (branches(packet)?, packet.items(&FLAT)?);
-    let in_trees = found.concat();
-    found.extend(flat.iter().map(|item| word(item)).filter(|item| !in_trees.contains(item)).map(|item| vec![item]));
-    Ok(found)
+/// Whether `photo.xmp` is this photo's, if that can be told.
+fn owns(photo: &Path, shared: &Path) -> Result<Option<bool>> {
+    let ending = |text: &str| text.to_lowercase().replace("jpeg", "jpg").replace("tiff", "tif");
+    // One that cannot be read is reported when it is revised.
+    let stated = Packet::from_bytes(files::read(shared)?).and_then(|packet| packet.items(&OWNER)).unwrap_or_default();
+    if let Some(stated) = stated.first() {
+        return Ok(Some(ending(stated) == ending(&text_of(photo.extension().unwrap_or_default()))));
+    }
+    let spellings = picture_endings().flat_map(|ending| [ending.to_owned(), ending.to_uppercase()]);
+    let namesakes = std::iter::once(photo.to_owned()).chain(spellings.map(|ending| photo.with_extension(ending)));
+    let namesakes = distinct_files(namesakes);
+    // Adobe's programs keep a sidecar for a raw file, and write into any other.
+    let raw_files = namesakes.iter().filter(|path| has_raw_ending(path)).count();
+    Ok(match (namesakes.len(), raw_files) {
+        (1, _) => Some(true),
+        (_, 1) => Some(has_raw_ending(photo)),
+        _ => None,
+    })
 }
 
-/// One level of a keyword.
-fn word(label: &str) -> String {
-    plain(label.trim()).replace(['/', '|'], "-")
+/// Those that exist. On a disk that ignores case, several spellings are one file, which is given once.
+fn distinct_files(paths: impl IntoIterator<Item = PathBuf>) -> Vec<PathBuf> {
+    let mut found: Vec<PathBuf> = Vec::new();
+    for path in paths.into_iter().filter(|path| files::is_present(path)) {
+        if !found.iter().any(|other| same_file::is_same_file(other, &path).unwrap_or(false)) {
+            found.push(path);
+        }
+    }
+    found
 }

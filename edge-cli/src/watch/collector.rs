@@ -1,17 +1,18 @@
 //! Keeping a bounded, varied set of a camera's frames, to be labelled.
 
-use std::fs;
+use std::collections::HashSet;
+use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
 
-use anyhow::Result;
-use hdf_core::Picture;
+use anyhow::{Result, bail, ensure};
 use hdf_core::head::Method;
 
 use super::feed::Frame;
 use super::snapshot;
 use super::stillness::Likeness;
 use crate::io::files::folder_of;
-use crate::io::inputs::pictures_under;
+use crate::io::inputs::Input;
+use crate::io::search::pictures_under;
 use crate::io::terminal::{note, text_of};
 use crate::runtime::Taggers;
 use crate::store::HeadSource;
@@ -19,6 +20,10 @@ use crate::store::HeadSource;
 const GAP_SECONDS: f64 = 1.0;
 /// Of the pictures that are not ours to replace, new frames are compared with this many.
 const MOST_OTHERS: usize = 1000;
+/// A file in the folder, which is locked while a camera collects there.
+const LOCK: &str = ".collecting";
+/// A thumbnail needs no more of a kept frame than this many pixels a side.
+const THUMBNAIL_DETAIL: u32 = 192;
 
 pub struct Collector<'a> {
     folder: PathBuf,
@@ -29,6 +34,7 @@ pub struct Collector<'a> {
     /// On [`Frame::elapsed`]'s clock.
     due: f64,
     is_failing: bool,
+    _lock: File,
 }
 
 struct Known {
@@ -41,22 +47,44 @@ struct Known {
 }
 
 impl<'a> Collector<'a> {
-    /// Goes on from what the folder holds.
+    /// Refuses a folder that another camera collects in, since each would replace the other's frames.
     pub fn open(folder: &Path, limit: usize, taggers: &'a Taggers<'a>) -> Result<Self> {
         snapshot::prepare(folder)?;
-        let method = HeadSource::FAST.open()?.method().clone();
-        let mut collector =
-            Self { folder: folder.to_owned(), limit, taggers, method, known: Vec::new(), due: 0.0, is_failing: false };
-        let (loose, others): (Vec<_>, Vec<_>) = pictures_under(folder)
-            .into_iter()
-            .partition(|input| folder_of(&input.path) == folder && snapshot::is_ours(&input.path));
-        let spread = others.iter().step_by(others.len().div_ceil(MOST_OTHERS).max(1));
-        for (input, is_loose) in spread.map(|input| (input, false)).chain(loose.iter().map(|input| (input, true))) {
-            let Ok(picture) = input.picture() else { continue };
-            let known = collector.study(&picture, Likeness::of(&picture))?;
-            collector.add(Known { loose: is_loose.then(|| input.path.clone()), ..known });
+        let lock = File::options()
+            .append(true)
+            .create(true)
+            .open(folder.join(LOCK))
+            .or_else(|_| File::open(folder.join(LOCK)))?;
+        if let Err(TryLockError::WouldBlock) = lock.try_lock() {
+            bail!("another camera collects in {}; give each its own folder", text_of(folder));
         }
-        Ok(collector)
+        let method = HeadSource::FAST.open()?.method().clone();
+        let folder = folder.to_owned();
+        Ok(Self { folder, limit, taggers, method, known: Vec::new(), due: 0.0, is_failing: false, _lock: lock })
+    }
+
+    /// Gets to know what the folder already holds, unless it `must_stop` first.
+    pub fn take_stock(&mut self, must_stop: impl Fn() -> bool) -> Result<()> {
+        let is_loose = |input: &Input| folder_of(&input.path) == self.folder && snapshot::is_ours(&input.path);
+        let (loose, others): (Vec<_>, Vec<_>) = pictures_under(&self.folder, &[]).into_iter().partition(is_loose);
+        let spread = others.iter().step_by(others.len().div_ceil(MOST_OTHERS).max(1));
+        for input in spread.take_while(|_| !must_stop()) {
+            self.add_file(input, false)?;
+        }
+        for input in loose.iter().take_while(|_| !must_stop()) {
+            self.add_file(input, true)?;
+        }
+        Ok(())
+    }
+
+    /// Its features go through the cache, so that a later start need not tag it. One that can't be read is passed over.
+    fn add_file(&mut self, input: &Input, is_loose: bool) -> Result<()> {
+        let Ok(likeness) = input.open().and_then(|mut file| Ok(Likeness::of(&*file.decode(THUMBNAIL_DETAIL)?))) else {
+            return Ok(());
+        };
+        let features = self.taggers.features_of_file(&self.method, input)?;
+        self.add(Known { loose: is_loose.then(|| input.path.clone()), likeness, features, redundancy: -1.0 });
+        Ok(())
     }
 
     /// A frame that a head found doubtful or new is kept even if it adds little variety. A failure is noted, and the watch goes on.
@@ -79,16 +107,44 @@ impl<'a> Collector<'a> {
             return Ok(());
         }
         self.forget_labelled();
-        let new = self.study(&frame.picture, likeness)?;
-        let loose = || (0..self.known.len()).filter(|&at| self.known[at].loose.is_some());
-        let most_redundant = loose().max_by(|&a, &b| self.known[a].redundancy.total_cmp(&self.known[b].redundancy));
-        let replaced = most_redundant.filter(|_| loose().count() >= self.limit);
-        if replaced.is_some_and(|at| !is_wanted && self.nearest(&new.features, None) >= self.known[at].redundancy) {
-            return Ok(());
+        self.adopt_unlabelled()?;
+        let loose: Vec<_> = (0..self.known.len()).filter(|&at| self.known[at].loose.is_some()).collect();
+        // None is removed for that, since the limit may have been lowered by mistake.
+        ensure!(
+            loose.len() <= self.limit,
+            "it has {} with no label, which is over the limit of {}",
+            loose.len(),
+            self.limit
+        );
+        if loose.len() == self.limit {
+            let redundancy = |&at: &usize| self.known[at].redundancy;
+            let replaced = loose.into_iter().max_by(|a, b| redundancy(a).total_cmp(&redundancy(b)));
+            let replaced = replaced.expect("the limit is at least two");
+            if !is_wanted {
+                let features = self.taggers.features(&[(&self.method, &frame.picture)])?.remove(0);
+                if self.nearest(&features, None) >= self.known[replaced].redundancy {
+                    return Ok(());
+                }
+            }
+            // It goes first, so that not even a killed run leaves one too many.
+            self.remove(replaced)?;
         }
         let path = snapshot::save(&self.folder, frame, &frame.picture)?;
-        self.add(Known { loose: Some(path), ..new });
-        replaced.map_or(Ok(()), |at| self.remove(at))
+        let features = self.taggers.features_of_file(&self.method, &Input::file(path.clone()))?;
+        self.add(Known { loose: Some(path), likeness, features, redundancy: -1.0 });
+        Ok(())
+    }
+
+    /// A frame whose label is taken off comes back among the loose ones, and counts towards the limit again.
+    fn adopt_unlabelled(&mut self) -> Result<()> {
+        let counted: HashSet<_> = self.known.iter().filter_map(|known| known.loose.clone()).collect();
+        for entry in self.folder.read_dir()? {
+            let path = entry?.path();
+            if !counted.contains(&path) && snapshot::is_ours(&path) {
+                self.add_file(&Input::file(path), true)?;
+            }
+        }
+        Ok(())
     }
 
     /// Labelling a frame moves it into a folder. It is still known for a while, so that its like is not collected again.
@@ -96,11 +152,6 @@ impl<'a> Collector<'a> {
         self.known.iter_mut().for_each(|known| drop(known.loose.take_if(|path| !path.exists())));
         let excess = self.known.iter().filter(|known| known.loose.is_none()).count().saturating_sub(MOST_OTHERS);
         self.known.extract_if(.., |known| known.loose.is_none()).take(excess).for_each(drop);
-    }
-
-    fn study(&self, picture: &Picture, likeness: Likeness) -> Result<Known> {
-        let features = self.taggers.features(&[(&self.method, picture)])?.remove(0);
-        Ok(Known { loose: None, likeness, features, redundancy: -1.0 })
     }
 
     fn nearest(&self, features: &[f32], own: Option<usize>) -> f32 {

@@ -5,7 +5,7 @@ use std::fmt::Display;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Context, Result, anyhow, bail, ensure};
 use serde::Deserialize;
 use toml::Spanned;
 
@@ -16,7 +16,7 @@ use crate::io::files::{self, folder_of};
 use crate::io::probability;
 use crate::io::secrets::Secrets;
 use crate::io::terminal::text_of;
-use crate::store::HeadSource;
+use crate::store::{COLLECTION_HEAD, HeadSource};
 
 /// Read as the option of the same name reads its argument.
 type Setting = Spanned<Scalar>;
@@ -53,10 +53,11 @@ struct Camera {
 }
 
 #[derive(Deserialize)]
-#[serde(deny_unknown_fields)]
+#[serde(deny_unknown_fields, rename_all = "kebab-case")]
 struct Question {
     name: Setting,
     head: Option<Setting>,
+    first_head: Option<Setting>,
     region: Option<Setting>,
     fps: Option<Setting>,
     threshold: Option<Setting>,
@@ -67,8 +68,16 @@ pub struct Config {
     pub cameras: Vec<CameraPlan>,
     pub broker: BrokerOptions,
     pub text: String,
-    /// The heads and certificates that it names, with where in the text.
-    pub files: Vec<(PathBuf, Range<usize>)>,
+    pub files: Vec<NamedFile>,
+}
+
+/// A head or a certificate that a config names.
+pub struct NamedFile {
+    pub path: PathBuf,
+    /// Where in the text.
+    pub span: Range<usize>,
+    /// Whether it is the `head` that lies among its camera's collected frames.
+    pub is_retrained_by_label: bool,
 }
 
 impl Config {
@@ -77,7 +86,8 @@ impl Config {
         let bytes = files::read(path)?;
         let (text, _, is_damaged) = encoding_rs::UTF_8.decode(&bytes);
         ensure!(!is_damaged, "{} is not UTF-8 text", text_of(path));
-        let mut reader = Reader { path, text: &text, names: HashSet::new(), files: Vec::new() };
+        let mut reader =
+            Reader { path, text: &text, names: HashSet::new(), collections: HashSet::new(), files: Vec::new() };
         let file: File =
             toml::from_str(&text).map_err(|error| reader.mistake(error.span().unwrap_or_default(), error.message()))?;
         ensure!(!file.camera.is_empty(), "{} has no [[camera]]", text_of(path));
@@ -91,7 +101,8 @@ struct Reader<'a> {
     path: &'a Path,
     text: &'a str,
     names: HashSet<String>,
-    files: Vec<(PathBuf, Range<usize>)>,
+    collections: HashSet<PathBuf>,
+    files: Vec<NamedFile>,
 }
 
 impl Reader<'_> {
@@ -117,27 +128,75 @@ impl Reader<'_> {
         setting.as_ref().map(|setting| self.parse(setting, parse)).transpose()
     }
 
-    /// Paths start from the config's own folder.
-    fn beside(&self, text: &str) -> PathBuf {
-        folder_of(self.path).join(text)
+    /// Paths start from the config's own folder, or after `~/` from the user's.
+    fn path(&self, text: &str) -> Result<PathBuf> {
+        match Path::new(text).strip_prefix("~") {
+            Ok(rest) => Ok(dirs::home_dir().context("this user has no home folder for ~ to stand for")?.join(rest)),
+            Err(_) if text.starts_with('~') => bail!("~ stands only for your own home folder; give the whole path"),
+            Err(_) => Ok(folder_of(self.path).join(text)),
+        }
     }
 
     fn file(&mut self, setting: &Option<Setting>) -> Result<Option<PathBuf>> {
-        let path =
-            self.optional(setting, |text| files::read_start(&self.beside(text), 1).map(|_| self.beside(text)))?;
-        self.files.extend(path.clone().zip(setting.as_ref().map(Spanned::span)));
-        Ok(path)
+        let Some(setting) = setting else { return Ok(None) };
+        let path = self.parse(setting, |text| {
+            let path = self.path(text)?;
+            files::read_start(&path, 1).map(|_| path)
+        })?;
+        self.files.push(NamedFile { path: path.clone(), span: setting.span(), is_retrained_by_label: false });
+        Ok(Some(path))
     }
 
     fn head(&mut self, setting: &Option<Setting>) -> Result<Option<PathBuf>> {
         let found = self.optional(setting, |text| {
-            let source = HeadSource::named_in(Path::new(text), folder_of(self.path))?;
+            let choice = if text.starts_with('~') { self.path(text)? } else { text.into() };
+            let source = HeadSource::named_in(&choice, folder_of(self.path))?;
             source.open().map(|_| source)
         })?;
         match found {
             Some(HeadSource::File(_)) => self.file(setting),
             built_in => Ok(built_in.map(|head| head.spelled_out().into())),
         }
+    }
+
+    fn collection(&mut self, setting: &Option<Setting>) -> Result<Option<PathBuf>> {
+        let Some(setting) = setting else { return Ok(None) };
+        let folder = self.parse(setting, |text| self.path(text))?;
+        let is_new = self.collections.insert(folder.canonicalize().or_else(|_| std::path::absolute(&folder))?);
+        ensure!(is_new, self.mistake(setting.span(), "another camera collects in this folder; give each its own"));
+        Ok(Some(folder))
+    }
+
+    fn question(
+        &mut self,
+        question: &Question,
+        sensor: Option<String>,
+        collection: Option<&Path>,
+    ) -> Result<QuestionPlan> {
+        if let Some(first_head) = &question.first_head {
+            let fits = question.head.is_none() && collection.is_some();
+            ensure!(
+                fits,
+                self.mistake(first_head.span(), "first-head goes in place of head, for a camera that collects")
+            );
+        }
+        let head = self.head(&question.head)?;
+        if let (Some(head), Some(collection)) = (&head, collection)
+            && same_file::is_same_file(head, collection.join(COLLECTION_HEAD)).unwrap_or(false)
+            && let Some(named) = self.files.last_mut()
+        {
+            named.is_retrained_by_label = true;
+        }
+        Ok(QuestionPlan {
+            name: sensor,
+            head,
+            first_head: self.head(&question.first_head)?,
+            region: self.optional(&question.region, str::parse)?,
+            fps: self.optional(&question.fps, plan::rate)?,
+            threshold: self.optional(&question.threshold, probability)?,
+            hold: self.optional(&question.hold, str::parse)?,
+            save_unsure: None,
+        })
     }
 
     fn sensor(&mut self, parts: [Option<&str>; 3], setting: &Setting) -> Result<Option<String>> {
@@ -150,18 +209,13 @@ impl Reader<'_> {
     }
 
     fn camera(&mut self, camera: &Camera, prefix: Option<&str>) -> Result<CameraPlan> {
-        let (name, mut questions) = (self.parse(&camera.name, camera_name)?, Vec::new());
+        let name = self.parse(&camera.name, camera_name)?;
+        let collection = self.collection(&camera.collect)?;
+        let mut questions = Vec::new();
         for question in &camera.question {
             let own = self.parse(&question.name, camera_name)?;
-            questions.push(QuestionPlan {
-                name: self.sensor([prefix, Some(&name), Some(&own)], &question.name)?,
-                head: self.head(&question.head)?,
-                region: self.optional(&question.region, str::parse)?,
-                fps: self.optional(&question.fps, plan::rate)?,
-                threshold: self.optional(&question.threshold, probability)?,
-                hold: self.optional(&question.hold, str::parse)?,
-                save_unsure: None,
-            });
+            let sensor = self.sensor([prefix, Some(&name), Some(&own)], &question.name)?;
+            questions.push(self.question(question, sensor, collection.as_deref())?);
         }
         if questions.is_empty() {
             questions.push(QuestionPlan {
@@ -170,13 +224,12 @@ impl Reader<'_> {
             });
         }
         let limit = self.optional(&camera.collect_limit, plan::collection)?.unwrap_or(plan::USUAL_COLLECTION);
-        let source =
-            |text: &str| anyhow::Ok(Some(self.beside(text)).filter(|file| file.is_file()).unwrap_or(text.into()));
+        let source = |text: &str| self.path(text).map(|file| if file.is_file() { file } else { text.into() });
         Ok(CameraPlan {
             name: Some(name),
             source: self.parse(&camera.source, source)?.into(),
             trust: Trust::new(self.file(&camera.source_cert)?, camera.source_unchecked),
-            collect: self.optional(&camera.collect, |text| anyhow::Ok((self.beside(text), limit)))?,
+            collect: collection.map(|folder| (folder, limit)),
             frozen_after: self.optional(&camera.frozen_after, plan::duration)?.unwrap_or(plan::USUAL_FREEZE),
             questions,
         })

@@ -11,6 +11,7 @@ use anyhow::{Result, anyhow, ensure};
 use image::codecs::pnm::PnmDecoder;
 use image::{DynamicImage, ImageDecoder, RgbImage};
 
+use super::hdr::ToneMap;
 use super::mailbox::{Delivery, Mailbox};
 use super::source::{Decoding, Source};
 use crate::io::terminal::text_of;
@@ -38,14 +39,9 @@ pub struct Decoder {
 
 pub fn cannot_start(command: &Command, error: io::Error) -> anyhow::Error {
     let program = text_of(command.get_program());
-    let packages = if program.starts_with("gst") {
-        "gstreamer1.0-tools gstreamer1.0-plugins-base gstreamer1.0-plugins-bad"
-    } else {
-        "ffmpeg"
-    };
     match error.kind() {
-        io::ErrorKind::NotFound => {
-            anyhow!("{program} is not installed; on Debian or Ubuntu, run `sudo apt install {packages}`")
+        io::ErrorKind::NotFound if program.starts_with("ff") => {
+            anyhow!("{program} is not installed; on Debian or Ubuntu, run `sudo apt install ffmpeg`")
         }
         _ => anyhow!("cannot start {program}: {error}"),
     }
@@ -61,7 +57,8 @@ impl Decoder {
 
         let (frames, in_order) = (Arc::new(Mailbox::new()), !source.is_live());
         let mailbox = Arc::clone(&frames);
-        thread::spawn(move || deliver_frames(output, &mailbox, in_order));
+        let tone_map = source.recording().and_then(|recording| recording.hdr).map(ToneMap::new);
+        thread::spawn(move || deliver_frames(output, &mailbox, in_order, tone_map));
         let (stderr, (sender, complaints)) = (child.stderr.take().expect("piped just above"), sync_channel(1));
         thread::spawn(move || sender.send(summarise(stderr)));
         Ok(Self { child, frames, complaints })
@@ -124,7 +121,7 @@ fn tie_to_this_process(command: &mut Command) {
 #[cfg(not(target_os = "linux"))]
 fn tie_to_this_process(_command: &mut Command) {}
 
-fn deliver_frames(output: PipeReader, mailbox: &Mailbox<Result<Decoded>>, in_order: bool) {
+fn deliver_frames(output: PipeReader, mailbox: &Mailbox<Result<Decoded>>, in_order: bool, tone_map: Option<ToneMap>) {
     // A frame crosses the usual 64 KiB in dozens of switches between the two processes.
     #[cfg(target_os = "linux")]
     // SAFETY: the descriptor is open, and a refusal changes nothing.
@@ -133,9 +130,10 @@ fn deliver_frames(output: PipeReader, mailbox: &Mailbox<Result<Decoded>>, in_ord
     };
     let mut output = BufReader::new(output);
     for index in 0.. {
-        let Some(pixels) = read_frame(&mut output).transpose() else { break };
+        let Some(pixels) = read_frame(&mut output, tone_map.as_ref()).transpose() else { break };
         let (refused, arrived) = (pixels.is_err(), Instant::now());
-        if in_order {
+        // The first frame is never replaced, since it is the scene if this turns out to be a snapshot.
+        if in_order || index == 1 {
             mailbox.wait_for_room();
         }
         if !mailbox.replace(pixels.map(|pixels| Decoded { pixels, index, arrived })) || refused {
@@ -146,7 +144,7 @@ fn deliver_frames(output: PipeReader, mailbox: &Mailbox<Result<Decoded>>, in_ord
 }
 
 /// `None` where the stream ends, even in mid-frame: the decoder's own status says why.
-fn read_frame(output: &mut impl BufRead) -> Result<Option<RgbImage>> {
+fn read_frame(output: &mut impl BufRead, tone_map: Option<&ToneMap>) -> Result<Option<RgbImage>> {
     let Ok(frame) = PnmDecoder::new(output) else { return Ok(None) };
     let (width, height) = frame.dimensions();
     ensure!(
@@ -154,7 +152,11 @@ fn read_frame(output: &mut impl BufRead) -> Result<Option<RgbImage>> {
         "a frame of {width}x{height} is outside the limit of {} megapixels",
         MOST_PIXELS / 1_000_000
     );
-    Ok(DynamicImage::from_decoder(frame).ok().map(DynamicImage::into_rgb8))
+    let Ok(frame) = DynamicImage::from_decoder(frame) else { return Ok(None) };
+    Ok(Some(match tone_map {
+        Some(tone_map) => tone_map.apply(&frame.into_rgb16()),
+        None => frame.into_rgb8(),
+    }))
 }
 
 /// Reads to the end, in bounded memory: a noisy stream complains for months.
@@ -164,7 +166,8 @@ fn summarise(stderr: impl Read) -> String {
         let text = String::from_utf8_lossy(&line);
         // ffmpeg's "[tcp @ 0x55d0] " differs on every run, and would make each failure look new.
         let text = text.strip_prefix('[').and_then(|rest| rest.split_once("] ")).map_or(&*text, |(_, rest)| rest);
-        kept.push(text.trim().to_owned());
+        // The copy of edge-cli that runs a pipeline starts its complaints so.
+        kept.push(text.trim().trim_start_matches("error: ").to_owned());
         kept.dedup();
         if kept.len() > 2 * COMPLAINT_LINES {
             kept.remove(COMPLAINT_LINES);

@@ -5,10 +5,12 @@ use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 use anyhow::{Result, bail, ensure};
 use hdf_core::Picture;
 
+use super::answers::{Snapshots, Undecided};
 use super::backoff::Backoff;
 use super::cadence::Cadence;
 use super::decoder::{Decoded, Decoder};
 use super::ffmpeg::Recording;
+use super::gstreamer::BAD_PIPELINE;
 use super::mailbox::Delivery;
 use super::source::{Decoding, Source};
 use crate::io::terminal::note;
@@ -17,7 +19,7 @@ use crate::io::terminal::note;
 const PATIENCE: Duration = Duration::from_millis(100);
 /// For connecting, and waiting for a key frame.
 const FIRST_FRAME: Duration = Duration::from_secs(20);
-/// A source that sends one frame and ends well is a snapshot, and is asked again after this.
+/// A source that answers with a snapshot is asked again after this.
 const SNAPSHOT_GAP: Duration = Duration::from_millis(500);
 /// A whole file's frames may end this much before its stated length.
 const MISSING_SECONDS: f64 = 0.25;
@@ -57,6 +59,7 @@ pub struct Feed<'a> {
     /// Why the source is down, if it is.
     trouble: Option<String>,
     frames_seen: u64,
+    snapshots: Snapshots,
 }
 
 struct Run {
@@ -65,6 +68,7 @@ struct Run {
     last_frame: Option<Instant>,
     frames: u64,
     deadline: Instant,
+    undecided: Option<Undecided>,
 }
 
 impl<'a> Feed<'a> {
@@ -81,6 +85,7 @@ impl<'a> Feed<'a> {
             backoff,
             trouble: None,
             frames_seen: 0,
+            snapshots: Snapshots::default(),
         };
         feed.run = Some(feed.new_run()?);
         Ok(feed)
@@ -88,7 +93,9 @@ impl<'a> Feed<'a> {
 
     fn new_run(&self) -> Result<Run> {
         let decoder = Decoder::start(self.source, self.decoding)?;
-        Ok(Run { decoder, first_frame: None, last_frame: None, frames: 0, deadline: Instant::now() + FIRST_FRAME })
+        let undecided = self.source.may_be_snapshots().then(Undecided::default);
+        let deadline = Instant::now() + FIRST_FRAME;
+        Ok(Run { decoder, first_frame: None, last_frame: None, frames: 0, deadline, undecided })
     }
 
     pub fn next(&mut self) -> Result<News> {
@@ -100,35 +107,51 @@ impl<'a> Feed<'a> {
             Ok(run) => run,
             Err(error) => return Ok(self.lose(error.to_string(), None)),
         };
-        let is_live = self.source.is_live();
-        let news = match run.decoder.next(PATIENCE) {
+        let mut news = News::Nothing;
+        match run.decoder.next(PATIENCE) {
             Delivery::Item(decoded, replaced) => {
                 let decoded = decoded?;
                 run.first_frame.get_or_insert(decoded.arrived);
                 run.deadline =
                     self.cadence.deadline(run.last_frame.replace(decoded.arrived), decoded.arrived, 1 + replaced);
                 run.frames = decoded.index + 1;
-                News::Frame(self.accept(decoded, replaced))
+                match &mut run.undecided {
+                    Some(undecided) => undecided.hold(decoded),
+                    None => news = News::Frame(self.accept(decoded, replaced)),
+                }
             }
-            Delivery::Nothing if is_live && Instant::now() > run.deadline => {
+            Delivery::Nothing if self.source.is_live() && Instant::now() > run.deadline => {
                 return Ok(self.lose("it sends no frames".to_owned(), run.first_frame));
             }
-            Delivery::Nothing => News::Nothing,
-            Delivery::Closed => {
-                let (succeeded, complaints) = run.decoder.finish();
-                if is_live && succeeded && run.frames == 1 {
-                    self.due = self.due.max(Instant::now() + SNAPSHOT_GAP);
-                    return Ok(News::Nothing);
-                }
-                let complaints = self.source.secrets.hide_with_addresses(&complaints);
-                return if is_live {
-                    self.end_live(complaints, run.first_frame)
-                } else {
-                    self.end_file(succeeded, &complaints)
-                };
-            }
-        };
+            Delivery::Nothing => {}
+            Delivery::Closed => return self.end_run(run),
+        }
+        if let Some(decoded) = run.undecided.as_mut().and_then(|undecided| undecided.stream_frame(&self.snapshots)) {
+            run.undecided = None;
+            self.snapshots = Snapshots::default();
+            // The frames that were held back are counted, though nothing was too slow for them.
+            self.frames_seen += decoded.index;
+            news = News::Frame(self.accept(decoded, 0));
+        }
         self.run = Some(run);
+        Ok(news)
+    }
+
+    fn end_run(&mut self, run: Run) -> Result<News> {
+        let (succeeded, complaints) = run.decoder.finish();
+        let complaints = self.source.secrets.hide_with_addresses(&complaints);
+        if !self.source.is_live() {
+            return self.end_file(succeeded, &complaints);
+        }
+        let news = match run.undecided.map(|undecided| undecided.into_snapshot(succeeded, &complaints)) {
+            Some(Some(snapshot)) => News::Frame(self.accept(snapshot, 0)),
+            // A pipeline that gives one picture is a snapshot too, and that picture has been passed on.
+            None if succeeded && run.frames == 1 => News::Nothing,
+            _ => return self.end_live(complaints, run.first_frame),
+        };
+        self.snapshots.succeed();
+        self.backoff = Backoff::default();
+        self.due = self.due.max(Instant::now() + SNAPSHOT_GAP);
         Ok(news)
     }
 
@@ -171,12 +194,15 @@ impl<'a> Feed<'a> {
         ensure!(succeeded, "ffmpeg stopped before the end of {name}");
         ensure!(self.frames_seen > 0, "{name} has no frames");
         let sampling = self.source.recording().map_or(1.0, |recording| recording.sampling(self.decoding.most_fps));
-        Ok(News::End(self.frames_seen as f64 / sampling))
+        let sampled = self.frames_seen as f64 / sampling;
+        // The last sample seldom lasts its whole turn. A stated length that is further off is not to be trusted.
+        let stated = self.source.recording().and_then(|recording| recording.seconds);
+        Ok(News::End(stated.filter(|stated| (stated - sampled).abs() < sampling.recip()).unwrap_or(sampled)))
     }
 
     fn end_live(&mut self, complaints: String, first_frame: Option<Instant>) -> Result<News> {
         // No retry mends a misspelt pipeline or a missing plugin.
-        if self.frames_seen == 0 && complaints.contains("erroneous pipeline") {
+        if self.frames_seen == 0 && complaints.contains(BAD_PIPELINE) {
             bail!("cannot start {}: {complaints}", self.source.name);
         }
         // Some cameras answer a request for TCP with UDP.
@@ -189,6 +215,10 @@ impl<'a> Feed<'a> {
     }
 
     fn lose(&mut self, cause: String, first_frame: Option<Instant>) -> News {
+        if self.snapshots.forgive() {
+            self.due = self.due.max(Instant::now() + SNAPSHOT_GAP);
+            return News::Nothing;
+        }
         // Once for each cause, or a camera that is off for a week would fill the log.
         if self.trouble.as_ref() != Some(&cause) {
             note(format_args!("No picture from {}, and trying again: {cause}", self.source.name));

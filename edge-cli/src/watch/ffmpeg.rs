@@ -7,6 +7,7 @@ use std::process::{Command, Output, Stdio};
 use anyhow::{Context, Result, ensure};
 
 use super::decoder::cannot_start;
+use super::hdr::Transfer;
 use super::source::Decoding;
 
 /// Brings the shorter side down to 720, past which pixels only cost time in the pipe.
@@ -53,28 +54,37 @@ impl Ffmpeg {
         // Threads that take a frame each would hold as many back. And left alone, ffmpeg studies
         // some streams for five seconds before it gives a frame.
         ffmpeg.args(["-thread_type", "slice", "-fpsprobesize", "0", "-analyzeduration", "500000"]);
-        // On a change of size, new filters would number the frames from 0 again, and those would be dropped.
-        ffmpeg.args(["-reinit_filter", "0"]).args(input);
+        ffmpeg.args(input);
         if !self.is_at_least(RELEASE_4_2) {
             ffmpeg.args(["-vsync", "passthrough"]);
         }
-        self.with_frames_out(ffmpeg, &live_selection(decoding.most_fps), frames, decoding.full_size)
+        self.with_frames_out(ffmpeg, &live_selection(decoding.most_fps), frames, decoding.full_size, "rgb24")
     }
 
-    pub fn file(self, path: &Path, rate: f64, frames: Stdio, full_size: bool) -> Command {
+    pub fn file(self, path: &Path, recording: Recording, frames: Stdio, decoding: Decoding) -> Command {
         let mut ffmpeg = quiet_ffmpeg();
         ffmpeg.arg("-i").arg(local(path));
-        self.with_frames_out(ffmpeg, &format!("fps={rate}:start_time=0:round=up"), frames, full_size)
+        let selection = format!("fps={}:start_time=0:round=up", recording.sampling(decoding.most_fps));
+        // HDR is tone-mapped here, which needs all of its bits.
+        let layout = if recording.hdr.is_some() { "rgb48be" } else { "rgb24" };
+        self.with_frames_out(ffmpeg, &selection, frames, decoding.full_size, layout)
     }
 
-    fn with_frames_out(self, mut ffmpeg: Command, selection: &str, frames: Stdio, full_size: bool) -> Command {
+    fn with_frames_out(
+        self,
+        mut ffmpeg: Command,
+        selection: &str,
+        frames: Stdio,
+        full_size: bool,
+        layout: &str,
+    ) -> Command {
         let filters = [Some(selection), (!full_size).then_some(SHRINK), Some(NUMBERING)];
         let filters = filters.into_iter().flatten().collect::<Vec<_>>().join(",");
         // At a fixed rate, new releases repeat a frame that lasts over a second.
         ffmpeg.args(
             if self.is_at_least(RELEASE_5_1) { "-fps_mode passthrough -enc_time_base 1" } else { "-r 1" }.split(' '),
         );
-        ffmpeg.args(["-map", "0:V:0", "-vf", &filters, "-pix_fmt", "rgb24", "-c:v", "ppm", "-threads", "1"]);
+        ffmpeg.args(["-map", "0:V:0", "-vf", &filters, "-pix_fmt", layout, "-c:v", "ppm", "-threads", "1"]);
         ffmpeg.args(["-f", "image2pipe", "-flush_packets", "1", "pipe:1"]).stdout(frames);
         ffmpeg
     }
@@ -93,6 +103,8 @@ fn live_selection(most_fps: Option<f64>) -> String {
 fn quiet_ffmpeg() -> Command {
     let mut ffmpeg = Command::new("ffmpeg");
     ffmpeg.args(["-nostdin", "-hide_banner", "-loglevel", "error"]).stdin(Stdio::null());
+    // On a change of size, new filters would count time and frames from 0 again.
+    ffmpeg.args(["-reinit_filter", "0"]);
     ffmpeg
 }
 
@@ -111,6 +123,7 @@ pub struct Recording {
     /// Frames a second.
     pub rate: f64,
     pub seconds: Option<f64>,
+    pub hdr: Option<Transfer>,
 }
 
 impl Recording {
@@ -124,7 +137,9 @@ pub fn probe(path: &Path) -> Result<Recording> {
     let mut ffprobe = Command::new("ffprobe");
     ffprobe.args(["-loglevel", "error", "-select_streams", "V:0", "-of", "json", "-show_entries"]);
     let output = output_of(
-        ffprobe.arg("stream=avg_frame_rate,r_frame_rate,duration,nb_frames:format=duration").arg(local(path)),
+        ffprobe
+            .arg("stream=avg_frame_rate,r_frame_rate,duration,nb_frames,color_transfer:format=duration")
+            .arg(local(path)),
     )?;
     let complaint = String::from_utf8_lossy(&output.stderr);
     let cause = complaint.trim_end().rsplit(": ").next().unwrap_or_default();
@@ -142,5 +157,6 @@ pub fn probe(path: &Path) -> Result<Recording> {
     let stated = number(&found["streams"][0]["duration"]).or(number(&found["format"]["duration"]));
     // For a cut AVI, ffmpeg scales the duration down to what is left, but not the count.
     let counted = number(&found["streams"][0]["nb_frames"]).map(|frames: f64| frames / rate);
-    Ok(Recording { rate, seconds: stated.into_iter().chain(counted).reduce(f64::max) })
+    let hdr = found["streams"][0]["color_transfer"].as_str().and_then(Transfer::named);
+    Ok(Recording { rate, seconds: stated.into_iter().chain(counted).reduce(f64::max), hdr })
 }

@@ -5,6 +5,7 @@
 //!                           -> each question: observer -> tracker -> standard output, broker
 //! ```
 
+mod answers;
 mod backoff;
 pub mod broker;
 mod cadence;
@@ -13,7 +14,8 @@ pub mod config;
 mod decoder;
 mod feed;
 mod ffmpeg;
-mod gstreamer;
+pub mod gstreamer;
+mod hdr;
 mod mailbox;
 mod observer;
 pub mod plan;

@@ -36,6 +36,8 @@ pub struct QuestionPlan {
     /// The sensor's.
     pub name: Option<String>,
     pub head: Option<PathBuf>,
+    /// Used until `label` has trained a head on the camera's collection.
+    pub first_head: Option<PathBuf>,
     pub region: Option<Rectangle>,
     pub fps: Option<f64>,
     pub threshold: Option<f32>,

@@ -9,7 +9,7 @@ use super::feed::Frame;
 use super::observer::{Look, Observer};
 use super::printer::Printer;
 use super::segments::Segments;
-use super::tracker::{Event, Moment, Reading, Tracker, best};
+use super::tracker::{Event, Moment, Reading, Tracker};
 use super::unsure::Unsure;
 use crate::io::terminal::{json_line, percent, plain, utc};
 
@@ -58,7 +58,7 @@ impl Question<'_> {
         if let (Some(unsure), Some(head), true) = (&mut self.unsure, self.observer.head(), is_doubtful) {
             // Training cuts out a head's own region again.
             let picture = if head.region().is_some() { &frame.picture } else { &look.picture };
-            unsure.offer(frame, picture, &head.classes()[best(&reading.scores).0].key);
+            unsure.offer(frame, picture);
         }
         let event =
             self.tracker.update(reading, Moment { time: frame.time, elapsed: frame.elapsed, frame: frame.number });
@@ -76,6 +76,7 @@ impl Question<'_> {
     pub fn finish(&mut self, seconds: f64) -> Result<()> {
         self.tracker.finish().map(|event| self.outlet.announce(event)).transpose()?;
         self.outlet.turn_segment(None, seconds)?;
+        self.outlet.broker.iter().try_for_each(Broker::check_welcome)?;
         ensure!(self.outlet.has_delivered, "the events did not reach the broker");
         Ok(())
     }

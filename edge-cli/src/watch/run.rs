@@ -1,5 +1,6 @@
 //! From plans to running cameras: a thread each, and one engine for all.
 
+use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::Duration;
@@ -23,6 +24,7 @@ use super::statistics::Statistics;
 use super::stillness::Freeze;
 use super::tracker::Tracker;
 use super::unsure::Unsure;
+use crate::io::secrets::Secrets;
 use crate::io::terminal::{self, note, text_of};
 use crate::io::{Usage, files};
 use crate::runtime::{Device, Runtime, Taggers};
@@ -51,9 +53,12 @@ pub fn run(plans: &[CameraPlan], settings: &Settings) -> Result<()> {
         ensure!(!(settings.segments && source.is_live()), Usage("--segments needs a file"));
         let ask = |question| settings.question(question, plan, &source, &printer);
         let questions = in_camera(plan, plan.questions.iter().map(ask).collect::<Result<Vec<_>>>())?;
-        cameras.push((plan, source, questions));
+        let open = |(folder, limit): &(PathBuf, u16)| Collector::open(folder, (*limit).into(), &taggers);
+        let collector = in_camera(plan, plan.collect.as_ref().map(open).transpose())?;
+        cameras.push((plan, source, questions, collector));
     }
-    let heads = cameras.iter().flat_map(|(.., questions)| questions).filter_map(|question| question.observer.head());
+    let heads =
+        cameras.iter().flat_map(|(_, _, questions, _)| questions).filter_map(|question| question.observer.head());
     let device = Device::open(settings.runtime.device, &settings.runtime.home)?;
     if heads.clone().any(|head| head.method().deep().is_some()) {
         note(format_args!("Tagging on the {}: {}", device.name(), device.detail()));
@@ -64,10 +69,10 @@ pub fn run(plans: &[CameraPlan], settings: &Settings) -> Result<()> {
     }
 
     std::thread::scope(|scope| {
-        for (plan, source, questions) in cameras {
+        for (plan, source, questions, collector) in cameras {
             let (taggers, must_stop) = (&taggers, || stop.load(Ordering::Relaxed) || printer.has_failed());
             scope.spawn(move || {
-                let outcome = in_camera(plan, follow(plan, &source, questions, taggers, must_stop));
+                let outcome = in_camera(plan, follow(plan, &source, questions, collector, taggers, must_stop));
                 outcome.unwrap_or_else(|error| terminal::error(format_args!("{error:#}")));
             });
         }
@@ -83,6 +88,7 @@ fn follow<'a>(
     plan: &CameraPlan,
     source: &Source,
     mut questions: Vec<Question<'a>>,
+    mut collector: Option<Collector<'a>>,
     taggers: &'a Taggers<'a>,
     must_stop: impl Fn() -> bool,
 ) -> Result<()> {
@@ -90,12 +96,14 @@ fn follow<'a>(
     let fps = questions.iter().try_fold(0.0, |most, question| question.fps.map(|fps| fps.max(most)));
     questions.iter_mut().for_each(|question| _ = question.fps.take_if(|own| Some(*own) == fps));
     let full_size = questions.iter().any(|question| question.observer.has_region());
-    let collector = plan.collect.as_ref().map(|(folder, limit)| Collector::open(folder, (*limit).into(), taggers));
+    if let Some(collector) = &mut collector {
+        collector.take_stock(&must_stop)?;
+    }
     let session = Session {
         prefix: plan.name.iter().map(|name| format!("{name}: ")).collect(),
         taggers,
         questions,
-        collector: collector.transpose()?,
+        collector,
         freeze: Freeze::new(plan.frozen_after),
         status: if plan.name.is_none() { terminal::status_line() } else { ProgressBar::hidden() },
         statistics: [(); 3].map(|()| Statistics::new()),
@@ -112,7 +120,8 @@ impl Settings<'_> {
         printer: &'a Printer,
     ) -> Result<Question<'a>> {
         // Two watchers of one camera differ in their head or their region.
-        let mut subject = source.secrets.hide(&text_of(&camera.source));
+        let address = text_of(&camera.source);
+        let mut subject = Secrets::named_in(&address).hide(&address);
         subject.extend(plan.head.iter().map(|head| format!("\n{}", text_of(head))));
         subject.extend(plan.region.map(|region| format!("\n{region}")));
         let broker = self.broker.settings(plan.name.as_deref(), &subject)?;
@@ -130,7 +139,7 @@ impl Settings<'_> {
                 printer,
                 json: self.json,
                 segments: self.segments.then(Segments::default),
-                broker: broker.map(Broker::connect).transpose()?,
+                broker: broker.map(Broker::connect),
                 is_live: source.is_live(),
                 has_delivered: true,
             },
@@ -143,7 +152,9 @@ impl Settings<'_> {
             Some(HeadSource::File(path)) => (Some(path), None),
             Some(built_in) => (None, Some(built_in)),
             None => {
-                (Some(camera.unnamed_head(&self.runtime.home)), camera.collect.is_none().then_some(HeadSource::FAST))
+                let first = plan.first_head.as_deref().map(HeadSource::named).transpose()?;
+                let otherwise = first.or(camera.collect.is_none().then_some(HeadSource::FAST));
+                (Some(camera.unnamed_head(&self.runtime.home)), otherwise)
             }
         };
         // The file is stamped before it is read.

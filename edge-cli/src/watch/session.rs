@@ -34,6 +34,8 @@ impl Session<'_> {
     /// Until the feed ends or it `must_stop`.
     pub fn run(mut self, feed: Feed, must_stop: impl Fn() -> bool) -> Result<()> {
         let result = self.follow(feed, must_stop);
+        // All start to leave before any is waited for.
+        self.brokers().for_each(Broker::start_leaving);
         self.questions.clear();
         note(format_args!("{}In all: {}", self.prefix, self.statistics[2]));
         result
@@ -41,6 +43,7 @@ impl Session<'_> {
 
     fn follow(&mut self, mut feed: Feed, must_stop: impl Fn() -> bool) -> Result<()> {
         while !must_stop() {
+            self.brokers().try_for_each(Broker::check_welcome)?;
             for question in &mut self.questions {
                 if question.observer.take_up_new_head(self.taggers) {
                     question.restart();
@@ -51,7 +54,7 @@ impl Session<'_> {
                 News::Nothing => {}
                 News::Lost => {
                     self.questions.iter_mut().for_each(Question::restart);
-                    self.questions.iter().flat_map(|question| &question.outlet.broker).for_each(Broker::withdraw);
+                    self.brokers().for_each(Broker::withdraw);
                 }
                 News::End(seconds) => {
                     return self.questions.iter_mut().try_for_each(|question| question.finish(seconds));
@@ -60,6 +63,10 @@ impl Session<'_> {
             self.show_statistics();
         }
         Ok(())
+    }
+
+    fn brokers(&self) -> impl Iterator<Item = &Broker> {
+        self.questions.iter().flat_map(|question| &question.outlet.broker)
     }
 
     fn look_at(&mut self, frame: &Frame) -> Result<()> {

@@ -9,7 +9,7 @@ use sha2::{Digest, Sha256};
 use super::feed::Frame;
 use crate::io::files;
 use crate::io::output::{Output, jpeg};
-use crate::io::terminal::utc;
+use crate::io::terminal::{text_of, utc};
 
 const LONGEST_SIDE: u32 = 1280;
 
@@ -31,7 +31,10 @@ pub fn save(folder: &Path, frame: &Frame, picture: &Picture) -> Result<PathBuf> 
 
 /// Whether `save` wrote it, and it has not been changed or renamed since.
 pub fn is_ours(path: &Path) -> bool {
-    files::read(path).is_ok_and(|bytes| path.as_os_str().as_encoded_bytes().ends_with(ending(&bytes).as_bytes()))
+    let name = text_of(path.file_name().unwrap_or_default());
+    // Most other files show by their names that they need not be read.
+    let own_ending = name.rsplit('-').next().filter(|own| own.len() == ending(&[]).len());
+    own_ending.is_some_and(|own| files::read(path).is_ok_and(|bytes| own == ending(&bytes)))
 }
 
 /// With the hash, a name can only be taken by the same picture.

@@ -62,6 +62,9 @@ impl Source {
             }
             None => bail!("there is no file {}", secrets.hide(&text)),
         };
+        if let Kind::Pipeline(_) = kind {
+            gstreamer::check_installed()?;
+        }
         Ok(Self { kind, name, secrets })
     }
 
@@ -74,12 +77,16 @@ impl Source {
         self.recording().is_none()
     }
 
+    /// Whether it may answer with one picture, and have to be asked for each.
+    pub fn may_be_snapshots(&self) -> bool {
+        matches!(&self.kind, Kind::Stream(stream) if stream.is_http())
+    }
+
     /// Frames go to `frames`.
     pub fn command(&self, frames: Stdio, decoding: Decoding) -> io::Result<Command> {
-        let Decoding { most_fps, full_size, .. } = decoding;
         Ok(match &self.kind {
-            Kind::Pipeline(pipeline) => gstreamer::command(pipeline, frames),
-            Kind::File(path, recording, ffmpeg) => ffmpeg.file(path, recording.sampling(most_fps), frames, full_size),
+            Kind::Pipeline(pipeline) => gstreamer::command(pipeline, frames)?,
+            Kind::File(path, recording, ffmpeg) => ffmpeg.file(path, *recording, frames, decoding),
             Kind::Camera(path, ffmpeg) => {
                 ffmpeg.live(&["-f".as_ref(), "v4l2".as_ref(), "-i".as_ref(), path.as_ref()], frames, decoding)
             }

@@ -64,11 +64,15 @@ impl Stream {
         Ok((Self { ffmpeg, address, options }, name))
     }
 
+    pub fn is_http(&self) -> bool {
+        self.address.starts_with("http")
+    }
+
     /// Over UDP, a busy board loses packets and the picture smears. So it is for cameras that have nothing else.
     pub fn command(&self, frames: Stdio, decoding: Decoding) -> io::Result<Command> {
         let quoted = |text: &str| format!("'{}'", text.replace('\'', r"'\''"));
         // By its ending, ffmpeg would take `still.jpg` for a file, and fail if no length is sent. Old releases send a fragment on.
-        let hides_ending = self.address.starts_with("http") && self.ffmpeg.is_at_least(RELEASE_5_1);
+        let hides_ending = self.is_http() && self.ffmpeg.is_at_least(RELEASE_5_1);
         let address = self.address.clone() + if hides_ending { "#" } else { "" };
         let mut script = format!("ffconcat version 1.0\nfile {}\n", quoted(&address));
         if self.ffmpeg.is_at_least(RELEASE_5_1) {

@@ -1,15 +1,15 @@
-//! Keeping doubtful frames, in one folder for each guess, as `train` reads them.
+//! Keeping doubtful frames, with no label. A guess is no label, so none teaches until someone has filed it.
 
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use hdf_core::Picture;
-use walkdir::WalkDir;
 
 use super::feed::Frame;
 use super::snapshot;
 use super::stillness::Likeness;
-use crate::io::files::folder_name;
+use crate::io::output::Output;
+use crate::io::search::{UNLABELLED_MARK, has_picture_ending};
 use crate::io::terminal::{note, text_of};
 
 /// Frames closer together than this teach nothing more.
@@ -28,12 +28,12 @@ pub struct Unsure {
 
 impl Unsure {
     pub fn new(folder: &Path, limit: usize) -> Result<Self> {
-        snapshot::prepare(folder)?;
+        prepare(folder)?;
         Ok(Self { folder: folder.to_owned(), limit, due: 0.0, last_saved: None, is_failing: false })
     }
 
     /// A failure is noted, and the watch goes on.
-    pub fn offer(&mut self, frame: &Frame, picture: &Picture, guess: &str) {
+    pub fn offer(&mut self, frame: &Frame, picture: &Picture) {
         if frame.elapsed < self.due {
             return;
         }
@@ -41,7 +41,7 @@ impl Unsure {
         if self.last_saved.as_ref().is_some_and(|last| last.matches(&likeness)) {
             return;
         }
-        let saved = self.save(frame, picture, guess);
+        let saved = self.save(frame, picture);
         match &saved {
             Ok(()) => self.last_saved = Some(likeness),
             Err(cause) if !self.is_failing => note(format_args!("Doubtful frames are not being saved: {cause:#}")),
@@ -51,15 +51,23 @@ impl Unsure {
         self.due = frame.elapsed + if self.is_failing { RETRY_SECONDS } else { GAP_SECONDS };
     }
 
-    fn save(&self, frame: &Frame, picture: &Picture, guess: &str) -> Result<()> {
+    fn save(&self, frame: &Frame, picture: &Picture) -> Result<()> {
+        // It may have been removed meanwhile.
+        prepare(&self.folder)?;
         // Counted on disk, so that the limit survives a restart and sorting frames out makes room.
-        let held = WalkDir::new(&self.folder).into_iter().flatten().filter(|entry| entry.file_type().is_file());
+        let held = self.folder.read_dir()?.flatten().filter(|entry| has_picture_ending(&entry.path()));
         anyhow::ensure!(
             held.take(self.limit).count() < self.limit,
-            "{} has its {} files",
+            "{} has its {} frames with no label",
             text_of(&self.folder),
             self.limit
         );
-        snapshot::save(&self.folder.join(folder_name(guess)), frame, picture).map(drop)
+        snapshot::save(&self.folder, frame, picture).map(drop)
     }
+}
+
+fn prepare(folder: &Path) -> Result<()> {
+    snapshot::prepare(folder)?;
+    // The folder may lie among classes, where `train` would take its name for one.
+    Output::new(&folder.join(UNLABELLED_MARK))?.write(b"")
 }

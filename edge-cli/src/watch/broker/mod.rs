@@ -3,16 +3,15 @@
 //! Only the current state is kept. While the broker is away nothing queues up, and each new
 //! connection is told that state afresh.
 
+mod home_assistant;
 mod settings;
 mod tls;
 
-use std::sync::mpsc::{Receiver, Sender, channel};
 use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
 use rumqttc::{Client, ConnectReturnCode, ConnectionError, Event as Traffic, Incoming, LastWill, QoS, TlsError};
-use serde_json::json;
 
 pub use self::settings::{BrokerOptions, Settings, camera_name};
 use super::backoff::Backoff;
@@ -21,19 +20,13 @@ use crate::io::terminal::note;
 
 const QUEUE: usize = 256;
 const LARGEST_PACKET: usize = 1 << 20;
-const FIRST_ATTEMPT: Duration = Duration::from_secs(3);
 const FAREWELL: Duration = Duration::from_secs(2);
 const ACKNOWLEDGEMENT: Duration = Duration::from_secs(5);
 /// A connection that ends sooner earns no quick retry: another client may be taking its name in turn.
 const STEADY: Duration = Duration::from_secs(10);
 
-/// What no retry would mend, if anything.
-type Refusal = Option<String>;
-
 pub struct Broker {
     shared: Arc<Shared>,
-    /// The outcome of the first attempt. It closes when the thread ends.
-    from_thread: Receiver<Refusal>,
 }
 
 struct Shared {
@@ -52,20 +45,37 @@ struct State {
     event: Option<Event>,
     /// Whether the queue refused a message, which leaves the broker out of date.
     behind: bool,
-    leaving: bool,
+    /// Why the first attempt failed, if no retry would mend that.
+    refusal: Option<String>,
+    /// When to stop waiting for the farewell, once it has begun.
+    leaving: Option<Instant>,
 }
 
 impl Broker {
-    /// Fails only if the broker refuses the login or has a bad certificate, which no retry would mend.
-    pub fn connect(settings: Settings) -> Result<Self> {
-        let (shared, (sender, from_thread)) =
-            (Arc::new(Shared { settings, state: Mutex::default(), heard: Condvar::new() }), channel());
+    /// It waits for nothing, so a broker that is slow or silent does not hold up a camera.
+    pub fn connect(settings: Settings) -> Self {
+        let shared = Arc::new(Shared { settings, state: Mutex::default(), heard: Condvar::new() });
         let for_thread = Arc::clone(&shared);
-        std::thread::spawn(move || for_thread.stay_connected(&sender));
-        if let Ok(Some(cause)) = from_thread.recv_timeout(FIRST_ATTEMPT) {
-            bail!("cannot use the broker at {}: {cause}", shared.settings.address);
+        std::thread::spawn(move || for_thread.stay_connected());
+        Self { shared }
+    }
+
+    /// Fails once the first attempt has met a refused login or a bad certificate, which no retry would mend.
+    pub fn check_welcome(&self) -> Result<()> {
+        match &self.shared.lock().refusal {
+            Some(cause) => bail!("cannot use the broker at {}: {cause}", self.shared.settings.address),
+            None => Ok(()),
         }
-        Ok(Self { shared, from_thread })
+    }
+
+    /// Says `offline` and asks to disconnect. Dropping it waits for that, for a short while from now.
+    pub fn start_leaving(&self) {
+        self.withdraw();
+        let mut state = self.shared.lock();
+        if state.leaving.is_none() {
+            let is_closing = state.client.as_ref().is_some_and(|client| client.try_disconnect().is_ok());
+            state.leaving = Some(Instant::now() + if is_closing { FAREWELL } else { Duration::ZERO });
+        }
     }
 
     pub fn has_state(&self) -> bool {
@@ -75,8 +85,9 @@ impl Broker {
     /// Waits a few seconds for the broker to acknowledge all that has been published.
     pub fn has_received_all(&self) -> bool {
         let is_owed = |state: &mut State| state.client.is_none() || state.in_flight > 0 || state.behind;
-        let waited = self.shared.heard.wait_timeout_while(self.shared.lock(), ACKNOWLEDGEMENT, is_owed);
-        waited.is_ok_and(|(_, wait)| !wait.timed_out())
+        let may_yet_come = |state: &mut State| is_owed(state) && state.refusal.is_none();
+        let waited = self.shared.heard.wait_timeout_while(self.shared.lock(), ACKNOWLEDGEMENT, may_yet_come);
+        waited.is_ok_and(|(mut state, _)| !is_owed(&mut state))
     }
 
     pub fn publish(&self, event: &Event) {
@@ -99,11 +110,11 @@ impl Broker {
 
 impl Drop for Broker {
     fn drop(&mut self) {
-        self.withdraw();
-        self.shared.lock().leaving = true;
-        let is_closing = self.shared.lock().client.as_ref().is_some_and(|client| client.try_disconnect().is_ok());
+        self.start_leaving();
+        let state = self.shared.lock();
+        let left = state.leaving.map_or(Duration::ZERO, |deadline| deadline.saturating_duration_since(Instant::now()));
         // If this times out, the will says the same.
-        while is_closing && self.from_thread.recv_timeout(FAREWELL).is_ok() {}
+        drop(self.shared.heard.wait_timeout_while(state, left, |state| state.client.is_some()));
     }
 }
 
@@ -116,27 +127,29 @@ impl Shared {
         format!("{}/{leaf}", self.settings.base)
     }
 
-    fn stay_connected(&self, first_attempt: &Sender<Refusal>) {
-        let (mut backoff, mut first_attempt, mut trouble) = (Backoff::default(), Some(first_attempt), None);
-        let mut tell = |refusal| first_attempt.take().map(|waiter| waiter.send(refusal));
+    fn stay_connected(&self) {
+        let mut backoff = Backoff::default();
+        let mut trouble = None;
         let Settings { address, base, .. } = &self.settings;
-        loop {
+        for attempt in 0u64.. {
             let mut connected_at = None;
             let error = self.converse(|| {
                 note(format_args!("Publishing to {base}/state at {address}"));
                 (connected_at, trouble) = (Some(Instant::now()), None);
-                tell(None);
             });
-            self.lock().client = None;
             let refusal = refusal(&error);
             let cause = refusal.clone().unwrap_or_else(|| error.to_string());
-            if self.lock().leaving {
+            let mut state = self.lock();
+            state.client = None;
+            state.refusal = refusal.filter(|_| attempt == 0 && connected_at.is_none());
+            self.heard.notify_all();
+            if state.leaving.is_some() || state.refusal.is_some() {
                 return;
             }
+            drop(state);
             if trouble.as_ref() != Some(&cause) {
                 note(format_args!("No connection to the broker at {address}: {cause}"));
             }
-            tell(refusal);
             trouble = Some(cause);
             let lasted = connected_at.map(|since| since.elapsed()).filter(|&lasted| lasted > STEADY);
             std::thread::sleep(backoff.after(lasted.unwrap_or_default()));
@@ -172,27 +185,17 @@ impl Shared {
     }
 
     fn send_everything(&self, state: &mut State) {
-        let (name, topic) = (&self.settings.name, self.topic("state"));
-        let id = format!("edge-cli_{name}");
-        let discovery = json!({
-            "name": "Scene",
-            "unique_id": format!("{id}_scene"),
-            "icon": "mdi:image-search",
-            "state_topic": topic,
-            "value_template": "{{ value_json.label }}",
-            "json_attributes_topic": topic,
-            "availability_topic": self.topic("availability"),
-            "device": { "identifiers": [id], "name": name, "model": "edge-cli", "sw_version": env!("CARGO_PKG_VERSION") },
-        });
+        let (topic, discovery) =
+            home_assistant::discovery(&self.settings.name, &self.topic("state"), &self.topic("availability"));
         state.behind = false;
-        state.send(format!("homeassistant/sensor/{id}/scene/config"), discovery.to_string());
+        state.send(topic, discovery);
         self.send_event(state);
         self.send_availability(state);
     }
 
     fn send_event(&self, state: &mut State) {
         if let Some(event) = &state.event {
-            state.send(self.topic("state"), serde_json::to_string(event).expect("an event is plain data"));
+            state.send(self.topic("state"), home_assistant::payload(event));
         }
     }
 
@@ -213,7 +216,8 @@ impl State {
     }
 }
 
-fn refusal(error: &ConnectionError) -> Refusal {
+/// What no retry would mend, if anything.
+fn refusal(error: &ConnectionError) -> Option<String> {
     match error {
         ConnectionError::ConnectionRefused(
             ConnectReturnCode::BadUserNamePassword | ConnectReturnCode::NotAuthorized,
