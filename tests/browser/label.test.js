@@ -1,7 +1,7 @@
 import assert from "node:assert/strict";
 import { execFile, execFileSync } from "node:child_process";
 import { once } from "node:events";
-import { readdirSync, writeFileSync } from "node:fs";
+import { cpSync, readdirSync, writeFileSync } from "node:fs";
 import { test } from "node:test";
 import { promisify } from "node:util";
 import { cli, host, inBackground, listen, sample, says, scratch, visit } from "./support.js";
@@ -27,7 +27,7 @@ async function startBroker(t) {
 test("an unlabelled clip becomes a sensor's state in at most 15 clicks", async (t) => {
   const [frames, port] = [scratch("frames"), await startBroker(t)];
   cli("watch", writeClip("clip.mp4", "pagoda.jpg", "stream.jpg"), "--collect", frames);
-  const collected = readdirSync(frames).length;
+  const collected = readdirSync(frames).filter((name) => name.endsWith(".jpg")).length;
   assert.ok(collected >= 10);
   // A snapshot that is named .jpg and sent in chunks.
   const camera = `${(await host(t, { "/": sample("") })).url}/stream.jpg`;
@@ -83,4 +83,52 @@ test("an unlabelled clip becomes a sensor's state in at most 15 clicks", async (
 
   await page.setViewportSize({ width: 390, height: 720 });
   assert.ok(await page.evaluate(() => document.documentElement.scrollWidth <= 390));
+});
+
+test("only the labels that were meant are changed", async (t) => {
+  const folder = scratch("sorted");
+  const photos = {
+    "zoo/a.jpg": "pagoda",
+    "zoo/b.jpg": "pagoda",
+    "zoo/c.jpg": "pagoda",
+    "x.jpg": "stream",
+    "y.jpg": "mountains",
+  };
+  for (const [path, photo] of Object.entries(photos)) cpSync(sample(`${photo}.jpg`), `${folder}/${path}`);
+  const files = () =>
+    readdirSync(folder, { recursive: true })
+      .filter((name) => name.endsWith(".jpg"))
+      .sort();
+  const page = await visit(t, (await listen(t, "label", folder)).url);
+  const idle = () => page.locator('body[aria-busy="false"]').waitFor();
+  const frame = (name) => page.locator(`[data-name="${name}"]`);
+  const sectionOf = (name) => page.locator("section", { has: frame(name) });
+  await says(page, "#status", "2 to go");
+
+  await sectionOf("x.jpg").locator("input").fill("brook");
+  await sectionOf("x.jpg").getByRole("button", { name: "Name" }).dblclick({ delay: 100 });
+  await says(page, "#status", "1 to go");
+  await frame("zoo/a.jpg").dblclick();
+  await sectionOf("zoo/a.jpg").getByRole("button", { name: "2\u2002brook" }).dblclick({ delay: 100 });
+  await frame("brook/a.jpg").waitFor();
+  await idle();
+  assert.deepEqual(files(), ["brook/a.jpg", "brook/x.jpg", "y.jpg", "zoo/b.jpg", "zoo/c.jpg"]);
+
+  // In the order of the alphabet, the keys would swap.
+  await page.reload();
+  await frame("y.jpg").click();
+  await page.evaluate(() => {
+    const press = (key) => dispatchEvent(new KeyboardEvent("keydown", { key }));
+    press("1");
+    press("2");
+    document.querySelector('[data-name="brook/x.jpg"]').click();
+  });
+  await idle();
+  assert.deepEqual(files(), ["brook/a.jpg", "brook/b.jpg", "brook/x.jpg", "zoo/c.jpg", "zoo/y.jpg"]);
+
+  await page.keyboard.press("Escape");
+  await sectionOf("zoo/c.jpg").locator("input").fill("Zoo");
+  await page.keyboard.press("Enter");
+  await frame("Zoo/c.jpg").waitFor();
+  await sectionOf("brook/a.jpg").getByRole("button", { name: "1\u2002Zoo" }).waitFor();
 });

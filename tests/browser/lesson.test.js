@@ -8,11 +8,14 @@ import {
   chosenHead,
   cli,
   counts,
+  fakeCamera,
   fixture,
   gapToCli,
   idle,
   LESSON,
+  onlyChromium,
   publish,
+  ready,
   sample,
   save,
   says,
@@ -76,19 +79,13 @@ test("its zip trains the command line, and opens elsewhere as the same lesson", 
   await teach(page, { outside, "café/bar": [...LESSON["café/bar"], fixture("photos/turned/6.avif")] });
   const [zip, answer] = [await save(page, "#save-lesson"), await tag(page, fixture("photos/small.png"))];
 
-  assert.throws(() => cli("train", zip, "-o", scratch("zip.head")), /unzip it/);
-  execFileSync("unzip", ["-q", zip, "-d", scratch("unzipped")]);
-  const [{ training }] = cli(
-    "train",
-    scratch("unzipped/my-scenes"),
-    "-o",
-    scratch("zip.head"),
-    "--preset",
-    "fast",
-    "--side",
-    "128",
-  );
+  const [{ training }] = cli("train", zip, "-o", scratch("zip.head"), "--preset", "fast", "--side", "128");
   assert.deepEqual([training.images, training.skipped], [7, 0]);
+  assert.ok(
+    cli("tag", fixture("golden/coffee.png"), "--head", scratch("zip.head"))[0].tags.some(
+      ({ label }) => label === "café/bar",
+    ),
+  );
 
   const other = await visit(t, url);
   writeFileSync(scratch("cut.zip"), readFileSync(zip).subarray(0, 9999));
@@ -185,4 +182,76 @@ test("a result at chance is not called learning", async (t) => {
   await teach(page, { a, b });
   const said = await page.textContent("#teach-status");
   assert.ok(/^Could not tell apart.*guessing/.test(said) && !said.includes("Try it"), said);
+});
+
+test("two tabs see each other's work, and neither undoes it", async (t) => {
+  const { url } = await publish(t);
+  const first = await visit(t, url);
+  await scene(first, 0, ".name").fill("outside");
+  await scene(first, 0, ".files").setInputFiles(sample("mountains.jpg"));
+  await counts(first, 0, "1 picture");
+  const second = await first.context().newPage();
+  await second.goto(url);
+  await counts(second, 0, "1 picture");
+
+  await scene(second, 0, ".name").fill("wilderness");
+  await first.bringToFront();
+  await scene(first, 0, ".files").setInputFiles(sample("stream.jpg"));
+  await counts(first, 0, "2 pictures");
+  await counts(second, 0, "2 pictures");
+  assert.equal((await names(first))[0], "wilderness");
+  await first.reload();
+  await counts(first, 0, "2 pictures");
+  assert.equal((await names(first))[0], "wilderness");
+});
+
+test("recorded frames outlast a failed download and the tab", onlyChromium("camera that shows photos"), async (t) => {
+  const { url, hinder, fileOf } = await publish(t);
+  const release = hinder(fileOf("places100-fast"), 503);
+  const page = await visit(t, url, fakeCamera(sample("pagoda.jpg"), sample("stream.jpg")));
+  await ready(page);
+  await scene(page, 0, ".record").click();
+  await says(page, ".scene-message", "frames are kept");
+  await counts(page, 0, "0 pictures, adding 10…");
+  await idle(page);
+  const later = await page.context().newPage();
+  await page.close();
+  release();
+  await later.goto(url);
+  // A slow machine may be shown the same frame twice, and keeps it once.
+  await scene(later, 0, ".count")
+    .getByText(/^([2-9]|10) pictures$/)
+    .waitFor();
+});
+
+test("a double click removes one picture, and a removed scene can come back", async (t) => {
+  const page = await visit(t, (await publish(t)).url);
+  await scene(page, 0, ".name").fill("outside");
+  await scene(page, 0, ".files").setInputFiles([...LESSON.outside, sample("pagoda.jpg")]);
+  await counts(page, 0, "3 pictures");
+  // The first removal brings the Undo button in, which moves the pictures.
+  await page.getByRole("button", { name: "Remove pagoda.jpg" }).click();
+  await page.getByRole("button", { name: "Remove mountains.jpg" }).dblclick();
+  await counts(page, 0, "1 picture");
+
+  page.on("dialog", (dialog) => dialog.accept());
+  await scene(page, 0, ".remove").click();
+  assert.deepEqual(await names(page), [""]);
+  await page.click("#undo-scene");
+  await counts(page, 1, "1 picture");
+  await page.waitForFunction(() => dispatchEvent(new Event("beforeunload", { cancelable: true })));
+  await page.reload();
+  await counts(page, 0, "1 picture");
+  assert.equal((await names(page))[0], "outside");
+});
+
+test("folders inside a zip's scenes stay in those scenes", async (t) => {
+  const files = { "hills/2026/a.jpg": "mountains", "hills/b.jpg": "stream", "town/2026/a.jpg": "pagoda" };
+  for (const [path, photo] of Object.entries(files)) cpSync(sample(`${photo}.jpg`), scratch(`nested/${path}`));
+  execFileSync("python3", ["-m", "zipfile", "-c", scratch("nested.zip"), scratch("nested")]);
+  const page = await visit(t, (await publish(t)).url);
+  await page.setInputFiles("#lesson-file", scratch("nested.zip"));
+  await counts(page, 0, "2 pictures");
+  await counts(page, 1, "1 picture");
+  assert.deepEqual(await names(page), ["hills", "town"]);
 });

@@ -182,4 +182,23 @@ test("a head with a scene backbone of its own takes that from the visitor or fro
     await page.click("text=Slices");
     assert.equal(await page.locator("#slices canvas").count(), 21);
   }
+
+  const damaged = readFileSync(scratch("scene.backbone"));
+  damaged[damaged.length >> 1] ^= 1;
+  writeFileSync(scratch("damaged.backbone"), damaged);
+  const second = trainHead("second.head", 33, "--streams", "both", "--preset", "fast", "--note", "the second");
+  await without.setInputFiles("#head-files", [scratch("damaged.backbone"), second]);
+  await says(without, "#head-message", "damaged");
+  await without.setInputFiles("#head-files", second);
+  await says(without, "#head-note", "the second");
+
+  // The backbone came with the first head, and the second still has it when that one is gone.
+  without.on("dialog", (dialog) => dialog.accept());
+  await without.selectOption("#heads", { label: "both.head" });
+  await without.click("#remove-head");
+  await says(without, "#head-note", "100 scenes");
+  await without.reload();
+  await ready(without);
+  await without.selectOption("#heads", { label: "second.head" });
+  await says(without, "#head-note", "the second");
 });

@@ -62,6 +62,15 @@ export function onFiles(button, input, receive) {
 }
 
 /**
+ * By the second click of a double one, something else has moved under the pointer, and must not be removed too.
+ * @param {HTMLElement} button
+ * @param {() => void} listener
+ */
+export function onFirstClick(button, listener) {
+  button.addEventListener("click", (event) => event.detail < 2 && listener());
+}
+
+/**
  * @param {unknown} error
  * @param {string} [subject] Such as a file's name.
  */

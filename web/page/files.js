@@ -22,6 +22,14 @@ export function checkSize(file) {
  */
 export const photoOf = (file) => ({ name: file.name, read: async () => checkSize(file) });
 
+/** @param {ImageBitmap} frame It is closed. */
+export function jpegOf(frame) {
+  const canvas = new OffscreenCanvas(frame.width, frame.height);
+  canvas.getContext("2d")?.drawImage(frame, 0, 0);
+  frame.close();
+  return canvas.convertToBlob({ type: "image/jpeg", quality: 0.92 });
+}
+
 /** @param {File} file */
 export async function kindOf(file) {
   const magic = await file

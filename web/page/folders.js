@@ -6,6 +6,8 @@ import { nameOf } from "./lesson.js";
 
 export const LESSON_NAME = "my-scenes";
 const PICTURE_ENDING = /\.(jpe?g|jpe|jfif|png|webp|tiff?|bmp|gif|hei[cf]|hif|avif|jxl)$/i;
+const RAW_ENDING = /\.(arw|cr[23w]|dng|nef|nrw|orf|pef|raf|rw2|srw)$/i;
+const SPLIT = /(^|\P{L})(train|training|val|valid|validation|dev|test|testing)($|\P{L})/iu;
 /** What some file system forbids, or would hide a file for. */
 const SPECIAL = /^\.|\.$|[\p{Cc}/\\:*?"<>|]|%(?=[0-9A-F]{2})/gu;
 
@@ -45,17 +47,37 @@ export function toFolders(scenes) {
 }
 
 /**
- * Each picture's scene is the folder that it is in.
+ * As for `edge-cli train`, the scenes are the first folders that differ, and all that lies within one is its pictures.
  * @param {string[]} paths
  */
 export function fromFolders(paths) {
-  return paths.flatMap((path, index) => {
+  const pictures = paths.flatMap((path, index) => {
     const parts = path.normalize("NFC").split(/[/\\]/);
-    const [name = "", scene] = parts.map(unescaped).reverse();
     const isHidden = parts.some((part) => /^\.[^.]/.test(part) || part === "__MACOSX");
-    return scene?.trim() && !isHidden && isPictureName(name) ? [{ index, scene: scene.trim(), name }] : [];
+    const folders = parts.slice(0, -1).filter((part) => part !== "" && part !== ".");
+    const name = unescaped(parts.at(-1) ?? "");
+    return !isHidden && isPictureName(name) ? [{ index, folders, name }] : [];
+  });
+  const depth = depthOfScenes(pictures.map(({ folders }) => folders));
+  return pictures.flatMap(({ index, folders, name }) => {
+    const scene = unescaped(folders[depth] ?? "").trim();
+    return scene ? [{ index, scene, name }] : [];
   });
 }
 
+/**
+ * How many folders lie above the scenes: any that wrap them all, and one for splits such as `train` and `test`.
+ * @param {string[][]} paths The folders of each picture.
+ */
+function depthOfScenes(paths) {
+  for (let depth = 0; ; depth += 1) {
+    const names = [...new Set(paths.flatMap((folders) => folders[depth] ?? []))];
+    const holdsFolders = (/** @type {string} */ name) =>
+      paths.some((folders) => folders[depth] === name && folders.length > depth + 1);
+    const isWrapping = names.length === 1 || (names.length > 1 && names.every((name) => SPLIT.test(name)));
+    if (!isWrapping || !names.every(holdsFolders)) return depth;
+  }
+}
+
 /** @param {string} name */
-export const isPictureName = (name) => PICTURE_ENDING.test(name) && !name.startsWith("._");
+export const isPictureName = (name) => (PICTURE_ENDING.test(name) || RAW_ENDING.test(name)) && !name.startsWith("._");

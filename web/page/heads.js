@@ -37,6 +37,12 @@ export class Heads extends EventTarget {
       for (const head of kept) this.#own.set(head.id, head);
       this.#changed();
     });
+    store.onChangeElsewhere("heads", (id, head) => {
+      if (head) this.#own.set(id, head);
+      else this.#own.delete(id);
+      this.#loading.delete(id);
+      this.#changed();
+    });
     choices.addEventListener("change", () => this.#show());
     this.#select.addEventListener("change", () => {
       complain("#head-message");
@@ -45,7 +51,8 @@ export class Heads extends EventTarget {
     onFiles(find("#open-head", HTMLButtonElement), find("#head-files", HTMLInputElement), (files) => this.open(files));
     find("#remove-head", HTMLElement).addEventListener("click", () => {
       const head = this.#own.get(this.#chosen);
-      if (head && confirm(`Remove ${head.name} from this device?`)) this.forget([head.id]);
+      if (head && confirm(`Remove ${head.name} from this device?`))
+        this.#remove(head).catch((error) => complain("#head-message", error));
     });
   }
 
@@ -94,18 +101,41 @@ export class Heads extends EventTarget {
       const given = await Promise.all(files.filter((_, at) => kinds[at] === "backbone").map(copy));
       const [bytes, backbones] = [await copy(file), given.map((bytes) => new Blob([bytes]))];
       await this.#restored;
-      await this.#client.call("checkHead", { bytes, backbones: [...backbones, ...this.#backbones] });
+      for (const backbone of backbones) await this.#client.call("checkBackbone", backbone);
+      const needed = await this.#neededBy(bytes, [...backbones, ...this.#backbones]);
+      await this.#client.call("checkHead", { bytes, backbones: needed });
 
       const own = [...this.#own.values()];
       const same = own.find((head) => head.id !== TAUGHT && indexedDB.cmp(head.bytes, bytes) === 0);
       const isTaken = (/** @type {string} */ name) => [...own, ...this.#offered].some((head) => head.name === name);
       const name = same?.name ?? firstFree(file.name, (number) => `${file.name} (${number})`, isTaken);
-      const kept = backbones.length > 0 ? backbones : (same?.backbones ?? []);
-      choose(this.#keep({ id: same?.id ?? `/${newId()}`, name, bytes, backbones: kept }));
+      choose(this.#keep({ id: same?.id ?? `/${newId()}`, name, bytes, backbones: needed }));
     } catch (error) {
       complain("#head-message", describe(error, file?.name));
     }
     say("#open-head", "Open a .head");
+  }
+
+  /**
+   * @param {HeadFiles["bytes"]} bytes Of a head.
+   * @param {Blob[]} backbones
+   */
+  async #neededBy(bytes, backbones) {
+    const places = await this.#client.call("placesOfNeeded", { bytes, backbones });
+    return backbones.filter((_, place) => places.includes(place));
+  }
+
+  /**
+   * Another head may depend on a backbone that is kept only with this one, and then takes that over.
+   * @param {OwnHead} removed
+   */
+  async #remove(removed) {
+    const others = removed.backbones.length > 0 ? [...this.#own.values()].filter((head) => head !== removed) : [];
+    for (const head of others) {
+      const backbones = await this.#neededBy(head.bytes, [...head.backbones, ...removed.backbones]);
+      if (backbones.some((backbone) => !head.backbones.includes(backbone))) this.#keep({ ...head, backbones });
+    }
+    this.forget([removed.id]);
   }
 
   /** By default, all of the visitor's own. */
@@ -128,7 +158,7 @@ export class Heads extends EventTarget {
   /** @param {string} id */
   async #load(id) {
     const [own, file] = [this.#own.get(id), this.#offered.find(({ name }) => name === id)?.file];
-    if (own) return { bytes: own.bytes, backbones: this.#backbones };
+    if (own) return { bytes: own.bytes, backbones: [...new Set([...own.backbones, ...this.#backbones])] };
     if (!file) throw new Error("this site has no heads");
     const onProgress = (/** @type {number} */ received) => showDownload(id, { what: id, received, total: file.bytes });
     return { bytes: await load(file, onProgress).finally(() => showDownload(id)), backbones: [] };

@@ -1,17 +1,17 @@
 // One scene's part of the page: its name, its examples, and what went wrong with them.
 
-import { complain, describe, draw, find, newRow, onFiles, pictures, say } from "./dom.js";
+import { complain, describe, draw, find, newRow, onFiles, onFirstClick, pictures, say } from "./dom.js";
 import { dropped, photoOf, photosIn } from "./files.js";
 
 /**
  * @import { Photo } from "./choices.js"
  * @import { Example, Lesson, Scene } from "./lesson.js"
- * @typedef {{ add: (row: SceneRow, photos: Photo[]) => void, record: (row: SceneRow) => void }} Actions
+ * @typedef {{ add: (row: SceneRow, photos: Photo[]) => void, record: (row: SceneRow) => void, remove: (row: SceneRow) => void }} Actions
  */
 
 export class SceneRow {
   element = newRow("#class-row");
-  /** Pictures that are on their way to becoming examples. */
+  /** Files that are on their way to becoming examples. */
   waiting = 0;
   /** @type {Map<Example, HTMLElement>} */ #shown = new Map();
   /** @type {Example[]} */ #removed = [];
@@ -48,11 +48,10 @@ export class SceneRow {
       this.update();
       this.button(".add").focus();
     });
-    this.button(".remove").addEventListener("click", () => {
-      const count = scene.examples.length + this.waiting;
+    onFirstClick(this.button(".remove"), () => {
+      const count = scene.examples.length + scene.frames.length + this.waiting;
       if (count > 0 && !confirm(`Remove this scene and its ${pictures(count)}?`)) return;
-      lesson.removeScene(scene);
-      find("#add-class", HTMLElement).focus();
+      actions.remove(this);
     });
   }
 
@@ -67,11 +66,10 @@ export class SceneRow {
   }
 
   /**
-   * @param {string} name Of a picture that is no longer waiting.
+   * @param {string} name Of a picture that has been studied, or could not be.
    * @param {unknown} [error]
    */
   settle(name, error) {
-    this.waiting -= 1;
     if (error) this.#leftOut.set(name, describe(error, name));
     else this.#leftOut.delete(name);
     this.update();
@@ -80,7 +78,8 @@ export class SceneRow {
   update() {
     const [{ examples, name }, field] = [this.scene, find(".name", HTMLInputElement, this.element)];
     if (field.value !== name) field.value = name;
-    say(".count", pictures(examples.length) + (this.waiting > 0 ? `, adding ${this.waiting}…` : ""), this.element);
+    const coming = this.waiting + this.scene.frames.length;
+    say(".count", pictures(examples.length) + (coming > 0 ? `, adding ${coming}…` : ""), this.element);
     this.button(".undo").hidden = this.#removed.length === 0;
     find(".left-out", HTMLElement, this.element).hidden = this.#leftOut.size === 0;
     say(".causes", [...this.#leftOut.values()].join("\n"), this.element);
@@ -99,7 +98,7 @@ export class SceneRow {
     draw(example.thumbnail, find("canvas", HTMLCanvasElement, item));
     const button = find("button", HTMLButtonElement, item);
     button.ariaLabel = button.title = `Remove ${example.name}`;
-    button.addEventListener("click", () => {
+    onFirstClick(button, () => {
       this.#removed.push(example);
       this.#lesson.remove(this.scene, example);
       this.button(".undo").focus();

@@ -1,16 +1,19 @@
-// What outlives the tab, in IndexedDB. Each record is written alone, so that two tabs do not undo each other's work.
+// What outlives the tab, in IndexedDB. Each record is written alone and the other tabs are told, so that none undoes
+// another's work.
 
 /**
  * @import { OwnHead } from "./heads.js"
- * @import { Example } from "./lesson.js"
+ * @import { Example, Frame } from "./lesson.js"
  * @typedef {object} Tables
  * @property {{ id: string, value?: string }} choices
  * @property {{ id: string, name: string }} scenes
- * @property {Example} examples
+ * @property {Example | Frame} examples
  * @property {OwnHead} heads
  */
 
 const TABLES = /** @type {const} */ (["choices", "scenes", "examples", "heads"]);
+/** One for each site on a host. */
+const NAME = `hdf ${new URL("./", import.meta.url).pathname}`;
 
 let made = 0;
 /** In order of making, which is then the order of a table. */
@@ -22,8 +25,7 @@ export function newId() {
 /** @returns {Promise<IDBDatabase>} */
 function open() {
   return new Promise((resolve, reject) => {
-    // One for each site on a host.
-    const request = indexedDB.open(`hdf ${new URL("./", import.meta.url).pathname}`, 1);
+    const request = indexedDB.open(NAME, 1);
     request.onupgradeneeded = () => TABLES.map((table) => request.result.createObjectStore(table, { keyPath: "id" }));
     request.onsuccess = () => resolve(request.result);
     request.onerror = () => reject(request.error);
@@ -35,6 +37,7 @@ class Store extends EventTarget {
   /** @type {Promise<IDBDatabase> | undefined} */ #database;
   #writing = 0;
   #hasFailed = false;
+  #otherTabs = new BroadcastChannel(NAME);
 
   /** Whether all that it was given is on the disk. */
   get isSafe() {
@@ -65,16 +68,29 @@ class Store extends EventTarget {
    * @param {Table} table
    * @param {Tables[Table]} record
    */
-  put(table, record) {
-    return this.#transact(table, "readwrite", (records) => records.put(record));
+  async put(table, record) {
+    const written = await this.#transact(table, "readwrite", (records) => records.put(record));
+    if (written !== undefined) this.#otherTabs.postMessage({ table, id: record.id });
   }
 
   /**
    * @param {keyof Tables} table
    * @param {string} id
    */
-  remove(table, id) {
-    return this.#transact(table, "readwrite", (records) => records.delete(id));
+  async remove(table, id) {
+    await this.#transact(table, "readwrite", (records) => records.delete(id));
+    this.#otherTabs.postMessage({ table, id });
+  }
+
+  /**
+   * @template {keyof Tables} Table
+   * @param {Table} table
+   * @param {(id: string, record?: Tables[Table]) => void} listener Gets no record if another tab has removed it.
+   */
+  onChangeElsewhere(table, listener) {
+    this.#otherTabs.addEventListener("message", async ({ data }) => {
+      if (data.table === table) listener(data.id, await this.get(table, data.id));
+    });
   }
 
   clear() {

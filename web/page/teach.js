@@ -1,7 +1,7 @@
 // The teaching card: from pictures and frames to examples, and from those to a head or a zip.
 
 import { complain, describe, find, onFiles, percent, pictures, say } from "./dom.js";
-import { checkSize, download } from "./files.js";
+import { checkSize, download, jpegOf } from "./files.js";
 import { fromFolders, LESSON_NAME, toFolders } from "./folders.js";
 import { Lesson, nameOf } from "./lesson.js";
 import { SceneRow } from "./scene-row.js";
@@ -12,8 +12,7 @@ import { newId, store } from "./store.js";
  * @import { Choices } from "./choices.js"
  * @import { Client } from "./client.js"
  * @import { Heads } from "./heads.js"
- * @import { Scene } from "./lesson.js"
- * @import { Source } from "./worker.js"
+ * @import { Frame, Scene } from "./lesson.js"
  */
 
 const SMALLEST_SCENE = 2;
@@ -32,6 +31,7 @@ export class Teacher {
   /** The button whose work is going on. The others wait for it. @type {HTMLElement | undefined} */ #busy;
   /** The lesson's signature when it was last saved as a zip. */
   #saved = "[]";
+  /** Scenes that can be brought back, the latest last. @type {Scene[]} */ #removed = [];
   #client;
   #camera;
   #heads;
@@ -51,6 +51,14 @@ export class Teacher {
     button("#add-class").addEventListener("click", () => {
       find(".name", HTMLElement, this.#rowOf(this.#lesson.addScene()).element).focus();
     });
+    button("#undo-scene").addEventListener("click", () => {
+      const scene = this.#removed.pop();
+      if (scene) this.#lesson.bringBack(scene);
+      this.#studyFrames();
+    });
+    // Frames may be left from an earlier visit, or from a download that failed.
+    this.#studyFrames();
+    addEventListener("online", () => this.#studyFrames());
     button("#train").addEventListener("click", () => this.#act("#train", "Training…", () => this.#train()));
     button("#save").addEventListener(
       "click",
@@ -100,6 +108,11 @@ export class Teacher {
         for (const { name, read } of photos) this.#add(row, name, read);
       },
       record: (row) => this.#occupy(row.button(".record"), "Recording…", () => this.#record(row), row),
+      remove: (row) => {
+        if (this.#lesson.used.includes(row.scene)) this.#removed.push(row.scene);
+        this.#lesson.removeScene(row.scene);
+        button("#add-class").focus();
+      },
     });
     this.#rows.set(scene, row);
     find("#classes", HTMLElement).append(row.element);
@@ -112,6 +125,7 @@ export class Teacher {
     for (const [scene, row] of this.#rows)
       if (!scenes.includes(scene) && this.#rows.delete(scene)) row.element.remove();
     for (const one of document.querySelectorAll("#teach .exclusive")) one.ariaDisabled = String(Boolean(this.#busy));
+    button("#undo-scene").hidden = this.#removed.length === 0;
     const { taught } = this.#heads;
     button("#save").hidden = taught?.signature !== signature;
     const stale = taught && scenes.length > 0 ? "Train again to take in your changes." : "";
@@ -147,7 +161,7 @@ export class Teacher {
   /**
    * @param {SceneRow} row
    * @param {string} name
-   * @param {() => Promise<Source>} read
+   * @param {() => Promise<Blob>} read
    */
   #add(row, name, read) {
     const study = async () => {
@@ -157,10 +171,45 @@ export class Teacher {
     };
     row.waiting += 1;
     row.update();
-    this.#work = this.#work.then(study).then(
-      () => row.settle(name),
-      (error) => row.settle(name, error),
-    );
+    const settle = (/** @type {unknown} */ error) => {
+      row.waiting -= 1;
+      row.settle(name, error);
+    };
+    this.#work = this.#work.then(study).then(() => settle(undefined), settle);
+  }
+
+  /** Makes examples of the recorded frames. At a failure it stops, and they wait for the next try. */
+  #studyFrames() {
+    /** @type {(scene: Scene, frame: Frame) => Promise<void>} */
+    const study = async (scene, frame) => {
+      const studied = await this.#client.call("study", frame.file);
+      try {
+        this.#lesson.add(scene, { ...frame, ...studied });
+      } catch (error) {
+        this.#rows.get(scene)?.settle(frame.name, error);
+      }
+    };
+    const next = () => this.#lesson.scenes.find(({ frames }) => frames.length > 0);
+    this.#work = this.#work.then(async () => {
+      for (let scene = next(); scene?.frames[0]; scene = next()) {
+        try {
+          await study(scene, scene.frames[0]);
+          this.#rows.get(scene)?.complain();
+        } catch (error) {
+          return this.#rows
+            .get(scene)
+            ?.complain(`${describe(error)}. The recorded frames are kept, and Train tries them again`);
+        }
+      }
+    });
+  }
+
+  /** Waits until every picture has become an example. */
+  async #finishStudying() {
+    this.#studyFrames();
+    await this.#work;
+    if (this.#lesson.scenes.some(({ frames }) => frames.length > 0))
+      throw new Error("some recorded frames are still waiting for the engine");
   }
 
   /**
@@ -172,7 +221,9 @@ export class Teacher {
     for (let taken = 1; taken <= FRAMES && this.#rows.has(row.scene); taken += 1) {
       const frame = await nextFrame();
       if (!frame) return;
-      this.#add(row, `frame-${new Date().toISOString().replace(/\D/g, "")}.jpg`, async () => frame);
+      const name = `frame-${new Date().toISOString().replace(/\D/g, "")}.jpg`;
+      this.#lesson.keepFrame(row.scene, { id: newId(), scene: row.scene.id, name, file: await jpegOf(frame) });
+      this.#studyFrames();
       row.button(".record").textContent = `Recording ${taken} of ${FRAMES}`;
       await new Promise((resolve) => setTimeout(resolve, FRAME_GAP_MS));
     }
@@ -180,7 +231,7 @@ export class Teacher {
 
   async #train() {
     const choose = this.#choices.claim("head");
-    await this.#work;
+    await this.#finishStudying();
     if (this.#lesson.used.length < 2) throw new Error("it needs two or more scenes to tell apart");
     const [scenes, { signature }] = [this.#lesson.named(), this.#lesson];
     const small = scenes.find(({ examples }) => examples.length < SMALLEST_SCENE);
@@ -202,7 +253,7 @@ export class Teacher {
   }
 
   async #save() {
-    await this.#work;
+    await this.#finishStudying();
     const [files, { signature }] = [toFolders(this.#lesson.named()), this.#lesson];
     if (files.length === 0) throw new Error("there are no pictures to save yet");
     download(await this.#client.call("packArchive", files), `${LESSON_NAME}.zip`);
@@ -212,6 +263,7 @@ export class Teacher {
   async #forget() {
     if (!confirm("Remove every scene and picture, and the heads that you trained or opened, from this device?")) return;
     for (const scene of this.#lesson.scenes) this.#lesson.removeScene(scene);
+    this.#removed = [];
     this.#heads.forget();
     await store.clear();
     await this.#lesson.restore();

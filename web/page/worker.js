@@ -123,6 +123,23 @@ async function addBackbones(files) {
   for (const file of files) held.set(await tagger.addBackbone(await bytesOf(file)), file);
 }
 
+/** @param {Blob} backbone */
+const identify = async (backbone) => hdf.Tagger.identify(await bytesOf(backbone));
+
+/**
+ * The places of those among `backbones` that a head needs. A damaged one is passed over, so that it harms no other head.
+ * @param {Hdf.Head} head
+ * @param {Blob[]} backbones
+ */
+async function placesOfNeeded(head, backbones) {
+  const lacking = new Set(head.backbones.map(({ identity }) => identity));
+  const places = [];
+  for (const [place, backbone] of backbones.entries()) {
+    if (lacking.size > 0 && lacking.delete(await identify(backbone).catch(() => ""))) places.push(place);
+  }
+  return places;
+}
+
 /** @param {Hdf.BackboneNeed} need */
 function offered({ kind, identity }) {
   const found = site.backbones.filter((backbone) => backbone.identity === identity);
@@ -139,7 +156,10 @@ function offered({ kind, identity }) {
  */
 async function prepare({ bytes, backbones }) {
   const head = hdf.Head.fromBytes(bytes);
-  if (!tagger.canRun(head)) await addBackbones(backbones);
+  if (!tagger.canRun(head)) {
+    const places = await placesOfNeeded(head, backbones);
+    await addBackbones(backbones.filter((_, place) => places.includes(place)));
+  }
   const lacking = head.backbones.filter(({ identity }) => !held.has(identity));
   await addBackbones(await loadPieces(lacking.flatMap(offered), progressOf("the backbones")));
   if (!tagger.canRun(head)) throw new Error("the head's backbone was imported with another input convention");
@@ -190,6 +210,14 @@ const calls = {
     (await prepare(files)).free();
   },
 
+  checkBackbone: identify,
+
+  /** @param {HeadFiles} files */
+  async placesOfNeeded({ bytes, backbones }) {
+    const head = hdf.Head.fromBytes(bytes);
+    return placesOfNeeded(head, backbones).finally(() => head.free());
+  },
+
   /** @param {HeadFiles} files */
   async useHead(files) {
     const head = await prepare(files);
@@ -215,13 +243,13 @@ const calls = {
   },
 
   /**
-   * @param {Source} source
+   * @param {Blob} source
    * @returns {Promise<Studied>}
    */
   async study(source) {
     const head = await teachingHead();
     const file = await withPicture(source, head, async (picture, isPortable) =>
-      isPortable && source instanceof Blob && source.size <= LARGEST_KEPT
+      isPortable && source.size <= LARGEST_KEPT
         ? new Blob([await bytesOf(source)], { type: source.type })
         : copyOf(picture),
     );

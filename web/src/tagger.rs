@@ -49,6 +49,11 @@ impl Tagger {
         self.gpu_failure.get().cloned()
     }
 
+    /// Checks a whole `.backbone` file, and returns its identity.
+    pub fn identify(bytes: &[u8]) -> Result<String, JsError> {
+        Ok(Backbone::from_bytes(bytes)?.id().to_string())
+    }
+
     /// Loads a `.backbone` file, and returns its identity. Blocks that it shares with another are held once.
     #[wasm_bindgen(js_name = addBackbone)]
     pub async fn add_backbone(&mut self, bytes: Vec<u8>) -> Result<String, JsError> {

@@ -4,7 +4,7 @@
  * @typedef {[left: number, top: number, width: number, height: number]} Region
  * @typedef {{ name: string, label: string, takenFor: string }} Suspect
  * @typedef {{ head: string, headline: string, views: [string, number][], cautions: string[], suspects: Suspect[] }} Result
- * @typedef {{ groups: string[][], labelled: [string, string][], region: Region | null, canUndo: boolean, result: Result | null }} State
+ * @typedef {{ groups: string[][], labelled: [string, string][], scenes: (string | null)[], region: Region | null, canUndo: boolean, result: Result | null }} State
  * @typedef {"look" | "undo" | "train" | { region: Region | null } | { move: { names: string[], label: string | null } }} Action
  */
 
@@ -12,14 +12,16 @@
 const SMALLEST_SIDE = 0.03;
 
 /** @type {State} */
-let state = { groups: [], labelled: [], region: null, canUndo: false, result: null };
-/** In the order first seen, so that their keys stay put. @type {string[]} */
-let scenes = [];
+let state = { groups: [], labelled: [], scenes: [], region: null, canUndo: false, result: null };
+/** As they were when the head was trained. A renamed scene keeps its place. @type {State["scenes"]} */
+let trainedScenes = [];
 /** The frame that a key or a scene's button applies to. @type {string | undefined} */
 let chosen;
 let trainings = 0;
 let isStale = false;
 let queue = Promise.resolve();
+/** The actions that have been asked for, and are not yet shown. */
+let pending = 0;
 
 /**
  * @template {Element} T
@@ -49,17 +51,16 @@ const inWords = (number) => `${number} frame${number === 1 ? "" : "s"}`;
 const allButtons = () => [...document.querySelectorAll("button")].filter((button) => button.dataset.name);
 
 /**
- * One at a time, in the order asked. `decide` runs when its turn comes.
- * @param {() => Action | undefined} decide
+ * One at a time, in the order asked.
+ * @param {Action} action
  * @param {string} doing
  */
-function act(decide, doing) {
+function act(action, doing) {
+  pending += 1;
+  document.body.ariaBusy = "true";
   queue = queue.then(async () => {
-    const action = decide();
-    if (!action) return;
     say("#status", doing);
     say("#error", "");
-    document.body.ariaBusy = "true";
     try {
       const reply = await fetch("act", { method: "POST", body: JSON.stringify(action) }).catch(() => undefined);
       if (!reply?.ok) throw new Error((await reply?.text()) ?? "edge-cli has stopped");
@@ -67,27 +68,36 @@ function act(decide, doing) {
       const next = await reply.json();
       isStale = action === "look" ? isStale : action !== "train";
       trainings += Number(action === "train");
+      if (next.result) trainedScenes = next.scenes;
       state = { ...next, result: next.result ?? state.result };
     } catch (error) {
       say("#error", `Not done: ${error instanceof Error ? error.message : error}`);
     }
     draw();
-    document.body.ariaBusy = "false";
+    pending -= 1;
+    document.body.ariaBusy = String(pending > 0);
     if (action === "train") find("#result", HTMLElement).scrollIntoView();
   });
 }
 
-/** @type {(names: string[], label: string | null) => void} */
-const move = (names, label) => act(() => ({ move: { names, label } }), "Moving…");
+/**
+ * For a button or a form, which may stand for other frames once the pending actions are shown, and so waits for those.
+ * @param {string[]} names
+ * @param {string} label
+ */
+function move(names, label) {
+  if (pending === 0) act({ move: { names, label } }, "Moving…");
+}
 
-/** Moves the chosen frame, and chooses the one after it. @param {string | null} label */
+/**
+ * Moves the frame that is chosen now, however busy the page is, and chooses the one after it.
+ * @param {string | null} label
+ */
 function moveChosen(label) {
-  act(() => {
-    const [name, order] = [chosen, allButtons().map((button) => button.dataset.name)];
-    if (name === undefined) return undefined;
-    chosen = order[order.indexOf(name) + 1];
-    return { move: { names: [name], label } };
-  }, "Moving…");
+  if (chosen === undefined) return;
+  const order = allButtons().map((button) => button.dataset.name);
+  act({ move: { names: [chosen], label } }, "Moving…");
+  choose(order[order.indexOf(chosen) + 1]);
 }
 
 /** @param {string | undefined} name */
@@ -116,10 +126,11 @@ function section(title, names, own) {
   /** @param {string} label */
   const give = (label) => move(chosen !== undefined && names.includes(chosen) ? [chosen] : names, label);
   find("h2", HTMLElement, part).textContent = title;
-  for (const [at, scene] of scenes.entries()) {
+  for (const [at, scene] of state.scenes.entries()) {
+    if (scene === null || scene === own) continue;
     const textContent = at < 9 ? `${at + 1}\u2002${scene}` : scene;
     const button = make("button", { textContent, onclick: () => give(scene) });
-    if (scene !== own) find(".choices", HTMLElement, part).append(button);
+    find(".choices", HTMLElement, part).append(button);
   }
   const input = find("input", HTMLInputElement, part);
   find("form", HTMLFormElement, part).addEventListener("submit", (event) => {
@@ -151,7 +162,11 @@ function suspectCard({ name, label, takenFor }) {
 /** @param {Result} result */
 function drawResult({ head, headline, views, cautions, suspects }) {
   const counts = views.map(([label, number]) => `${label} ${number}`).join(", ");
-  const left = suspects.filter((suspect) => state.labelled.some(([name]) => name === suspect.name));
+  /** @type {Suspect[]} */ const left = [];
+  for (const suspect of suspects) {
+    const takenFor = state.scenes[trainedScenes.indexOf(suspect.takenFor)];
+    if (takenFor && state.labelled.some(([name]) => name === suspect.name)) left.push({ ...suspect, takenFor });
+  }
   say("#headline", headline);
   say("#cautions", cautions.map((caution) => `${caution}.`).join(" "));
   say(
@@ -172,7 +187,7 @@ function drawRegion(region) {
 
 function draw() {
   const byScene = Map.groupBy(state.labelled, ([, label]) => label);
-  scenes = [...new Set([...scenes, ...byScene.keys()])].filter((scene) => byScene.has(scene));
+  const scenes = state.scenes.filter((scene) => scene !== null);
   const ofScene = (/** @type {string} */ scene) => {
     const names = (byScene.get(scene) ?? []).map(([name]) => name);
     return section(`${scene}: ${inWords(names.length)}`, names, scene);
@@ -212,7 +227,7 @@ function dragRegion(start) {
     picker.onpointermove = picker.onpointerup = null;
     const region = regionTo(event);
     if (Math.min(region[2], region[3]) < SMALLEST_SIDE) drawRegion(state.region);
-    else act(() => ({ region }), "Grouping the frames by that region…");
+    else act({ region }, "Grouping the frames by that region…");
   };
 }
 
@@ -220,20 +235,34 @@ function dragRegion(start) {
 function onKey(event) {
   const isUndo = event.key.toLowerCase() === (event.ctrlKey || event.metaKey ? "z" : "u");
   if (event.target instanceof HTMLInputElement || (!isUndo && (event.ctrlKey || event.metaKey || event.altKey))) return;
-  const [scene, step] = [scenes[Number(event.key) - 1], { ArrowLeft: -1, ArrowRight: 1 }[event.key]];
+  const scene = state.scenes[Number(event.key) - 1];
+  const step = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
+  // A key that is held down may move the choice, but changes no more labels.
+  if (event.repeat && !step) return;
   const order = allButtons().map((button) => button.dataset.name);
-  if (isUndo) act(() => "undo", "Undoing…");
+  if (isUndo) act("undo", "Undoing…");
   else if (event.key === "Escape") choose(undefined);
-  else if (event.key === "0" || scene !== undefined) moveChosen(scene ?? null);
+  else if (event.key === "0" || scene) moveChosen(scene ?? null);
   else if (step) choose(order[order.indexOf(chosen) + step] ?? chosen);
   else return;
   event.preventDefault();
 }
 
+/**
+ * By the second click of a double one, the first has changed what the button under the pointer would do.
+ * @param {MouseEvent} event
+ */
+function ignoreSecondClick(event) {
+  if (event.detail < 2 || !(event.target instanceof Element) || !event.target.closest("button")) return;
+  event.preventDefault();
+  event.stopPropagation();
+}
+
+addEventListener("click", ignoreSecondClick, { capture: true });
 find("#picker", HTMLElement).addEventListener("pointerdown", dragRegion);
-find("#all", HTMLElement).addEventListener("click", () => act(() => ({ region: null }), "Grouping the frames…"));
-find("#refresh", HTMLElement).addEventListener("click", () => act(() => "look", "Reading the frames…"));
-find("#undo", HTMLElement).addEventListener("click", () => act(() => "undo", "Undoing…"));
-find("#train", HTMLElement).addEventListener("click", () => act(() => "train", "Training…"));
+find("#all", HTMLElement).addEventListener("click", () => act({ region: null }, "Grouping the frames…"));
+find("#refresh", HTMLElement).addEventListener("click", () => act("look", "Reading the frames…"));
+find("#undo", HTMLElement).addEventListener("click", () => act("undo", "Undoing…"));
+find("#train", HTMLElement).addEventListener("click", () => act("train", "Training…"));
 addEventListener("keydown", onKey);
-act(() => "look", "Reading the frames…");
+act("look", "Reading the frames…");
