@@ -10,13 +10,13 @@ from collections.abc import Iterator
 
 # LLVM 22 gives the A76 and the A78 the model of the A57. The Neoverse N1 is the A76's server form.
 CORES = {"Cortex-A57": "cortex-a57", "Neoverse N1": "neoverse-n1"}
-ARITHMETIC = re.compile(r"(fml[as]|fmul|fadd|fsub|fmax|smlal2?)\s+v")
+ARITHMETIC = re.compile(r"(fml[as]|fmul|fadd|fsub|fmax|smlal2?|sdot|sqrdmulh|add|sub)\s+v")
 ITERATIONS = 50
 
 
 def innermost_loops(library: str) -> Iterator[list[str]]:
     listing = subprocess.check_output(
-        ["llvm-objdump", "-dC", "--no-show-raw-insn", "--mattr=+fullfp16", library], text=True
+        ["llvm-objdump", "-dC", "--no-show-raw-insn", "--mattr=+dotprod", library], text=True
     )
     for function in listing.split("\n\n"):
         if "engine::cpu" not in function.partition("\n")[0]:
@@ -30,7 +30,7 @@ def innermost_loops(library: str) -> Iterator[list[str]]:
 
 
 def cycles(loop: list[str], core: str) -> float:
-    command = ["llvm-mca", "-mtriple=aarch64", f"-mcpu={core}", "-mattr=+fullfp16", f"-iterations={ITERATIONS}"]
+    command = ["llvm-mca", "-mtriple=aarch64", f"-mcpu={core}", "-mattr=+dotprod", f"-iterations={ITERATIONS}"]
     report = subprocess.check_output(command, input="\n".join(loop), text=True)
     return int(report.partition("Total Cycles:")[2].split()[0]) / ITERATIONS
 
@@ -40,13 +40,15 @@ def kind_of(loop: list[str]) -> str | None:
         return sum(re.match(pattern, text) is not None for text in loop)
 
     kinds = [
-        ("Products, f16", count(r"fmla\s+v\d+\.8h") >= 12),
-        ("Products, i16", count("smlal") >= 24),
-        ("Weights' transform, f16", count("scvtf") >= 6 and count("fcvtn") > 0),
-        ("Weights' transform, i16", count("scvtf") >= 6 and count("uzp1|trn1") > 0),
-        ("Output transform", count("fmax") > 0 and count("fsub") > 0),
-        ("conv1_1", count("fmla") == 24 and count("fadd|fmul") == 0),
-        ("Input transform", count("fml[as]") > 24 and count("fadd") > 0 and count("scvtf|fsub") == 0),
+        ("Products, 8-bit", count("sdot") >= 48),
+        ("Products, 16-bit", count("smlal") >= 24),
+        ("Weights' transform, 8-bit", count("sqrdmulh") > 0),
+        ("Weights' transform, 16-bit", count("scvtf") >= 6 and count("uzp1") > 0),
+        ("Output transform, 8-bit", count("fmax") > 0 and count("fmul") >= 49 and count("fml[as]") == 0),
+        ("Output transform, 16-bit", count("fmax") > 0 and count("fmul") >= 36),
+        ("Input transform, 8-bit", count("fabs") >= 7),
+        ("Input transform, 16-bit", count("fml[as]") >= 24 and count("fadd") > 0 and count("scvtf|fsub|uzp") == 0),
+        ("conv1_1", count("fmla") == 24 and count("fadd|fmul|uzp") == 0),
     ]
     return next((name for name, fits in kinds if fits), None)
 
@@ -66,10 +68,10 @@ def main() -> None:
         ]
         cells = []
         for name, core in CORES.items():
-            if not (core == "cortex-a57" and "f16" in kind):
+            if not (core == "cortex-a57" and "8-bit" in kind):
                 whole = cycles(loop, core)
                 cells.append(f"{name} {whole:5.0f}, {cycles(alone, core) / whole:4.0%}")
-        print(f"{kind:26}{len(arithmetic):4} of {len(loop):4} instructions   {'   '.join(cells)}")
+        print(f"{kind:28}{len(arithmetic):4} of {len(loop):4} instructions   {'   '.join(cells)}")
 
 
 if __name__ == "__main__":

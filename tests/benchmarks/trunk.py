@@ -82,10 +82,13 @@ def main() -> None:
     parser.add_argument(
         "--avx2", action="store_true", help="hold edge-cli and OpenVINO to it, and leave out the others"
     )
+    parser.add_argument("--instructions", help="edge-cli's kernels, beside the peers at their fastest")
     options = parser.parse_args()
     threads: int = options.threads
     pixels = prepare(Image.open(PHOTO), options.side)
     ours = ["bench", f"--threads={threads}", f"--runs={RUNS}", "--preset=fast", f"--side={options.side}"]
+    if options.instructions:
+        ours.append(f"--instructions={options.instructions}")
     if options.avx2:
         os.environ["ONEDNN_MAX_CPU_ISA"] = "AVX2"
         ours.append("--instructions=AVX2")

@@ -1,6 +1,6 @@
 //! HEIC and AVIF, through the system's libheif.
 
-use std::io::{Cursor, Read};
+use std::io::Cursor;
 
 use image::metadata::Orientation;
 
@@ -8,10 +8,8 @@ use super::colour::{Alpha, flatten};
 use super::libheif::{Failure, LibHeif, Primary};
 use super::{DecodeError, Format, Gate, Metadata, Picture, no_heif_decoder};
 
-pub fn decode(mut source: impl Read, gate: Gate) -> Result<Picture, DecodeError> {
+pub fn decode(bytes: Vec<u8>, gate: Gate) -> Result<Picture, DecodeError> {
     let format = gate.format;
-    let mut bytes = Vec::new();
-    source.read_to_end(&mut bytes)?;
     let primary = open(&bytes, format)?;
     // libheif's planes and its RGBA, our copy of that, and RGB.
     gate.admit(primary.size(), 3 + 4 + 4 + 3)?;

@@ -1,7 +1,6 @@
 //! JPEG, decoded directly because the `image` crate paints the missing part of a cut file grey.
 
 use std::collections::BTreeMap;
-use std::io::Read;
 
 use image::RgbImage;
 use zune_jpeg::errors::DecodeErrors;
@@ -20,9 +19,7 @@ const START_OF_SCAN: u8 = 0xDA;
 /// Nearer full size, there is no time to be saved.
 const SCALES: [JpegScale; 4] = [JpegScale::Eighth, JpegScale::Quarter, JpegScale::ThreeEighths, JpegScale::Half];
 
-pub fn decode(mut source: impl Read, gate: Gate) -> Result<Picture, DecodeError> {
-    let mut bytes = Vec::new();
-    source.read_to_end(&mut bytes)?;
+pub fn decode(mut bytes: Vec<u8>, gate: Gate) -> Result<Picture, DecodeError> {
     let (segments, after_end) = jpeg_segments(&bytes);
     let is_progressive = segments.iter().any(|(marker, _)| *marker == PROGRESSIVE);
     let lacks_scans = is_progressive && !has_every_scan(&segments);

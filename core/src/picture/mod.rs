@@ -189,20 +189,30 @@ impl Picture {
 fn decode_as(gate: Gate, source: &mut (impl BufRead + Seek)) -> Result<Picture, DecodeError> {
     let format = gate.format;
     match format {
-        Format::Jpeg => jpeg::decode(source, gate),
-        Format::Raw => raw::decode(source, gate),
-        Format::Tiff if raw::is_raw_tiff(source)? => raw::decode(source, gate),
+        Format::Jpeg => jpeg::decode(read_whole(source)?, gate),
+        Format::Raw => raw::decode(read_whole(source)?, gate),
+        Format::Tiff if raw::is_raw_tiff(source)? => raw::decode(read_whole(source)?, gate),
         Format::Tiff => tiff::decode(source, gate),
         Format::Png => common::decode(source, gate, ImageFormat::Png),
         Format::WebP => common::decode(source, gate, ImageFormat::WebP),
         Format::Bmp => common::decode(source, gate, ImageFormat::Bmp),
         Format::Gif => common::decode(source, gate, ImageFormat::Gif),
         #[cfg(not(target_family = "wasm"))]
-        Format::Heic | Format::Avif => heif::decode(source, gate),
+        Format::Heic | Format::Avif => heif::decode(read_whole(source)?, gate),
         #[cfg(target_family = "wasm")]
         Format::Heic | Format::Avif => Err(no_heif_decoder(source, format)),
         Format::JpegXl => Err(DecodeError::Unsupported(format, "there is no decoder for it".to_owned())),
     }
+}
+
+/// Into a buffer of just its size, since one that doubles as it grows takes up to three times that.
+fn read_whole(source: &mut (impl Read + Seek)) -> Result<Vec<u8>, DecodeError> {
+    let mut bytes = Vec::new();
+    let length = source.seek(SeekFrom::End(0))?;
+    bytes.try_reserve_exact(length as usize).map_err(|_| DecodeError::TooMuchMemory)?;
+    source.rewind()?;
+    source.read_to_end(&mut bytes)?;
+    Ok(bytes)
 }
 
 /// A file that is cut short is called that, since a decoder would not help.

@@ -22,10 +22,8 @@ const CR3_DIRECTORIES: [&[u8]; 3] = [b"CMT1", b"CMT2", b"CMT4"];
 /// The name of the box in which a CR3 keeps its XMP.
 const XMP_BOX: &[u8] = b"uuid\xBE\x7A\xCF\xCB\x97\xA9\x42\xE8\x9C\x71\x99\x94\x91\xE3\xAF\xAC";
 
-pub fn decode(mut source: impl Read, gate: Gate) -> Result<Picture, DecodeError> {
-    let mut bytes = Vec::new();
-    source.read_to_end(&mut bytes)?;
-    let mut picture = jpeg::decode(largest_preview(&bytes)?, gate).map_err(|error| match error {
+pub fn decode(bytes: Vec<u8>, gate: Gate) -> Result<Picture, DecodeError> {
+    let mut picture = jpeg::decode(largest_preview(&bytes)?.to_vec(), gate).map_err(|error| match error {
         DecodeError::Truncated(_) => DecodeError::Truncated(Format::Raw),
         other => other,
     })?;

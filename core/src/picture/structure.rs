@@ -16,8 +16,8 @@ pub type Segment<'a> = (u8, &'a [u8]);
 pub fn jpeg_segments(mut rest: &[u8]) -> (Vec<Segment<'_>>, Option<&[u8]>) {
     let mut segments = Vec::new();
     // Pixels, padding, restart markers and the start marker have no length.
-    let is_marker = |pair: &[u8]| pair[0] == 0xFF && !matches!(pair[1], 0 | 0xD0..=0xD8 | 0xFF);
-    while let Some(at) = rest.windows(2).position(is_marker) {
+    let is_marker = |marker: &u8| !matches!(marker, 0 | 0xD0..=0xD8 | 0xFF);
+    while let Some(at) = memchr::memchr_iter(0xFF, rest).find(|at| rest.get(at + 1).is_some_and(is_marker)) {
         let (marker, after) = (rest[at + 1], &rest[at + 2..]);
         if marker == END_OF_IMAGE {
             return (segments, Some(after));

@@ -7,6 +7,7 @@ mod evaluation;
 mod linear;
 mod losses;
 mod neighbours;
+mod search;
 mod solver;
 mod summary;
 #[cfg(test)]
@@ -18,12 +19,13 @@ use serde::{Deserialize, Serialize};
 
 pub(crate) use self::bursts::Reach;
 use self::bursts::bursts;
-use self::calibration::{calibrate, sharpen};
+use self::calibration::sharpen;
 pub(crate) use self::classifier::Classifier;
 pub use self::evaluation::Evaluation;
 pub(crate) use self::linear::Linear;
 use self::losses::{Loss, log_loss, squared_hinge};
-use self::neighbours::Neighbours;
+use self::neighbours::{Neighbourhoods, Neighbours};
+use self::search::{Choice, Search};
 use self::solver::{Batches, Regression};
 pub(crate) use self::summary::Summary;
 use crate::{Error, Result};
@@ -143,39 +145,32 @@ pub(crate) fn fit(
     let folds = deal_folds(classes, &units, seed);
     let batches = learner.loss().map(|loss| (Batches::new(examples, &folds, sizes.len()), loss));
 
-    let held_out = match &batches {
+    let mut search = Search::new(classes, &sizes);
+    match &batches {
         Some((batches, loss)) => {
             let mut fits: Vec<_> = (0..FOLDS).map(|fold| Regression::new(batches, Some(fold), *loss)).collect();
-            learner.settings().map(|c| {
+            for c in learner.settings() {
                 let of_fold = |fit: &mut Regression| {
                     fit.solve(c, SEARCH_TOLERANCE);
                     fit.held_out()
                 };
                 let mut found: Vec<_> = fits.par_iter_mut().with_max_len(1).flat_map_iter(of_fold).collect();
                 found.sort_by_key(|&(at, _)| at);
+                search.consider(c, found.into_iter().map(|(_, scores)| scores).collect());
                 step_done();
-                found.into_iter().map(|(_, scores)| scores).collect()
-            })
+            }
         }
         None => {
-            let votes = neighbours::held_out(examples, &folds, sizes.len(), learner.settings().map(|k| k as usize));
-            (0..TRIALS).for_each(|_| step_done());
-            votes
+            let most = learner.settings()[TRIALS - 1] as usize;
+            let neighbourhoods = Neighbourhoods::across_folds(examples, &folds, sizes.len(), most);
+            for k in learner.settings() {
+                search.consider(k, neighbourhoods.scores(k as usize));
+                step_done();
+            }
         }
-    };
+    }
 
-    let trials: Vec<Trial> = (learner.settings().into_iter().zip(&held_out))
-        .map(|(c, scores)| Trial { c, accuracy: mean_recall(scores, &examples.classes, sizes.len()) })
-        .collect();
-    let best = trials.iter().map(|trial| trial.accuracy).fold(0.0, f32::max);
-    // Small sets often tie on accuracy; the better scores then decide.
-    let (index, calibration) = (0..trials.len())
-        .filter(|&index| trials[index].accuracy == best)
-        .map(|index| (index, calibrate(&held_out[index], &examples.classes, &sizes)))
-        .min_by(|a, b| a.1.loss.total_cmp(&b.1.loss))
-        .expect("some trial has the best accuracy");
-
-    let (chosen, sharpening) = (trials[index], calibration.sharpening);
+    let Choice { trials, chosen, held_out, sharpening } = search.finish();
     let classifier = if let Some((batches, loss)) = batches {
         let mut regression = Regression::new(&batches, None, loss);
         regression.solve(chosen.c, FINAL_TOLERANCE);
@@ -191,7 +186,7 @@ pub(crate) fn fit(
     Ok(Fit {
         classifier,
         training: Training { learner, pictures: sizes, seed, trials, chosen, sharpening },
-        held_out: held_out[index].iter().map(|scores| sharpen(scores, sharpening)).collect(),
+        held_out: held_out.into_iter().map(|scores| sharpen(&scores, sharpening)).collect(),
         distinct,
         summary: Summary::of(&examples.features, &bursts, seed),
     })
@@ -247,12 +242,4 @@ fn deal_folds(classes: &[usize], units: &[usize], seed: u64) -> Vec<usize> {
         }
     }
     units.iter().map(|&unit| folds[unit]).collect()
-}
-
-fn mean_recall(scores: &[Vec<f32>], classes: &[usize], class_count: usize) -> f32 {
-    let mut tally = Evaluation::new(class_count);
-    for (scores, &class) in scores.iter().zip(classes) {
-        tally.record(class, scores);
-    }
-    tally.mean_recall() as f32
 }

@@ -58,39 +58,55 @@ impl Neighbours {
     }
 }
 
-/// Under each of `ks`, which rise, every example's scores from its neighbours in the other folds.
-pub fn held_out<const N: usize>(
-    Examples { features, classes }: &Examples,
-    folds: &[usize],
-    class_count: usize,
-    ks: [usize; N],
-) -> [Vec<Vec<f32>>; N] {
-    let lengths: Vec<_> = features.iter().map(|row| squared_length(row)).collect();
-    let members: Vec<Vec<_>> =
-        (0..FOLDS).map(|fold| (0..folds.len()).filter(|&at| folds[at] == fold).collect()).collect();
-    let blocks: Vec<_> = members.iter().flat_map(|members| members.chunks(BLOCK)).collect();
-    let mut nearest = vec![Vec::new(); folds.len()];
-    for block in &blocks {
-        // Each pair is compared once, for both of its examples.
-        let (rows, later) =
-            (matrix_of(features, block), blocks.iter().filter(|other| folds[other[0]] > folds[block[0]]));
-        let compare = |other: &&[usize]| rows.dot(&matrix_of(features, other).t());
-        let products: Vec<_> = Vec::from_iter(later.clone()).into_par_iter().with_max_len(1).map(compare).collect();
-        for (other, products) in later.zip(&products) {
-            for (these, those, products) in [(block, other, products.view()), (other, block, products.t())] {
-                for (&at, products) in these.iter().zip(products.outer_iter()) {
-                    let neighbour =
-                        |(&to, &product): (&usize, _)| (distance(lengths[at] + lengths[to], product), classes[to]);
-                    nearest[at].extend(those.iter().zip(products).map(neighbour));
-                    keep_nearest(&mut nearest[at], ks[N - 1] + 1);
+/// Every example's nearest neighbours among the other folds.
+pub struct Neighbourhoods<'a> {
+    nearest: Vec<Vec<Neighbour>>,
+    folds: &'a [usize],
+    /// For each fold, the size of each class outside it.
+    sizes: Vec<Vec<f32>>,
+}
+
+impl<'a> Neighbourhoods<'a> {
+    /// Enough for a k of up to `most`.
+    pub fn across_folds(
+        Examples { features, classes }: &Examples,
+        folds: &'a [usize],
+        class_count: usize,
+        most: usize,
+    ) -> Self {
+        let lengths: Vec<_> = features.iter().map(|row| squared_length(row)).collect();
+        let members: Vec<Vec<_>> =
+            (0..FOLDS).map(|fold| (0..folds.len()).filter(|&at| folds[at] == fold).collect()).collect();
+        let blocks: Vec<_> = members.iter().flat_map(|members| members.chunks(BLOCK)).collect();
+        let mut nearest = vec![Vec::new(); folds.len()];
+        for block in &blocks {
+            // Each pair is compared once, for both of its examples.
+            let (rows, later) =
+                (matrix_of(features, block), blocks.iter().filter(|other| folds[other[0]] > folds[block[0]]));
+            let compare = |other: &&[usize]| rows.dot(&matrix_of(features, other).t());
+            let products: Vec<_> = Vec::from_iter(later.clone()).into_par_iter().with_max_len(1).map(compare).collect();
+            for (other, products) in later.zip(&products) {
+                for (these, those, products) in [(block, other, products.view()), (other, block, products.t())] {
+                    for (&at, products) in these.iter().zip(products.outer_iter()) {
+                        let neighbour =
+                            |(&to, &product): (&usize, _)| (distance(lengths[at] + lengths[to], product), classes[to]);
+                        nearest[at].extend(those.iter().zip(products).map(neighbour));
+                        keep_nearest(&mut nearest[at], most + 1);
+                    }
                 }
             }
         }
+        nearest.par_iter_mut().for_each(|nearest| nearest.sort_by(nearer));
+        let outside =
+            |fold: usize| classes.iter().zip(folds).filter(move |(_, of)| **of != fold).map(|(class, _)| class);
+        let sizes: Vec<_> = (0..FOLDS).map(|fold| sizes(outside(fold), class_count)).collect();
+        Self { nearest, folds, sizes }
     }
-    nearest.par_iter_mut().for_each(|nearest| nearest.sort_by(nearer));
-    let outside = |fold: usize| classes.iter().zip(folds).filter(move |(_, of)| **of != fold).map(|(class, _)| class);
-    let sizes: Vec<_> = (0..FOLDS).map(|fold| sizes(outside(fold), class_count)).collect();
-    ks.map(|k| nearest.iter().zip(folds).map(|(nearest, &fold)| vote(nearest, k, &sizes[fold])).collect())
+
+    /// Every example's held-out scores.
+    pub fn scores(&self, k: usize) -> Vec<Vec<f32>> {
+        self.nearest.iter().zip(self.folds).map(|(nearest, &fold)| vote(nearest, k, &self.sizes[fold])).collect()
+    }
 }
 
 fn squared_length(row: &[f32]) -> f32 {

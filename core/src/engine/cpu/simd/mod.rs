@@ -30,6 +30,7 @@ pub type Panel<S> = [<S as Simd>::Floats; 2];
 pub type PanelWords<S> = [<S as Simd>::Words; 2];
 
 /// Some tiles and a panel, to be multiplied.
+#[cfg_attr(not(target_arch = "x86_64"), expect(dead_code, reason = "only x86 fetches weights ahead"))]
 pub struct Operands<'a, S: Simd> {
     /// A row for each tile, one after another. Each row is as long as `weights`, which is a multiple of eight.
     pub rows: &'a [Word],
