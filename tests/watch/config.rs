@@ -48,6 +48,7 @@ fn a_mistake_is_named_with_its_line_and_without_its_password() {
         ("source-unchecked = 'rtsp://me:hunter2@127.0.0.1:9'", "line 4: invalid type"),
         ("collect = 'rtsp://me:hunter2@127.0.0.1:9", "line 4: "),
         ("[[camera]]\nname = 'yard'\nsource = 0", "line 5: the name yard is taken"),
+        ("source-unchecked = 'http://127.0.0.1:9/?p=hunter2'", "line 4: invalid type"),
         ("collect = '~other/frames'", "line 4: ~ stands only for"),
         ("collect = 'a'\n[[camera]]\nname = 'hall'\nsource = 0\ncollect = './a/'", "line 8: another camera collects"),
         ("[[camera]]\nname = 'hall'", "line 4: missing field `source`"),

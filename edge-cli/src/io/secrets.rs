@@ -13,6 +13,8 @@ impl Secrets {
     /// Cameras take passwords under all sorts of names, so the whole of every query counts too.
     pub fn in_text(text: &str) -> Self {
         let queries = text.split_whitespace().filter_map(|word| word.find('?').map(|at| &word[at..]));
+        // In a config or a pipeline, an address stands in quotes.
+        let queries = queries.map(|query| query.trim_end_matches(['"', '\'', ',']));
         let queries = queries.filter(|query| query.contains('=') || (text.contains("//") && query.len() > 1));
         Self::from_spellings(queries.map(str::to_owned).chain(Self::named_in(text).0))
     }

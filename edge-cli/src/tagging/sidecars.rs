@@ -110,7 +110,8 @@ fn is_sealed(text: &str) -> bool {
 /// Most managers keep `photo.jpg.xmp`, and Adobe's keep `photo.xmp`.
 fn sidecars_of(photo: &Path) -> Result<Vec<PathBuf>> {
     let mut found = distinct_files(ENDINGS.map(|ending| photo.with_added_extension(ending)));
-    if photo.extension().is_none() {
+    // For `a.jpg.png`, the second name would be that of the sidecar of `a.jpg`.
+    if photo.with_extension("").is_file() {
         return Ok(found);
     }
     for shared in distinct_files(ENDINGS.map(|ending| photo.with_extension(ending))) {

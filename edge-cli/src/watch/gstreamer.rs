@@ -51,6 +51,8 @@ pub fn command(pipeline: &str, frames: Stdio) -> io::Result<Command> {
     // On Linux, this name still works after an upgrade has replaced the program's file.
     let program = if cfg!(target_os = "linux") { "/proc/self/exe".into() } else { std::env::current_exe()? };
     let mut command = Command::new(program);
+    #[cfg(unix)]
+    std::os::unix::process::CommandExt::arg0(&mut command, "edge-cli");
     command.arg(COMMAND).env(PIPELINE_VARIABLE, format!("{} ! {SINK}", words.join(" ")));
     command.stdin(frames).stdout(Stdio::null());
     Ok(command)
