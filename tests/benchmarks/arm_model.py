@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 # LLVM 22 gives the A76 and the A78 the model of the A57. The Neoverse N1 is the A76's server form.
 CORES = {"Cortex-A57": "cortex-a57", "Neoverse N1": "neoverse-n1"}
-ARITHMETIC = re.compile(r"(fml[as]|fmul|fadd|fsub|fmax|smlal2?|sdot|sqrdmulh|add|sub)\s+v")
+ARITHMETIC = re.compile(r"(fml[as]|fmul|fadd|fsub|fmax|fab[sd]|smlal2?|sdot|sqrdmulh|add|sub)\s+v")
 ITERATIONS = 50
 
 
@@ -43,12 +43,14 @@ def kind_of(loop: list[str]) -> str | None:
         ("Products, 8-bit", count("sdot") >= 48),
         ("Products, 16-bit", count("smlal") >= 24),
         ("Weights' transform, 8-bit", count("sqrdmulh") > 0),
-        ("Weights' transform, 16-bit", count("scvtf") >= 6 and count("uzp1") > 0),
-        ("Output transform, 8-bit", count("fmax") > 0 and count("fmul") >= 49 and count("fml[as]") == 0),
-        ("Output transform, 16-bit", count("fmax") > 0 and count("fmul") >= 36),
-        ("Input transform, 8-bit", count("fabs") >= 7),
-        ("Input transform, 16-bit", count("fml[as]") >= 24 and count("fadd") > 0 and count("scvtf|fsub|uzp") == 0),
-        ("conv1_1", count("fmla") == 24 and count("fadd|fmul|uzp") == 0),
+        # The portable kernels are in the library too, and are told by having no fused multiply and add.
+        ("Weights' transform, 16-bit", count("scvtf") >= 6 and count("fml[as]") > 0 and count("uzp1") > 0),
+        ("Input across, 8-bit", count("fab[sd]") >= 7 and count("fmax") == 14),
+        ("Input down, 8-bit", count("fadd|fsub") == 18 and count("fmul|fml[as]") == 0),
+        ("Output across, 8-bit", count("fmul") == 14 and count("fadd|fsub") == 22),
+        ("Output across, 16-bit", count("fmul") == 16 and count("fmla") == 8),
+        ("Input across, 16-bit", count("fml[as]") > 24 and count("fadd") > 0 and count("scvtf|fsub|uzp") == 0),
+        ("conv1_1", count("fmla") == 24 and count("fadd|fmul|uzp|mov|st") == 0),
     ]
     return next((name for name, fits in kinds if fits), None)
 

@@ -10,6 +10,8 @@ pub type Words = [i16; 16];
 pub trait Half: Copy + Send + Sync {
     type Floats: Pod + Send + Sync;
 
+    const ROWS: usize = 6;
+
     #[inline(always)]
     fn enable<R>(self, work: impl FnOnce() -> R) -> R {
         work()
@@ -36,6 +38,8 @@ impl<H: Half> Simd for H {
     type Floats = [H::Floats; 2];
     type Words = Words;
     type Bytes = [i8; 8];
+
+    const ROWS: usize = <H as Half>::ROWS;
 
     #[inline(always)]
     fn enable<R>(self, work: impl FnOnce() -> R) -> R {

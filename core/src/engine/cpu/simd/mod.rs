@@ -65,6 +65,8 @@ pub trait Simd: Copy + Send + Sync {
     const LANES: usize = size_of::<Self::Bytes>();
     /// Every layer's outputs are a multiple of this.
     const PANEL: usize = 2 * Self::LANES;
+    /// The rows that are best multiplied at once, up to six. Twelve sums and two weights fill AVX2's registers.
+    const ROWS: usize = 6;
 
     /// Runs `work` with the instructions enabled. All that it calls must be inlined into it.
     fn enable<R>(self, work: impl FnOnce() -> R) -> R;

@@ -31,6 +31,9 @@ fn with_dot_product<R>(work: impl FnOnce() -> R) -> R {
 impl<const DOT_PRODUCT: bool> Half for Neon<DOT_PRODUCT> {
     type Floats = float32x4_t;
 
+    /// With six, some sums are spilled, and the dot product is quick enough for that to show.
+    const ROWS: usize = if DOT_PRODUCT { 5 } else { 6 };
+
     #[inline(always)]
     fn enable<R>(self, work: impl FnOnce() -> R) -> R {
         if DOT_PRODUCT { unsafe { with_dot_product(work) } } else { work() }

@@ -122,7 +122,7 @@ impl<S: Simd, K: Scheme<S, N>, const N: usize> Job<'_, S, K, N> {
         let vectors_a_tile = words_before(self.scheme, inputs, N * N) / S::LANES;
         self.workspace.rounded.lend(tiles.len() * vectors_a_tile, |words| {
             let steps = self.with_source(tiles, |source| self.round_tiles(source, tiles, words, shared));
-            let rounded = RoundedTiles::new(inputs, cast_slice(words), &steps);
+            let rounded = RoundedTiles::new::<S>(inputs, cast_slice(words), &steps);
             let panels = self.target.bias.len();
             if shared {
                 let each_panel = (0..panels).into_par_iter().with_max_len(1);

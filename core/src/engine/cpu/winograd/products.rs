@@ -7,9 +7,6 @@ use super::share;
 use super::weights::{Line, Scales, words_before};
 use crate::engine::cpu::simd::{Operands, Panel, Simd, Word};
 
-/// Tiles multiplied at once; their twelve sums and two weights fill AVX2's registers.
-const ROWS: usize = 6;
-
 /// A run of tiles at a scheme's points.
 pub struct RoundedTiles<'a, const N: usize> {
     inputs: usize,
@@ -22,8 +19,8 @@ pub struct RoundedTiles<'a, const N: usize> {
 }
 
 impl<'a, const N: usize> RoundedTiles<'a, N> {
-    pub fn new(inputs: usize, words: &'a [Word], steps: &'a [[LineScales; N]]) -> Self {
-        let groups = steps.len().div_ceil(ROWS);
+    pub fn new<S: Simd>(inputs: usize, words: &'a [Word], steps: &'a [[LineScales; N]]) -> Self {
+        let groups = steps.len().div_ceil(S::ROWS);
         let groups = (0..groups).map(|group| share(steps.len(), groups, group)).collect();
         Self { inputs, words, steps, groups }
     }
@@ -69,8 +66,8 @@ impl<'a, const N: usize> RoundedTiles<'a, N> {
                     2 => product.run::<2>(scheme),
                     3 => product.run::<3>(scheme),
                     4 => product.run::<4>(scheme),
-                    5 => product.run::<5>(scheme),
-                    _ => product.run::<ROWS>(scheme),
+                    6 if S::ROWS == 6 => product.run::<6>(scheme),
+                    _ => product.run::<5>(scheme),
                 }
             }
         }
