@@ -4,7 +4,7 @@ import { once } from "node:events";
 import { cpSync, readdirSync, writeFileSync } from "node:fs";
 import { test } from "node:test";
 import { promisify } from "node:util";
-import { cli, host, inBackground, listen, sample, says, scratch, visit } from "./support.js";
+import { cli, doubleClick, host, inBackground, listen, sample, says, scratch, visit } from "./support.js";
 
 /** Six seconds of each photo, panning. */
 function writeClip(name, ...photos) {
@@ -106,10 +106,10 @@ test("only the labels that were meant are changed", async (t) => {
   await says(page, "#status", "2 to go");
 
   await sectionOf("x.jpg").locator("input").fill("brook");
-  await sectionOf("x.jpg").getByRole("button", { name: "Name" }).dblclick({ delay: 100 });
+  await doubleClick(sectionOf("x.jpg").getByRole("button", { name: "Name" }), idle);
   await says(page, "#status", "1 to go");
-  await frame("zoo/a.jpg").dblclick();
-  await sectionOf("zoo/a.jpg").getByRole("button", { name: "2\u2002brook" }).dblclick({ delay: 100 });
+  await doubleClick(frame("zoo/a.jpg"));
+  await doubleClick(sectionOf("zoo/a.jpg").getByRole("button", { name: "2\u2002brook" }), idle);
   await frame("brook/a.jpg").waitFor();
   await idle();
   assert.deepEqual(files(), ["brook/a.jpg", "brook/x.jpg", "y.jpg", "zoo/b.jpg", "zoo/c.jpg"]);

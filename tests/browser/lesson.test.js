@@ -8,6 +8,7 @@ import {
   chosenHead,
   cli,
   counts,
+  doubleClick,
   fakeCamera,
   fixture,
   gapToCli,
@@ -231,7 +232,7 @@ test("a double click removes one picture, and a removed scene can come back", as
   await counts(page, 0, "3 pictures");
   // The first removal brings the Undo button in, which moves the pictures.
   await page.getByRole("button", { name: "Remove pagoda.jpg" }).click();
-  await page.getByRole("button", { name: "Remove mountains.jpg" }).dblclick();
+  await doubleClick(page.getByRole("button", { name: "Remove mountains.jpg" }));
   await counts(page, 0, "1 picture");
 
   page.on("dialog", (dialog) => dialog.accept());

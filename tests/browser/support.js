@@ -229,3 +229,18 @@ export const isInSight = (element) =>
     const isOnTop = (y) => (stage ?? element).contains(document.elementFromPoint(left + width / 2, y));
     return height > 0 && isOnTop(top + 2) && isOnTop(top + height - 2);
   });
+
+/** The second click lands on whatever is under the pointer once the page has `settled`, however slow the machine is. */
+export async function doubleClick(element, settled = async () => {}) {
+  await element.scrollIntoViewIfNeeded();
+  const { x, y, width, height } = await element.boundingBox();
+  await element.click();
+  await settled();
+  await element.page().evaluate(
+    ([x, y]) => {
+      const second = new MouseEvent("click", { detail: 2, bubbles: true, cancelable: true });
+      document.elementFromPoint(x, y).dispatchEvent(second);
+    },
+    [x + width / 2, y + height / 2],
+  );
+}
