@@ -157,5 +157,9 @@ fn ends_in(path: &Path, endings: &[&str]) -> bool {
 
 /// Whether it lies where `watch --save-unsure` put it, so that nobody has said what it shows.
 pub fn awaits_a_label(picture: &Path) -> bool {
-    folder_of(picture).join(UNLABELLED_MARK).exists()
+    is_marked_unlabelled(folder_of(picture))
+}
+
+pub fn is_marked_unlabelled(folder: &Path) -> bool {
+    folder.join(UNLABELLED_MARK).exists()
 }

@@ -10,7 +10,7 @@ use walkdir::WalkDir;
 
 use crate::io::files::{self, folder_of};
 use crate::io::inputs::Input;
-use crate::io::search::{awaits_a_label, has_picture_ending, is_hidden};
+use crate::io::search::{awaits_a_label, has_picture_ending, is_hidden, is_marked_unlabelled};
 use crate::io::terminal::text_of;
 
 /// In bytes, and within what any file system allows.
@@ -126,10 +126,7 @@ impl Album {
         );
         let folder = self.folder.join(known.unwrap_or(label));
         ensure!(!folder.symlink_metadata().is_ok_and(|found| !found.is_dir()), "{label} is taken by a file or a link");
-        ensure!(
-            !awaits_a_label(&folder.join("frame")),
-            "{label} is the folder of doubtful frames; choose another name"
-        );
+        ensure!(!is_marked_unlabelled(&folder), "{label} is the folder of doubtful frames; choose another name");
         Ok(folder)
     }
 

@@ -169,11 +169,11 @@ impl Labeller {
     }
 
     fn draw(&self, view: &str, name: &str) -> Result<Vec<u8>> {
-        let (frame, region) = (lock(&self.album).find(name)?, self.region());
+        let frame = lock(&self.album).find(name)?;
         let picture = Input::file(frame.path).picture()?;
         let image = match view {
             "whole" => picture.fitted(PREVIEW_SIDE),
-            "thumbnail" => picture.within(region).fitted(THUMBNAIL_SIDE),
+            "thumbnail" => picture.within(self.region()).fitted(THUMBNAIL_SIDE),
             _ => {
                 let head = HeadSource::File(self.head_path.clone()).open()?;
                 let prediction = self.taggers.able_to_run([head.method()])?.explain(&head, &picture).wait()?;

@@ -9,7 +9,7 @@ use super::feed::Frame;
 use super::snapshot;
 use super::stillness::Likeness;
 use crate::io::output::Output;
-use crate::io::search::{UNLABELLED_MARK, has_picture_ending};
+use crate::io::search::{UNLABELLED_MARK, has_picture_ending, is_marked_unlabelled};
 use crate::io::terminal::{note, text_of};
 
 /// Frames closer together than this teach nothing more.
@@ -68,6 +68,9 @@ impl Unsure {
 
 fn prepare(folder: &Path) -> Result<()> {
     snapshot::prepare(folder)?;
+    if is_marked_unlabelled(folder) {
+        return Ok(());
+    }
     // The folder may lie among classes, where `train` would take its name for one.
     Output::new(&folder.join(UNLABELLED_MARK))?.write(b"")
 }
