@@ -256,3 +256,20 @@ test("folders inside a zip's scenes stay in those scenes", async (t) => {
   await counts(page, 1, "1 picture");
   assert.deepEqual(await names(page), ["hills", "town"]);
 });
+
+test("Train stays under the pointer while pictures arrive", async (t) => {
+  const { url, hinder, weights } = await publish(t);
+  const letWeightsThrough = hinder(weights);
+  const page = await visit(t, url);
+  for (const [at, [name, files]] of Object.entries(LESSON).entries()) {
+    await scene(page, at, ".name").fill(name);
+    await scene(page, at, ".files").setInputFiles(files);
+    await counts(page, at, "0 pictures, adding 2…");
+  }
+  const train = page.locator("#train");
+  const placeInCard = () => train.evaluate((button) => button.offsetTop - button.closest(".card").offsetTop);
+  const before = await placeInCard();
+  letWeightsThrough();
+  await counts(page, 1, "2 pictures");
+  assert.equal(await placeInCard(), before);
+});

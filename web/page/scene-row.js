@@ -9,6 +9,9 @@ import { dropped, photoOf, photosIn } from "./files.js";
  * @typedef {{ add: (row: SceneRow, photos: Photo[]) => void, record: (row: SceneRow) => void, remove: (row: SceneRow) => void }} Actions
  */
 
+/** The list of examples stops growing before it has this many, and scrolls instead. */
+const MOST_PLACEHOLDERS = 60;
+
 export class SceneRow {
   element = newRow("#class-row");
   /** Files that are on their way to becoming examples. */
@@ -90,6 +93,22 @@ export class SceneRow {
     for (const [at, thumbnail] of [...shown.values()].entries())
       if (thumbnail.parentNode !== list) list.insertBefore(thumbnail, list.children[at] ?? null);
     this.#shown = shown;
+    this.#keepPlacesFor(coming);
+  }
+
+  /**
+   * Makes room at once for pictures that are still being studied. If the list grew as each one arrived, the buttons
+   * below it would move under the pointer, and a click on Train could be lost.
+   * @param {number} coming
+   */
+  #keepPlacesFor(coming) {
+    const list = find(".examples", HTMLElement, this.element);
+    const wanted = Math.min(coming, MOST_PLACEHOLDERS);
+    const placeholders = [...list.querySelectorAll(".placeholder")];
+    for (const spare of placeholders.slice(wanted)) spare.remove();
+    for (let held = placeholders.length; held < wanted; held += 1) {
+      list.append(newRow("#placeholder"));
+    }
   }
 
   /** @param {Example} example */
