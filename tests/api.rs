@@ -1,7 +1,9 @@
 //! `serve`'s HTTP API.
 
-use std::io::Write;
+use std::io::{BufRead, BufReader, Read, Write};
+use std::net::{TcpListener, TcpStream};
 use std::process::Command;
+use std::time::Duration;
 
 use serde_json::{Value, json};
 
@@ -10,6 +12,7 @@ use crate::support::client::{address_of, open, reply, send};
 use crate::support::{Run, Sandbox, fixture};
 
 const HOST: &str = "Host: localhost\r\n";
+const FORM: &str = "Host: localhost\r\nContent-Type: multipart/form-data; boundary=edge\r\n";
 
 struct Api {
     _server: Background,
@@ -29,13 +32,31 @@ impl Api {
     }
 
     fn form(&self, fields: &[(&str, &[u8])]) -> (u16, Value) {
-        let part = |&(name, value): &(&str, &[u8])| {
-            [format!("--edge\r\nContent-Disposition: form-data; name=\"{name}\"\r\n\r\n").as_bytes(), value, b"\r\n"]
-                .concat()
-        };
-        let body: Vec<u8> = fields.iter().flat_map(part).chain(*b"--edge--\r\n").collect();
-        self.ask("POST /v1/vision/scene", &format!("{HOST}Content-Type: multipart/form-data; boundary=edge\r\n"), &body)
+        self.ask("POST /v1/vision/scene", FORM, &form_of(fields))
     }
+}
+
+fn form_of(fields: &[(&str, &[u8])]) -> Vec<u8> {
+    let mut body = Vec::new();
+    for (name, value) in fields {
+        body.extend(format!("--edge\r\nContent-Disposition: form-data; name=\"{name}\"\r\n\r\n").bytes());
+        body.extend(*value);
+        body.extend(b"\r\n");
+    }
+    body.extend(b"--edge--\r\n");
+    body
+}
+
+/// The status line and the headers of the next reply, in lower case. Its body is read and dropped.
+fn next_head(stream: &mut BufReader<TcpStream>) -> String {
+    let mut head = String::new();
+    while !head.ends_with("\r\n\r\n") {
+        assert_ne!(stream.read_line(&mut head).unwrap(), 0, "the connection was closed");
+    }
+    let head = head.to_lowercase();
+    let length = head.lines().find_map(|line| line.strip_prefix("content-length: ")).unwrap();
+    stream.read_exact(&mut vec![0; length.parse().unwrap()]).unwrap();
+    head
 }
 
 fn picture(name: &str) -> Vec<u8> {
@@ -93,6 +114,7 @@ fn each_refusal_has_its_status_and_cause_and_the_server_goes_on() {
         ("POST /v1/tag", "Host: localhost.example\r\n", &photo, 403, "localhost"),
         ("POST /v1/tag", &format!("{HOST}Content-Type: multipart/form-data; boundary=x\r\n"), &photo, 400, "form"),
         ("POST /v1/tag", HOST, &vec![0; (64 << 20) + 1], 413, "64 MiB"),
+        ("POST /v1/tag", &format!("{HOST}X-Forwarded-For: 192.0.2.1\r\n"), &photo, 403, "proxy"),
         ("GET /v1/tag", HOST, b"", 405, "POST"),
         ("POST /v1/vision/face", HOST, b"", 404, "/v1/tag"),
     ] {
@@ -157,4 +179,98 @@ print(json.dumps(DeepstackScene('127.0.0.1', int(sys.argv[1]), sys.argv[2], 60).
     let (scene, best) = (with_key("sesame").exits(0).json(), &by_command_line(&sandbox, "pagoda.jpg", "")["tags"][0]);
     assert_eq!([&scene["label"], &scene["confidence"]], [&best["label"], &best["score"]]);
     with_key("other").exits(1).notes("status code: 401");
+}
+
+#[test]
+fn a_wrong_key_is_refused_before_the_picture_has_been_sent() {
+    let sandbox = Sandbox::new();
+    let api = Api::start(&sandbox, "", "sesame");
+    let form = form_of(&[("api_key", b"other"), ("image", &[0; 100])]);
+    let cases = [
+        (HOST.to_owned(), &[][..]),
+        (format!("{FORM}Authorization: Bearer other\r\n"), &[]),
+        (FORM.to_owned(), &form[..form.len() - 50]),
+    ];
+    for (headers, start) in cases {
+        let mut stream = open(&api.address, "POST /v1/tag", &headers, 60 << 20);
+        stream.write_all(start).unwrap();
+        let head = next_head(&mut BufReader::new(stream));
+        assert!(head.starts_with("http/1.1 401") && head.contains("www-authenticate: bearer"), "{head}");
+    }
+}
+
+#[test]
+fn a_connection_can_be_reused_after_a_pause_and_a_wrong_method_is_told_the_right_one() {
+    let sandbox = Sandbox::new();
+    let api = Api::start(&sandbox, "", "");
+    let mut stream = BufReader::new(TcpStream::connect(&api.address).unwrap());
+    for (request, allowed, pause) in [("GET /v1/tag", "post", 0), ("DELETE /v1/heads", "get,head", 6)] {
+        std::thread::sleep(Duration::from_secs(pause));
+        write!(stream.get_mut(), "{request} HTTP/1.1\r\n{HOST}\r\n").unwrap();
+        let head = next_head(&mut stream);
+        assert!(head.starts_with("http/1.1 405") && head.contains(&format!("allow: {allowed}\r\n")), "{head}");
+    }
+}
+
+#[test]
+fn options_may_come_in_a_form_and_deepstacks_other_spellings_work() {
+    let sandbox = Sandbox::new();
+    let api = Api::start(&sandbox, "", "");
+    let photo = picture("pagoda.jpg");
+    let form = form_of(&[("image", &photo), ("head", b"scene15"), ("top", b"2"), ("min_confidence", b"0.4")]);
+    let expected = by_command_line(&sandbox, "pagoda.jpg", "--head scene15 --top 2");
+    assert_eq!(api.ask("POST /v1/tag", FORM, &form), (200, expected.clone()));
+    let (_, scene) = api.ask("POST /v1/vision/scene/?min_confidence=0.4", FORM, &form);
+    assert_eq!(scene["label"], expected["tags"][0]["label"]);
+    assert_eq!(api.ask("POST /v1/tag", FORM, &form_of(&[("image", &photo), ("top", b"0")])).0, 400);
+}
+
+/// Runs nginx with the manual's server block, and beside it one that has only nginx's defaults. Gives their ports.
+fn start_nginx(sandbox: &Sandbox, keyed: &Api, open: &Api) -> (Background, [u16; 2]) {
+    let listeners = [(); 2].map(|()| TcpListener::bind("127.0.0.1:0").unwrap());
+    let ports = listeners.map(|listener| listener.local_addr().unwrap().port());
+    let folder = sandbox.path("");
+    let certify = "req -x509 -newkey rsa:2048 -nodes -subj /CN=localhost -keyout tagger.key -out tagger.pem";
+    Run::of(Command::new("openssl").args(certify.split(' ')).current_dir(&folder)).exits(0);
+
+    let (_, documented) = include_str!("../docs/http.md").split_once("```nginx\n").unwrap();
+    let (documented, _) = documented.split_once("```").unwrap();
+    let documented = documented
+        .replace("listen 443", &format!("listen 127.0.0.1:{}", ports[0]))
+        .replace("127.0.0.1:8080", &keyed.address)
+        .replace("/etc/nginx/", "");
+    let plain = format!("server {{ listen 127.0.0.1:{}; location / {{ proxy_pass http://{}; }} }}", ports[1], open.address);
+    let scratch = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"].map(|name| format!("{name}_temp_path {name};")).concat();
+    let settings = "daemon off; master_process off; pid nginx.pid; error_log stderr notice; events {}";
+    sandbox.write("nginx.conf", format!("{settings} http {{ access_log off; {scratch} {documented} {plain} }}"));
+
+    let mut nginx = Command::new("/usr/sbin/nginx");
+    let mut nginx = Background::start(nginx.args(["-e", "stderr", "-c", "nginx.conf", "-p"]).arg(&folder));
+    nginx.stderr.wait_for("getrlimit");
+    (nginx, ports)
+}
+
+#[test]
+#[ignore = "needs nginx, OpenSSL and curl"]
+fn peers_nginx_works_as_the_manual_sets_it_up_and_does_not_open_a_server_with_no_key() {
+    let sandbox = Sandbox::new();
+    let keyed = Api::start(&sandbox, "", "sesame");
+    let open = Api::start(&sandbox, "", "");
+    let (_nginx, [tls_port, plain_port]) = start_nginx(&sandbox, &keyed, &open);
+    // It is over nginx's default limit of 1 MB.
+    sandbox.write("large.jpg", [picture("pagoda.jpg"), vec![0; 3 << 20]].concat());
+    let post = |site: &str, headers: &[&str]| {
+        let mut curl = Command::new("curl");
+        curl.args(["--silent", "--noproxy", "*", "--cacert", "tagger.pem", "--data-binary", "@large.jpg"]);
+        curl.args(headers.iter().flat_map(|header| ["--header", header]));
+        Run::of(curl.arg(format!("{site}/v1/tag")).current_dir(sandbox.path(""))).exits(0)
+    };
+
+    let site = format!("https://localhost:{tls_port}");
+    let key = "Authorization: Bearer sesame";
+    post(&site, &[key]).prints("East Asian temple");
+    post(&site, &[key, &format!("Origin: {site}")]).prints("East Asian temple");
+    post(&site, &[key, "Origin: https://localhost:9"]).prints("own page");
+    post(&site, &[]).prints("key is missing");
+    post(&format!("http://127.0.0.1:{plain_port}"), &["Host: tagger.example"]).prints("needs a key");
 }

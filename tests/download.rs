@@ -39,14 +39,12 @@ fn no_default_touches_the_network_or_installs_anything() {
         "train data -o a.head --side 32 --no-cache --streams both",
         "bench --runs 1 --side 32 --streams scene",
         "export -o bundle",
-        "weights fetch",
-        "weights fetch object",
     ];
     commands.iter().for_each(|command| drop(run_against(&server, &sandbox, command).exits(0)));
     assert!(server.requests().is_empty() && !sandbox.path("home").exists());
     assert_eq!(sandbox.npy("f.npy")[0].len(), 5120);
 
-    run_against(&server, &sandbox, "weights fetch --force").exits(0);
+    run_against(&server, &sandbox, "weights reset scene").exits(0);
     run_against(&server, &sandbox, &format!("{FETCH} --offline")).exits(1).notes("weights import scene FILE");
     run_against(&server, &sandbox, &format!("{FETCH} --offline --force")).exits(2);
     assert!(server.requests().is_empty());
@@ -114,13 +112,13 @@ fn a_damaged_backbone_is_fetched_again_but_a_newer_one_is_never_lost() {
     run_against(&server, &sandbox, FETCH).exits(0);
     sandbox.write(BACKBONE, &sandbox.read(BACKBONE)[..5_000_000]);
     sandbox.run("weights list").exits(1).prints("unreadable");
-    sandbox.run("features fixtures/pagoda.jpg -o f.npy").exits(1).notes("damaged").notes("--force --streams scene");
+    sandbox.run("features fixtures/pagoda.jpg -o f.npy").exits(1).notes("damaged").notes("weights reset scene");
     sandbox.run("tag fixtures/photos/small.png").exits(0);
     run_against(&server, &sandbox, FETCH).exits(0);
     assert_installed(&sandbox);
 
     sandbox.write(BACKBONE, b"HDFBONE\0\x02\0\0\0");
     run_against(&server, &sandbox, FETCH).exits(1).notes("upgrade");
-    sandbox.run("weights fetch --force --streams scene").exits(0).prints("built-in");
+    sandbox.run("weights reset scene").exits(0).prints("built-in");
     assert_eq!(sandbox.read("home/scene-unread.backbone").len(), 12);
 }

@@ -6,6 +6,7 @@ use fastrand::Rng;
 use hdf_core::backbone::{BackboneKind, InputConvention};
 use hdf_core::engine::Taps;
 use hdf_core::head::{Deep, Method};
+use hdf_core::job::Job;
 use hdf_core::recipe::{Preset, Recipe};
 use hdf_core::{Backbone, Error, FormatError, Head, Picture, Tagger};
 use sha2::{Digest, Sha256};
@@ -146,7 +147,8 @@ fn damage_behind_a_good_checksum_is_refused_or_harmless() {
         let Ok(backbone) = Backbone::from_bytes(&bytes) else { continue };
         let recipe = Recipe { side: 32, ..Recipe::preset(Preset::Fast, &[BackboneKind::Object]) };
         let method = Method::Deep(Deep::new(recipe, vec![backbone.id()]).unwrap());
-        match Tagger::new([backbone]).features(&method, &picture).wait() {
+        let found = Tagger::new([backbone]).run(vec![Job::new(&method, None, &picture)]).wait();
+        match found.and_then(|found| found[0].features(&method)) {
             Ok(features) => assert!(features.iter().all(|value| value.is_finite())),
             Err(error) => assert!(matches!(error, Error::Taps), "{error}"),
         }

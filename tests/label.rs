@@ -32,8 +32,9 @@ impl Page {
     }
 
     fn act(&self, action: Value) -> Result<Value, String> {
-        let body = self.ask("POST", "act", &action.to_string()).1;
-        serde_json::from_slice(&body).map_err(|_| String::from_utf8(body).unwrap())
+        let (status, body) = self.ask("POST", "act", &action.to_string());
+        let reply: Value = serde_json::from_slice(&body).unwrap();
+        if status == "200" { Ok(reply) } else { Err(reply["error"].to_string()) }
     }
 
     fn name(&self, names: &Value, label: &str) -> Result<Value, String> {

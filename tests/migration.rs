@@ -39,8 +39,8 @@ fn heads_and_backbones_move_once_and_outlive_the_cache() {
         [start(), start()].map(|child| Run::from(child.wait_with_output().unwrap()).exits(0).prints("warm light"));
     assert_eq!(runs.iter().map(|run| run.stderr.matches("Moved").count()).sum::<usize>(), 3);
 
-    assert_eq!(run(&sandbox, &format!("{TAG} --head {OLD}/grey.head")).stderr, "");
-    Run::of(sandbox.command(TAG).env("EDGE_CLI_HOME", OLD)).exits(0).prints("warm light");
+    assert_eq!(run(&sandbox, &format!("{TAG} --head {NEW}/grey.head")).stderr, "");
+    assert_eq!(sandbox.names(OLD), ["feature-cache", "object.backbone.gz"]);
     run(&sandbox, "features fixtures/photos/small.png --streams object --side 32 -o f.npy")
         .notes("1 came from the cache");
     assert!(!sandbox.path(NEW).join("feature-cache").exists());
@@ -58,7 +58,6 @@ fn of_two_default_heads_the_newer_answers_and_the_other_is_kept() {
     run(&sandbox, TAG);
     let put = |bytes: &[u8], written: SystemTime| {
         let path = sandbox.path(OLD).join("default.head");
-        fs::remove_file(&path).unwrap();
         fs::write(&path, bytes).unwrap();
         fs::File::open(path).unwrap().set_modified(written).unwrap();
         run(&sandbox, TAG).notes("is kept as");
@@ -72,13 +71,13 @@ fn of_two_default_heads_the_newer_answers_and_the_other_is_kept() {
 
 #[test]
 fn a_link_of_the_users_goes_on_following_its_target() {
-    for target in ["rooms.head", "../../rooms.head"] {
+    for (target, folder_after) in [("rooms.head", NEW), ("../../rooms.head", OLD)] {
         let sandbox = old_home();
         let default = sandbox.path(OLD).join("default.head");
         fs::rename(&default, sandbox.path(OLD).join(target)).unwrap();
         symlink(target, default).unwrap();
         run(&sandbox, TAG).prints("warm light");
-        fs::copy(sandbox.path("fixtures/format-2/tiny.head"), sandbox.path(OLD).join(target)).unwrap();
+        fs::copy(sandbox.path("fixtures/format-2/tiny.head"), sandbox.path(folder_after).join(target)).unwrap();
         fs::remove_dir_all(sandbox.path("user/.cache")).unwrap();
         assert!(!run(&sandbox, TAG).stdout.contains("warm light"));
     }

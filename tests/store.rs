@@ -54,7 +54,7 @@ fn the_last_import_is_the_default_and_an_option_chooses_another() {
     let kept = format!("scene scene-{first:.12} false");
     assert_eq!(rows, ["object built-in true", "scene scene true", "scene built-in false", &kept]);
 
-    sandbox.run("weights fetch --force").exits(0).notes("Kept the previous scene backbone");
+    sandbox.run("weights reset scene").exits(0).notes("Kept the previous scene backbone");
     assert_eq!(train(&sandbox, "b.head", "").0, built_in);
 }
 
@@ -74,7 +74,7 @@ fn a_head_finds_its_backbones_whichever_are_the_defaults_and_whatever_their_name
     assert_eq!(before[1..], built_in);
 
     import(&sandbox, "scene", 3);
-    sandbox.run("weights fetch object --force").exits(0);
+    sandbox.run("weights reset object").exits(0);
     std::fs::rename(sandbox.path(format!("home/object-{object:.12}.backbone")), sandbox.path("home/mine.backbone"))
         .unwrap();
     sandbox.write("home/junk.backbone", "no backbone");

@@ -57,7 +57,14 @@ pub(crate) fn encode(value: &impl Serialize) -> Vec<u8> {
 }
 
 pub(crate) fn decode<T: DeserializeOwned>(noun: &'static str, body: &[u8]) -> Result<T, FormatError> {
-    postcard::from_bytes(body).map_err(|error| FormatError::Damaged { noun, cause: error.to_string() })
+    postcard::from_bytes(body).map_err(|error| {
+        let cause = match error {
+            // Postcard drops the words with which a type refuses a value.
+            postcard::Error::SerdeDeCustom => "its parts contradict each other".to_owned(),
+            other => other.to_string(),
+        };
+        FormatError::Damaged { noun, cause }
+    })
 }
 
 pub(crate) fn seal<T: Stored>(value: &T) -> Vec<u8> {

@@ -1,4 +1,4 @@
-use crate::backbone::BackboneId;
+use crate::identity::BackboneId;
 
 /// With this crate's [`Error`].
 pub type Result<T> = std::result::Result<T, Error>;

@@ -9,8 +9,9 @@ use image::imageops::{self, FilterType};
 use image::{ImageBuffer, Luma, Pixel, RgbImage};
 
 use crate::features::{Readings, aggregate, encode};
-use crate::recipe::{Aggregation, Recipe};
-use crate::{Picture, Result};
+use crate::Result;
+use crate::picture::{Frame, Region};
+use crate::recipe::{Aggregation, BackboneViews, Recipe};
 
 const GRID: usize = 96;
 const OVERLAY_SIDE: usize = 960;
@@ -19,22 +20,25 @@ const OVERLAY_SIDE: usize = 960;
 #[derive(Clone, Debug)]
 pub struct Evidence {
     cells: Vec<f32>,
+    /// The part of the picture that the grid covers.
+    region: Option<Region>,
 }
 
 impl Evidence {
     /// For the class with these weights, from readings that kept their maps.
-    pub(crate) fn new(recipe: &Recipe, weights: &[f32], readings: &Readings) -> Result<Self> {
+    pub(crate) fn new(recipe: &Recipe, weights: &[f32], readings: &Readings, region: Option<Region>) -> Result<Self> {
         let worth = worth_of_raw_features(recipe, weights, &readings.raw(recipe)?);
         let mut worth = &worth[..];
-        let mut evidence = Self { cells: vec![0.0; GRID * GRID] };
+        let mut evidence = Self { cells: vec![0.0; GRID * GRID], region };
         for (stream, tap) in recipe.segments() {
             let of_tap;
             (of_tap, worth) = worth.split_at(tap.channels());
             let weigh = |pixel: &[f32]| pixel.iter().zip(of_tap).map(|(value, worth)| value * worth).sum::<f32>();
-            let groups = recipe.groups_of(stream).iter();
-            let views: Vec<_> = groups
-                .flat_map(|&group| readings.maps[&(stream.backbone(), group)].iter().zip(group.boxes()))
-                .collect();
+            let mut views = Vec::new();
+            for &group in recipe.groups_of(stream) {
+                let maps = &readings.maps[&BackboneViews { kind: stream.backbone(), group }];
+                views.extend(maps.iter().zip(group.boxes()));
+            }
             for (taps, frame) in &views {
                 let map: Vec<f32> = taps[tap].chunks(tap.channels()).map(weigh).collect();
                 evidence.spread(&map, frame, 1.0 / views.len() as f32);
@@ -65,9 +69,9 @@ impl Evidence {
         }
     }
 
-    /// The picture in grey, lit from red to yellow where it speaks for the label. Give it the head's region of the picture.
-    pub fn overlay(&self, picture: &Picture) -> RgbImage {
-        let mut overlay = picture.fitted(OVERLAY_SIDE);
+    /// Draws the head's region of the picture in grey, lit from red to yellow where it speaks for the label.
+    pub fn overlay<'a>(&self, picture: impl Into<Frame<'a>>) -> RgbImage {
+        let mut overlay = picture.into().within(self.region).fitted(OVERLAY_SIDE);
         let peak = self.cells.iter().copied().fold(f32::MIN_POSITIVE, f32::max);
         let heat = ImageBuffer::from_fn(GRID as u32, GRID as u32, |x, y| {
             Luma([(self.cells[y as usize * GRID + x as usize] / peak).max(0.0)])
@@ -102,7 +106,7 @@ fn worth_of_raw_features(recipe: &Recipe, weights: &[f32], raw: &[f32]) -> Vec<f
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::Tagger;
+    use crate::{Picture, Tagger};
     use crate::backbone::BackboneKind;
     use crate::head::tests::with_weights;
     use crate::recipe::{Preset, Tap};
@@ -124,7 +128,7 @@ mod tests {
             let channels = recipe.segments().flat_map(|(_, tap)| 0..tap.channels()).take(recipe.feature_len());
             let likes_red: Vec<f32> = channels.map(|channel| if channel % 3 == 0 { 0.1 } else { 0.0 }).collect();
             let head = with_weights(fake_pair(recipe), &likes_red);
-            let features = tagger.features(head.method(), &picture).wait().unwrap();
+            let features = tagger.features(&head, &picture).wait().unwrap();
             let logit: f32 = features.iter().zip(likes_red).map(|(a, b)| a * b).sum();
             let explained = tagger.explain(&head, &picture).wait().unwrap();
             let evidence = explained.evidence().unwrap();

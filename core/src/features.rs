@@ -2,28 +2,27 @@
 
 use std::collections::BTreeMap;
 
-use crate::backbone::BackboneKind;
-use crate::engine::Taps;
-use crate::recipe::{Aggregation, Encoding, Recipe};
-use crate::views::ViewGroup;
+use crate::recipe::{Aggregation, BackboneViews, Encoding, Recipe};
+use crate::taps::Taps;
 use crate::{Error, Result};
-
-/// Which backbone saw which views.
-pub type Sighting = (BackboneKind, ViewGroup);
 
 /// What the backbones saw in one picture at one input side: the mean taps of each group of views.
 /// Any recipe over those views can be worked out from it with no further pass.
 #[derive(Clone, Debug, Default)]
 pub struct Readings {
-    pub(crate) means: BTreeMap<Sighting, Taps>,
+    pub(crate) means: BTreeMap<BackboneViews, Taps>,
     /// Each view's own maps, if the job asked for them.
-    pub(crate) maps: BTreeMap<Sighting, Vec<Taps>>,
+    pub(crate) maps: BTreeMap<BackboneViews, Vec<Taps>>,
 }
 
 impl Readings {
     /// What a cache can keep, and give to a later [`Job`](crate::job::Job).
-    pub fn means(&self) -> &BTreeMap<Sighting, Taps> {
+    pub fn means(&self) -> &BTreeMap<BackboneViews, Taps> {
         &self.means
+    }
+
+    pub(crate) fn has_every_map(&self) -> bool {
+        self.maps.len() == self.means.len()
     }
 
     /// Each stream's taps, joined, before any encoding.
@@ -37,7 +36,8 @@ impl Readings {
             for &group in groups {
                 let share = group.count() as f32 / views as f32;
                 let unseen = || Error::Recipe(format!("its stream {stream} needs views that were not run"));
-                let values = &self.means.get(&(stream.backbone(), group)).ok_or_else(unseen)?[tap];
+                let seen = BackboneViews { kind: stream.backbone(), group };
+                let values = &self.means.get(&seen).ok_or_else(unseen)?[tap];
                 mean.iter_mut().zip(values).for_each(|(mean, value)| *mean += share * value);
             }
             raw.extend(mean);
@@ -92,6 +92,7 @@ pub(crate) fn scale_to_unit_length(values: &mut [f32]) {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::backbone::BackboneKind;
     use crate::recipe::Preset;
 
     #[test]

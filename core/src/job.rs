@@ -1,101 +1,182 @@
-//! One picture's way from views to readings. A job runs nothing: a [`Tagger`](crate::Tagger) takes it to an engine.
+//! One picture's way to the engine. A job runs nothing: [`Tagger::run`](crate::Tagger::run) does that.
+//!
+//! Every interface makes its jobs here, so this is the only place that crops a picture to its region and checks
+//! whether it is blank.
 
 use std::borrow::Borrow;
+use std::collections::BTreeMap;
 
-use crate::backbone::{BackboneId, BackboneKind};
+use crate::backbone::BackboneId;
 use crate::engine::{Readout, Reply, Request, Taps};
-pub use crate::features::{Readings, Sighting};
-use crate::head::Deep;
+pub use crate::features::Readings;
+use crate::findings::Description;
+pub use crate::findings::Findings;
+use crate::head::Method;
+use crate::picture::{Frame, Region, Thumbnail};
+pub use crate::recipe::BackboneViews;
 use crate::views::{ViewGroup, Views};
-use crate::{Error, Picture, Result};
+#[cfg(feature = "weight-free")]
+use crate::weight_free::Canvas;
+use crate::{Error, Head, Picture, Result};
 
 /// The views of one picture that the backbones have yet to see, and what is known of the rest.
-pub struct Job {
-    pub(crate) side: usize,
+pub struct Job(pub(crate) State);
+
+pub(crate) enum State {
+    Finished(Findings),
+    Waiting(Waiting),
+}
+
+/// A job that needs an engine.
+pub(crate) struct Waiting {
+    pub side: usize,
+    pub readout: Readout,
     views: Views,
-    wanted: Vec<(Sighting, BackboneId)>,
+    wanted: Vec<(BackboneViews, BackboneId)>,
     readings: Readings,
+    region: Option<Region>,
+    is_blank: bool,
+}
+
+/// What is known of a picture's region already, such as from a cache.
+#[derive(Default)]
+pub struct Known {
+    /// What [`Findings::is_blank`] gave.
+    pub is_blank: Option<bool>,
+    /// Some of what [`Readings::means`] gave, for the same backbones and the same side.
+    pub means: BTreeMap<BackboneViews, Taps>,
 }
 
 impl Job {
-    /// For all the views of a recipe.
-    pub fn new(deep: &Deep, picture: &Picture) -> Self {
-        let Ok(job) = Self::resume(deep, |_, _| None, || Ok::<_, std::convert::Infallible>(picture));
-        job
+    /// For what a head says of a picture. The head's region is cut out here.
+    pub fn for_head<'a>(head: &Head, picture: impl Into<Frame<'a>>) -> Self {
+        Self::new(head.method(), head.region(), picture)
     }
 
-    /// For the views that `recall` has no mean taps of. The picture is asked for only if there are any.
+    /// For a method's features of this region of a picture, or with no region of all of it.
+    pub fn new<'a>(method: &Method, region: Option<Region>, picture: impl Into<Frame<'a>>) -> Self {
+        Self::knowing(method, region, Known::default(), picture.into())
+    }
+
+    /// For what is not `known` yet. `decode` is called only if there is any such thing.
     pub fn resume<P: Borrow<Picture>, E>(
-        deep: &Deep,
-        mut recall: impl FnMut(Sighting, BackboneId) -> Option<Taps>,
-        picture: impl FnOnce() -> std::result::Result<P, E>,
+        method: &Method,
+        region: Option<Region>,
+        mut known: Known,
+        decode: impl FnOnce() -> std::result::Result<P, E>,
     ) -> std::result::Result<Self, E> {
-        let mut job =
-            Self { side: deep.recipe().side, views: Views::new(), wanted: Vec::new(), readings: Readings::default() };
-        for (kind, backbone) in deep.needs() {
-            for sighting in deep.recipe().sightings().filter(|sighting| sighting.0 == kind) {
-                match recall(sighting, backbone).filter(|taps| taps.is_sound(Readout::Averages)) {
-                    Some(taps) => _ = job.readings.means.insert(sighting, taps),
-                    None => job.wanted.push((sighting, backbone)),
+        known.means.retain(|_, taps| taps.is_sound(Readout::Averages));
+        let is_known = |(views, _): &(BackboneViews, BackboneId)| known.means.contains_key(views);
+        let has_every_pass = method.deep().is_some_and(|deep| deep.passes().iter().all(is_known));
+        if has_every_pass && let Some(is_blank) = known.is_blank {
+            let description = Description::Readings(Readings { means: known.means, ..Readings::default() });
+            return Ok(Self(State::Finished(Findings { region, is_blank, description })));
+        }
+        let picture = decode()?;
+        Ok(Self::knowing(method, region, known, picture.borrow().into()))
+    }
+
+    pub(crate) fn knowing(method: &Method, region: Option<Region>, known: Known, frame: Frame) -> Self {
+        let crop = frame.within(region);
+        let is_blank = known.is_blank.unwrap_or_else(|| Thumbnail::of(crop.clone()).is_blank());
+        let finished = |description| Self(State::Finished(Findings { region, is_blank, description }));
+        match method {
+            #[cfg(feature = "weight-free")]
+            Method::WeightFree(encoder) => finished(Description::Encoded(encoder.encode(&Canvas::of(crop)))),
+            Method::Deep(deep) => {
+                let mut wanted = deep.passes();
+                wanted.retain(|(views, _)| !known.means.contains_key(views));
+                let readings = Readings { means: known.means, ..Readings::default() };
+                if wanted.is_empty() {
+                    return finished(Description::Readings(readings));
                 }
+                let is_wanted = |group: &ViewGroup| wanted.iter().any(|(views, _)| views.group == *group);
+                let groups: Vec<_> = ViewGroup::ALL.into_iter().filter(is_wanted).collect();
+                Self(State::Waiting(Waiting {
+                    side: deep.recipe().side,
+                    readout: Readout::Averages,
+                    views: deep.recipe().cut(crop, &groups),
+                    wanted,
+                    readings,
+                    region,
+                    is_blank,
+                }))
             }
         }
-        if job.needs_engine() {
-            let groups: Vec<_> = ViewGroup::ALL.into_iter().filter(|&group| job.wanting(group).count() > 0).collect();
-            job.views = deep.recipe().cut(picture()?.borrow(), &groups);
+    }
+
+    /// Asks for the backbones' whole maps, from which a prediction's evidence is drawn.
+    pub fn with_maps(mut self) -> Self {
+        if let State::Waiting(waiting) = &mut self.0 {
+            waiting.readout = Readout::Maps;
         }
-        Ok(job)
+        self
+    }
+
+    /// How many views an engine has yet to see.
+    pub fn views(&self) -> usize {
+        match &self.0 {
+            State::Finished(_) => 0,
+            State::Waiting(waiting) => waiting.views.values().map(Vec::len).sum(),
+        }
     }
 
     /// Whether any view is still wanted.
     pub fn needs_engine(&self) -> bool {
-        !self.wanted.is_empty()
+        self.views() > 0
     }
 
-    fn wanting(&self, group: ViewGroup) -> impl Iterator<Item = (BackboneKind, BackboneId)> {
-        self.wanted.iter().filter(move |((_, of), _)| *of == group).map(|&((kind, _), backbone)| (kind, backbone))
+    /// The findings, if the job needs no engine.
+    pub fn into_findings(self) -> Option<Findings> {
+        match self.0 {
+            State::Finished(findings) => Some(findings),
+            State::Waiting(_) => None,
+        }
     }
+}
 
-    /// One request for all the jobs, so that the deep layers' weights are read once.
-    pub(crate) fn request(jobs: &[Self], readout: Readout) -> Request {
+impl Waiting {
+    /// One request for all these jobs, so that the deep layers' weights are read once.
+    pub fn request(jobs: &[Self], readout: Readout) -> Request {
+        let mut views = Vec::new();
         let mut backbones = Vec::new();
-        for &(_, backbone) in jobs.iter().flat_map(|job| &job.wanted) {
-            if !backbones.contains(&backbone) {
-                backbones.push(backbone);
+        for job in jobs {
+            views.extend(job.views.values().flatten().cloned());
+            for (_, backbone) in &job.wanted {
+                if !backbones.contains(backbone) {
+                    backbones.push(*backbone);
+                }
             }
         }
-        Request {
-            views: jobs.iter().flat_map(|job| job.views.values().flatten()).cloned().collect(),
-            backbones,
-            readout,
-        }
+        Request { views, backbones, readout }
     }
 
     /// Takes in the reply to that request.
-    pub(crate) fn absorb(jobs: Vec<Self>, asked: &Request, reply: Reply) -> Result<Vec<Readings>> {
+    pub fn absorb(jobs: Vec<Self>, asked: &Request, reply: Reply) -> Result<Vec<Findings>> {
         let is_sound = |view: &Vec<Taps>| {
             view.len() == asked.backbones.len() && view.iter().all(|taps| taps.is_sound(asked.readout))
         };
         if reply.len() != asked.views.len() || !reply.iter().all(is_sound) {
             return Err(Error::Taps);
         }
-        let mut reply = reply.into_iter();
-        let finish = |mut job: Self| {
-            let mut readings = std::mem::take(&mut job.readings);
-            for &group in job.views.keys() {
-                let seen: Vec<_> = reply.by_ref().take(group.count()).collect();
-                for (kind, backbone) in job.wanting(group) {
-                    let at = asked.backbones.iter().position(|&id| id == backbone).expect("the request names it");
-                    let views: Vec<_> = seen.iter().map(|view| view[at].clone()).collect();
-                    readings.means.insert((kind, group), Taps::mean(&views));
-                    if asked.readout == Readout::Maps {
-                        readings.maps.insert((kind, group), views);
-                    }
+        let mut rest = &reply[..];
+        Ok(jobs.into_iter().map(|job| job.finish(&asked.backbones, &mut rest)).collect())
+    }
+
+    /// Takes its own views' taps from the front of `reply`.
+    fn finish(mut self, backbones: &[BackboneId], reply: &mut &[Vec<Taps>]) -> Findings {
+        for &group in self.views.keys() {
+            let seen = reply.split_off(..group.count()).expect("the reply has every view");
+            for &(views, backbone) in self.wanted.iter().filter(|(views, _)| views.group == group) {
+                let place = backbones.iter().position(|&id| id == backbone).expect("the request names it");
+                let taps: Vec<_> = seen.iter().map(|view| view[place].clone()).collect();
+                self.readings.means.insert(views, Taps::mean(&taps));
+                if self.readout == Readout::Maps {
+                    self.readings.maps.insert(views, taps);
                 }
             }
-            readings
-        };
-        Ok(jobs.into_iter().map(finish).collect())
+        }
+        Findings { region: self.region, is_blank: self.is_blank, description: Description::Readings(self.readings) }
     }
 }
 
@@ -103,6 +184,7 @@ impl Job {
 mod tests {
     use super::*;
     use crate::Tagger;
+    use crate::backbone::BackboneKind;
     use crate::engine::Engine;
     use crate::recipe::{Preset, Recipe, Tap};
     use crate::testing::{FakeEngine, fake_pair};
@@ -111,19 +193,30 @@ mod tests {
         Picture::from_rgb(8, 8, colour.repeat(64)).unwrap()
     }
 
-    fn of(preset: Preset) -> Deep {
-        fake_pair(Recipe::preset(preset, &BackboneKind::ALL))
+    fn recipe(preset: Preset) -> Recipe {
+        Recipe::preset(preset, &BackboneKind::ALL)
+    }
+
+    fn method(preset: Preset) -> Method {
+        Method::Deep(fake_pair(recipe(preset)))
     }
 
     fn run(jobs: Vec<Job>) -> Vec<Readings> {
-        Tagger::with_engine(Box::new(FakeEngine)).run(jobs).wait().unwrap()
+        let found = Tagger::with_engine(Box::new(FakeEngine)).run(jobs).wait().unwrap();
+        found.iter().map(|findings| findings.readings().unwrap().clone()).collect()
+    }
+
+    fn waiting(job: Job) -> Waiting {
+        let State::Waiting(waiting) = job.0 else { panic!("the job is finished") };
+        waiting
     }
 
     #[test]
     fn streams_come_as_op_ow_sp_sw_and_parts_are_averaged_evenly() {
-        let (deep, picture) = (of(Preset::Paper), flat([200, 0, 0]));
-        let raw = run(vec![Job::new(&deep, &picture)])[0].raw(deep.recipe()).unwrap();
-        let views = FakeEngine.submit(Job::request(&[Job::new(&deep, &picture)], Readout::Averages)).wait().unwrap();
+        let job = || Job::new(&method(Preset::Paper), None, &flat([200, 0, 0]));
+        let raw = run(vec![job()])[0].raw(&recipe(Preset::Paper)).unwrap();
+        let request = Waiting::request(&[waiting(job())], Readout::Averages);
+        let views = FakeEngine.submit(request).wait().unwrap();
         let red = views[1..].iter().map(|taps| taps[0][Tap::Pool5][0]).sum::<f32>() / 20.0;
         assert!(red < 190.0);
         for (stream, expected) in [red, 200.0, red + 100.0, 300.0].into_iter().enumerate() {
@@ -132,33 +225,41 @@ mod tests {
     }
 
     #[test]
-    fn only_what_is_not_recalled_is_run_and_jobs_share_a_request() {
-        let (paper, picture) = (of(Preset::Paper), flat([1, 2, 3]));
-        let known = run(vec![Job::new(&of(Preset::Balanced), &picture)]).remove(0);
-        assert!(known.raw(paper.recipe()).is_err());
-        let recall = |sighting, _| known.means().get(&sighting).cloned();
-        let all_known = Job::resume(&of(Preset::Fast), recall, || Err::<Picture, _>("it is not decoded")).unwrap();
-        let shapes = Job::resume(&paper, recall, || Ok::<_, ()>(&picture)).unwrap();
-        let of_object = |sighting: Sighting, id| recall(sighting, id).filter(|_| sighting.0 == BackboneKind::Object);
-        let scene = Job::resume(&of(Preset::Fast), of_object, || Ok::<_, ()>(&picture)).unwrap();
+    fn only_what_is_not_known_is_run_and_jobs_share_a_request() {
+        let picture = flat([1, 2, 3]);
+        let fresh = |preset| run(vec![Job::new(&method(preset), None, &picture)]).remove(0);
+        assert!(fresh(Preset::Balanced).raw(&recipe(Preset::Paper)).is_err());
+        let known = |preset| Known { is_blank: Some(true), means: fresh(preset).means };
+        let resume = |preset, known| Job::resume(&method(preset), None, known, || Ok::<_, ()>(&picture)).unwrap();
 
-        let jobs = vec![scene, all_known, shapes];
-        let sizes =
-            |jobs| Some(Job::request(jobs, Readout::Averages)).map(|asked| (asked.views.len(), asked.backbones.len()));
-        assert_eq!([&jobs[..1], &jobs[1..2], &jobs].map(sizes), [(1, 1), (0, 0), (17, 2)].map(Some));
-        let fresh = run(vec![Job::new(&of(Preset::Fast), &picture), Job::new(&paper, &picture)]);
-        for (resumed, fresh) in run(jobs).iter().zip([0, 0, 1].map(|at| &fresh[at])) {
-            assert_eq!(resumed.means(), fresh.means());
+        let never_decoded = || Err::<Picture, _>("it is not decoded");
+        let all_known = Job::resume(&method(Preset::Fast), None, known(Preset::Fast), never_decoded).unwrap();
+        let shapes = || resume(Preset::Paper, known(Preset::Balanced));
+        let scene = || {
+            let mut of_object = known(Preset::Fast);
+            of_object.means.retain(|views, _| views.kind == BackboneKind::Object);
+            resume(Preset::Fast, of_object)
+        };
+        assert_eq!([scene().views(), all_known.views(), shapes().views()], [1, 0, 16]);
+        let alone = Waiting::request(&[waiting(scene())], Readout::Averages);
+        assert_eq!(alone.backbones.len(), 1);
+        let shared = Waiting::request(&[waiting(scene()), waiting(shapes())], Readout::Averages);
+        assert_eq!((shared.views.len(), shared.backbones.len()), (17, 2));
+
+        let resumed = run(vec![scene(), all_known, shapes()]);
+        for (resumed, preset) in resumed.iter().zip([Preset::Fast, Preset::Fast, Preset::Paper]) {
+            assert_eq!(resumed.means(), fresh(preset).means());
         }
     }
 
     #[test]
     fn jobs_of_several_sides_keep_their_order() {
         let job = |(side, red)| {
-            Job::new(&fake_pair(Recipe { side, ..of(Preset::Fast).recipe().clone() }), &flat([red, 0, 0]))
+            let method = Method::Deep(fake_pair(Recipe { side, ..recipe(Preset::Fast) }));
+            Job::new(&method, None, &flat([red, 0, 0]))
         };
         let readings = run([(64, 1), (32, 2), (64, 3)].map(job).into());
-        let reds = readings.iter().map(|readings| readings.raw(of(Preset::Fast).recipe()).unwrap()[0]);
+        let reds = readings.iter().map(|readings| readings.raw(&recipe(Preset::Fast)).unwrap()[0]);
         assert!(reds.eq([1.0, 2.0, 3.0]));
     }
 
@@ -170,14 +271,14 @@ mod tests {
             |reply| reply[0][1][Tap::Pool4].clear(),
             |reply| reply[4][0][Tap::Pool5][7] = f32::NAN,
         ];
-        for (fault, readout) in
-            faults.into_iter().flat_map(|fault| [(fault, Readout::Averages), (fault, Readout::Maps)])
-        {
-            let jobs = vec![Job::new(&of(Preset::Balanced), &flat([9; 3]))];
-            let request = Job::request(&jobs, readout);
-            let mut reply = FakeEngine.submit(request.clone()).wait().unwrap();
-            fault(&mut reply);
-            assert!(matches!(Job::absorb(jobs, &request, reply), Err(Error::Taps)));
+        for fault in faults {
+            for readout in [Readout::Averages, Readout::Maps] {
+                let jobs = vec![waiting(Job::new(&method(Preset::Balanced), None, &flat([9; 3])))];
+                let request = Waiting::request(&jobs, readout);
+                let mut reply = FakeEngine.submit(request.clone()).wait().unwrap();
+                fault(&mut reply);
+                assert!(matches!(Waiting::absorb(jobs, &request, reply), Err(Error::Taps)));
+            }
         }
     }
 }

@@ -19,10 +19,13 @@
 //! # }
 //! ```
 //!
-//! Tagging needs only the names at the root. The modules are for training, caching and choosing a device:
+//! A *backbone* is a neural network that describes a picture in numbers, and a *head* is the small classifier that
+//! names the scene from them. A [`Tagger`] holds the backbones, and runs any head on a decoded [`Picture`] or on a
+//! camera's borrowed [`Frame`]. A [`Sensor`] turns a camera's frames into events, and [`Head::retrain`] learns your own
+//! scenes. The modules are for caching, batching and choosing a device:
 //!
 //! ```text
-//! bytes -> picture -> job -> engine -> features -> head -> prediction
+//! picture or frame -> job -> engine -> findings -> head -> prediction -> sensor -> event
 //! ```
 //!
 //! The crate touches no file, network, terminal or clock.
@@ -35,12 +38,16 @@ pub mod engine;
 mod error;
 mod evidence;
 mod features;
+mod findings;
 pub mod head;
+mod identity;
 pub mod job;
 mod network;
 pub mod picture;
 pub mod recipe;
+pub mod sensor;
 mod tagger;
+mod taps;
 #[cfg(test)]
 mod testing;
 mod ticket;
@@ -55,6 +62,7 @@ pub use error::{Error, Result};
 pub use head::Head;
 pub use head::prediction::{Doubt, Prediction, Tag};
 pub use network::Network;
-pub use picture::Picture;
+pub use picture::{Frame, Picture, PixelFormat};
+pub use sensor::Sensor;
 pub use tagger::Tagger;
 pub use ticket::Ticket;

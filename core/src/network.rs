@@ -1,8 +1,7 @@
 //! The backbones in use, as a tree of blocks.
 
 use crate::backbone::{Backbone, BackboneId, Block, InputConvention, LayerShape, block_shapes};
-use crate::engine::Taps;
-use crate::recipe::Tap;
+use crate::taps::{Tap, Taps};
 use crate::{Error, Result};
 
 /// Any number of backbones. Equal leading blocks are found by comparing them, and are held and run once.

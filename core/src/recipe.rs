@@ -7,9 +7,10 @@ use std::ops::RangeInclusive;
 use serde::{Deserialize, Serialize};
 
 use crate::backbone::{Backbone, BackboneKind, block_shapes};
-use crate::picture::Region;
+use crate::picture::{Crop, Region};
+pub use crate::taps::Tap;
 use crate::views::{View, ViewGroup, Views};
-use crate::{Error, Picture, Result};
+use crate::{Error, Result};
 
 /// A backbone's reading of the whole picture, or its mean reading of the parts.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -73,28 +74,13 @@ impl Parts {
     }
 }
 
-/// A pooling layer whose global average is read.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum Tap {
-    /// After conv3.
-    Pool3,
-    /// After conv4.
-    Pool4,
-    /// After conv5.
-    Pool5,
-}
-
-impl Tap {
-    /// Shallowest first.
-    pub const ALL: [Self; 3] = [Self::Pool3, Self::Pool4, Self::Pool5];
-
-    /// The numbers that it gives.
-    pub fn channels(self) -> usize {
-        match self {
-            Self::Pool3 => 256,
-            Self::Pool4 | Self::Pool5 => 512,
-        }
-    }
+/// One group of a picture's views, and the backbone that reads it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub struct BackboneViews {
+    /// The backbone's part in the recipe.
+    pub kind: BackboneKind,
+    /// The views that it reads.
+    pub group: ViewGroup,
 }
 
 /// What is done to each tap of each stream before they are joined.
@@ -217,18 +203,25 @@ impl Recipe {
     }
 
     /// Which backbone must see which views.
-    pub(crate) fn sightings(&self) -> impl Iterator<Item = (BackboneKind, ViewGroup)> + '_ {
-        let of_stream = |&stream: &Stream| self.groups_of(stream).iter().map(move |&group| (stream.backbone(), group));
-        self.streams.iter().flat_map(of_stream)
+    pub(crate) fn backbone_views(&self) -> Vec<BackboneViews> {
+        let mut all = Vec::new();
+        for &stream in &self.streams {
+            for &group in self.groups_of(stream) {
+                all.push(BackboneViews { kind: stream.backbone(), group });
+            }
+        }
+        all
     }
 
     /// The views that any of its streams needs.
     pub fn groups(&self) -> Vec<ViewGroup> {
-        ViewGroup::ALL.into_iter().filter(|&group| self.sightings().any(|(_, seen)| seen == group)).collect()
+        let is_needed = |group: &ViewGroup| self.streams.iter().any(|&stream| self.groups_of(stream).contains(group));
+        ViewGroup::ALL.into_iter().filter(is_needed).collect()
     }
 
     /// Some of a picture's views, as this recipe has them.
-    pub fn cut(&self, picture: &Picture, groups: &[ViewGroup]) -> Views {
+    pub fn cut<'a>(&self, picture: impl Into<Crop<'a>>, groups: &[ViewGroup]) -> Views {
+        let picture = picture.into();
         let resize = |width, height| {
             let mut sheet = picture.resized(width, height);
             if self.grey {

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use image::RgbImage;
 use serde::{Deserialize, Serialize};
 
-use crate::Picture;
+use crate::picture::Crop;
 
 /// Views that every recipe takes all or none of, so that presets can share their readings.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -60,7 +60,8 @@ pub struct View {
 
 impl View {
     /// These groups of a picture's views, in colour.
-    pub fn cut(picture: &Picture, groups: &[ViewGroup], side: usize) -> Views {
+    pub fn cut<'a>(picture: impl Into<Crop<'a>>, groups: &[ViewGroup], side: usize) -> Views {
+        let picture = picture.into();
         Self::cut_from(|width, height| picture.resized(width, height), groups, side)
     }
 
@@ -225,6 +226,7 @@ impl Slice {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::Picture;
 
     const CORNERS: [[u8; 3]; 4] = [[255, 0, 0], [0, 255, 0], [0, 0, 255], [255, 255, 0]];
 

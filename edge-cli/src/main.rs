@@ -1,39 +1,31 @@
-//! The command line: folders, caches, cameras and reports around `hdf-core`.
-//!
-//! Each folder uses only those on the lines below its own:
-//!
-//! ```text
-//! commands
-//! dataset label report serve tagging watch
-//! runtime
-//! store
-//! io
-//! ```
+//! Prepares the process, and hands over to the commands.
 
-mod commands;
-mod dataset;
-mod io;
-mod label;
-mod report;
-mod runtime;
-mod serve;
-mod store;
-mod tagging;
-mod watch;
-
+use std::env;
+use std::panic;
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
-    // With no desktop session, Mesa's layer that picks the display's GPU only prints errors.
-    if cfg!(target_os = "linux") && ["XDG_RUNTIME_DIR", "MESA_VK_DEVICE_SELECT"].map(std::env::var_os) == [None, None] {
+    silence_mesa_without_a_desktop();
+    hide_panics_of_decoders();
+    edge_cli::run()
+}
+
+/// With no desktop session, Mesa's layer that picks the display's GPU only prints errors.
+fn silence_mesa_without_a_desktop() {
+    let has_desktop = env::var_os("XDG_RUNTIME_DIR").is_some();
+    let has_chosen_gpu = env::var_os("MESA_VK_DEVICE_SELECT").is_some();
+    if cfg!(target_os = "linux") && !has_desktop && !has_chosen_gpu {
         // SAFETY: there is no other thread yet.
-        unsafe { std::env::set_var("NODEVICE_SELECT", "1") };
+        unsafe { env::set_var("NODEVICE_SELECT", "1") };
     }
-    let show_panic = std::panic::take_hook();
-    std::panic::set_hook(Box::new(move |panic| {
+}
+
+/// A panic in a picture's decoder becomes an error about that picture, so it is not shown too.
+fn hide_panics_of_decoders() {
+    let show_panic = panic::take_hook();
+    panic::set_hook(Box::new(move |panic| {
         if !hdf_core::picture::is_decoding() {
             show_panic(panic);
         }
     }));
-    commands::run()
 }

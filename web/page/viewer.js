@@ -7,32 +7,14 @@ import { chosenView, showPicture, showTags } from "./results.js";
  * @import { Camera } from "./camera.js"
  * @import { Choices, Chosen, Photo } from "./choices.js"
  * @import { Client } from "./client.js"
- * @import { Tag } from "./engine/cpu/hdf.js"
  * @import { Heads } from "./heads.js"
  * @import { Look } from "./worker.js"
  */
 
-/** The time constant of a live score. In time and not frames, so that a slow device lags no more. */
-const SMOOTHING_MS = 400;
-
-/** @returns {(tags: Tag[]) => Tag[]} */
-function smoother() {
-  let [last, lastAt] = [/** @type {Map<string, number>} */ (new Map()), 0];
-  return (tags) => {
-    const now = performance.now();
-    const kept = Math.exp((lastAt - now) / SMOOTHING_MS);
-    const blended = tags.map(({ label, score }) => ({
-      label,
-      score: kept * (last.get(label) ?? score) + (1 - kept) * score,
-    }));
-    [last, lastAt] = [new Map(blended.map(({ label, score }) => [label, score])), now];
-    return blended.sort((a, b) => b.score - a.score);
-  };
-}
-
 export class Viewer {
   /** @type {Chosen["source"]} */ #source;
   /** @type {Partial<Look>} */ #look = {};
+  #cameraRuns = 0;
   #parts;
 
   /** @param {{ client: Client, camera: Camera, heads: Heads, choices: Choices }} parts */
@@ -78,18 +60,23 @@ export class Viewer {
    * @param {AbortSignal} outdated
    */
   async #lookAtPhoto(photo, outdated) {
-    const wanted = { source: await photo.read(), photo: true, heat: true, slices: true };
-    this.#answer(await this.#parts.client.call("look", wanted, outdated), outdated);
+    const look = await this.#parts.client.call("look", await photo.read(), outdated);
+    this.#answer(look, outdated);
   }
 
   /** @param {AbortSignal} outdated */
   async #watch(outdated) {
-    const [nextFrame, smooth] = [await this.#parts.camera.start(), smoother()];
+    this.#cameraRuns += 1;
+    const run = this.#cameraRuns;
+    const nextFrame = await this.#parts.camera.start();
     for (let frame = await nextFrame(); frame; frame = await nextFrame()) {
-      const [source, view] = [frame, chosenView()];
-      const wanted = { source, photo: false, heat: view === "evidence", slices: view === "slices" };
-      const look = await this.#parts.client.call("look", wanted, outdated).finally(() => source.close());
-      this.#answer({ ...look, tags: smooth(look.tags) }, outdated);
+      const view = chosenView();
+      const wanted = { frame, run, heat: view === "evidence", slices: view === "slices" };
+      try {
+        this.#answer(await this.#parts.client.call("observe", wanted, outdated), outdated);
+      } finally {
+        frame.close();
+      }
     }
   }
 

@@ -34,6 +34,8 @@ const COPY_SIDE = 1024;
 /** @type {Site} */ let site;
 /** @type {Hdf.Tagger} */ let tagger;
 /** @type {Hdf.Head | undefined} */ let chosen;
+/** For the run of the camera that is going on. @type {{ run: number, sensor: Hdf.Sensor, ms: number } | undefined} */
+let live;
 /** The head whose recipe a taught one takes. @type {Hdf.Head | undefined} */ let template;
 /** What a trap would be blamed on. @type {Fault} */ let suspect = "engine";
 /** Backbones by identity. @type {Map<string, Blob>} */ const held = new Map();
@@ -192,6 +194,16 @@ async function teachingHead() {
   return template;
 }
 
+function endLiveRun() {
+  live?.sensor.free();
+  live = undefined;
+}
+
+function chosenHead() {
+  if (!chosen) throw new Error("no head is loaded; choose one");
+  return chosen;
+}
+
 const calls = {
   /** @param {{ site: Site, build: Build, useGpu: boolean, ports: MessagePort[] }} options */
   async start(options) {
@@ -223,23 +235,43 @@ const calls = {
     const head = await prepare(files);
     chosen?.free();
     chosen = head;
+    endLiveRun();
     return { classes: head.labels.length, note: head.note };
   },
 
   /**
-   * @param {{ source: Source, photo: boolean, heat: boolean, slices: boolean }} wanted
+   * @param {Blob} photo
    * @returns {Promise<Look>}
    */
-  async look(wanted) {
-    const [head, start] = [chosen, performance.now()];
-    if (!head) throw new Error("no head is loaded; choose one");
-    return withPicture(wanted.source, head, async (picture) => ({
-      ...(wanted.heat ? await tagger.explain(head, picture) : await tagger.judge(head, picture)),
+  async look(photo) {
+    const head = chosenHead();
+    const start = performance.now();
+    return withPicture(photo, head, async (picture) => ({
+      ...(await tagger.explain(head, picture)),
       ms: performance.now() - start,
-      wasExplained: wanted.heat,
-      photo: wanted.photo ? picture.preview(PREVIEW_SIDE) : undefined,
-      slices: wanted.slices ? head.slices(picture) : undefined,
+      wasExplained: true,
+      photo: picture.preview(PREVIEW_SIDE),
+      slices: head.slices(picture),
     }));
+  },
+
+  /**
+   * @param {{ frame: ImageBitmap, run: number, heat: boolean, slices: boolean }} wanted Each `run` of the camera gets
+   * a sensor of its own.
+   * @returns {Promise<Look>}
+   */
+  async observe({ frame, run, heat, slices }) {
+    const head = chosenHead();
+    const start = performance.now();
+    if (live?.run !== run) endLiveRun();
+    live ??= { run, sensor: new hdf.Sensor(head), ms: 0 };
+    const current = live;
+    return withPicture(frame, head, async (picture) => {
+      const observed = await tagger.observe(current.sensor, picture, start, heat);
+      // A frame that has not changed takes next to no time, which says nothing of the engine.
+      if (observed.isFresh) current.ms = performance.now() - start;
+      return { ...observed, ms: current.ms, wasExplained: heat, slices: slices ? head.slices(picture) : undefined };
+    });
   },
 
   /**
@@ -308,8 +340,8 @@ const calls = {
 /** @param {unknown} error */
 function fail(error) {
   const text = error instanceof Error ? error.message : String(error);
-  const broken =
-    suspect === "script" || error instanceof WebAssembly.RuntimeError || text.startsWith("the GPU engine failed");
+  const isGpuFailure = error instanceof Error && error.name === "GpuError";
+  const broken = suspect === "script" || error instanceof WebAssembly.RuntimeError || isGpuFailure;
   reply({ error: text, fault: broken ? suspect : "input" });
 }
 

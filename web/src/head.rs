@@ -1,7 +1,4 @@
-use std::collections::BTreeSet;
-
-use hdf_core::head::{Class, Deep};
-use hdf_core::training::Learner;
+use hdf_core::head::Deep;
 use js_sys::Float32Array;
 use serde::Serialize;
 use wasm_bindgen::prelude::*;
@@ -92,7 +89,7 @@ impl Head {
     /// The views that the network sees.
     pub fn slices(&self, picture: &Picture) -> Vec<ImageData> {
         let (recipe, backbones) = (self.deep().recipe(), self.deep().backbones());
-        let views = recipe.cut(&picture.0.within(self.0.region()), &recipe.groups());
+        let views = recipe.cut(picture.0.within(self.0.region()), &recipe.groups());
         views.values().flatten().map(|view| view.filled(backbones[0].input.fill()).into()).collect()
     }
 
@@ -102,14 +99,7 @@ impl Head {
         if labels.len() != features.len() {
             return Err(JsError::new("each label needs one row of this head's features"));
         }
-        let keys: Vec<&String> = labels.iter().collect::<BTreeSet<_>>().into_iter().collect();
-        let class_of = |label| keys.partition_point(|key| *key < label);
-        let examples = features.iter().map(Float32Array::to_vec).zip(labels.iter().map(class_of)).collect();
-        let classes = keys.iter().map(|&key| Class { key: key.clone(), label: key.clone() }).collect();
-        Ok(Self(
-            hdf_core::Head::train(self.0.method().clone(), classes, &examples, Learner::Logistic, 0, || {})?
-                .0
-                .with_region(self.0.region()),
-        ))
+        let examples = labels.into_iter().zip(features.iter().map(Float32Array::to_vec));
+        Ok(Self(self.0.retrain(examples)?))
     }
 }

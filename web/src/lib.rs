@@ -1,9 +1,11 @@
 //! `hdf-core` for JavaScript. `docs/browser.md` has an example.
 
+mod answer;
 mod archive;
 mod head;
 mod helpers;
 mod picture;
+mod sensor;
 mod tagger;
 
 use wasm_bindgen::prelude::*;
@@ -18,6 +20,8 @@ const TYPES: &str = r#"
 export interface Tag { label: string; score: number }
 export interface Judged { tags: Tag[]; familiar: boolean; doubt: string }
 export interface Explained extends Judged { heat?: ImageData }
+export interface Observed extends Explained { isFresh: boolean; event?: SceneChange }
+export interface SceneChange { label: string; score: number; previous?: string; reason?: string }
 export type Helper = (request: Uint8Array) => Promise<Uint8Array>;
 export interface BackboneNeed { kind: "object" | "scene"; identity: string }
 "#;

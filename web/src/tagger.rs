@@ -1,18 +1,20 @@
 use std::sync::{Arc, OnceLock};
+use std::time::Duration;
 
 use hdf_core::engine::{CpuEngine, Engine, Readout, Request};
 #[cfg(feature = "gpu")]
 use hdf_core::engine::{Gpu, with_cpu_fallback};
 use hdf_core::views::{View, ViewGroup};
-use hdf_core::{Backbone, Network, Prediction, Tag};
+use hdf_core::{Backbone, Network};
 use js_sys::Function;
 use send_wrapper::SendWrapper;
-use serde::Serialize;
 use wasm_bindgen::prelude::*;
 
+use crate::answer::Judged;
 use crate::head::Head;
 use crate::helpers::Helped;
-use crate::picture::{ImageData, Picture};
+use crate::picture::Picture;
+use crate::sensor::Sensor;
 use crate::to_js;
 
 /// Backbones on one device. Await each call before making the next.
@@ -35,12 +37,20 @@ impl Tagger {
         Self::default()
     }
 
-    /// On WebGPU. Only the `gpu` build can, and only once.
-    pub async fn webgpu() -> Result<Tagger, JsError> {
+    /// On WebGPU. Only the `gpu` build can, and only once. A failure throws an error whose name is `GpuError`.
+    pub async fn webgpu() -> Result<Tagger, js_sys::Error> {
+        let failure = |cause: &str| {
+            let error = js_sys::Error::new(cause);
+            error.set_name("GpuError");
+            error
+        };
         #[cfg(feature = "gpu")]
-        return Ok(Self { gpu: Some(Gpu::open_preferred().await?), ..Self::default() });
+        return match Gpu::open_preferred().await {
+            Ok(gpu) => Ok(Self { gpu: Some(gpu), ..Self::default() }),
+            Err(error) => Err(failure(&error.to_string())),
+        };
         #[cfg(not(feature = "gpu"))]
-        Err(JsError::new("this build has no WebGPU engine"))
+        Err(failure("this build has no WebGPU engine"))
     }
 
     /// Why the CPU has taken over from WebGPU, if it has.
@@ -89,43 +99,38 @@ impl Tagger {
         head.deep().backbones().iter().all(|&id| self.network.holds(id))
     }
 
-    /// Every label, likeliest first.
-    #[wasm_bindgen(unchecked_return_type = "Tag[]")]
-    pub async fn tag(&mut self, head: &Head, picture: &Picture) -> Result<JsValue, JsError> {
-        to_js(&self.started().await?.tag(&head.0, &picture.0).await?.tags())
-    }
-
-    /// The tags, and whether the picture is familiar to the head.
+    /// Every label, likeliest first, and whether the picture is familiar to the head.
     #[wasm_bindgen(unchecked_return_type = "Judged")]
-    pub async fn judge(&mut self, head: &Head, picture: &Picture) -> Result<JsValue, JsError> {
-        judged(&self.started().await?.tag(&head.0, &picture.0).await?)
+    pub async fn tag(&mut self, head: &Head, picture: &Picture) -> Result<JsValue, JsError> {
+        let prediction = self.started().await?.tag(&head.0, &picture.0).await?;
+        to_js(&Judged::of(&prediction))
     }
 
-    /// The same, and the evidence for the first tag drawn over the picture. Nearest neighbours give none.
+    /// Like `tag`, with the evidence for the first label drawn over the picture. Nearest neighbours give none.
     #[wasm_bindgen(unchecked_return_type = "Explained")]
     pub async fn explain(&mut self, head: &Head, picture: &Picture) -> Result<JsValue, JsValue> {
         let prediction = self.started().await?.explain(&head.0, &picture.0).await.map_err(JsError::from)?;
-        let heat = prediction.evidence().map(|evidence| evidence.overlay(&picture.0.within(head.0.region())));
-        let explained = judged(&prediction)?;
-        js_sys::Reflect::set(&explained, &"heat".into(), &heat.map(ImageData::from).into())?;
-        Ok(explained)
+        Judged::of(&prediction).with_heat(prediction.evidence(), picture)
+    }
+
+    /// Gives a sensor its camera's next frame, at a time from `performance.now()`. The scores are smoothed over the
+    /// recent frames, and `isFresh` is false for a frame that had not changed and so was not tagged.
+    #[wasm_bindgen(unchecked_return_type = "Observed")]
+    pub async fn observe(
+        &mut self,
+        sensor: &mut Sensor,
+        picture: &Picture,
+        milliseconds: f64,
+        explains: bool,
+    ) -> Result<JsValue, JsValue> {
+        let time = Duration::try_from_secs_f64(milliseconds / 1000.0).map_err(JsError::from)?;
+        sensor.observe(self.started().await?, picture, time, explains).await
     }
 
     /// The vector that the head reads.
     pub async fn features(&mut self, head: &Head, picture: &Picture) -> Result<Vec<f32>, JsError> {
-        Ok(self.started().await?.features(head.0.method(), &picture.0.within(head.0.region())).await?)
+        Ok(self.started().await?.features(&head.0, &picture.0).await?)
     }
-}
-
-fn judged(prediction: &Prediction) -> Result<JsValue, JsError> {
-    #[derive(Serialize)]
-    struct Judged {
-        tags: Vec<Tag>,
-        familiar: bool,
-        doubt: String,
-    }
-    let doubt = prediction.doubt().map(|doubt| doubt.to_string());
-    to_js(&Judged { tags: prediction.tags(), familiar: doubt.is_none(), doubt: doubt.unwrap_or_default() })
 }
 
 impl Tagger {

@@ -3,9 +3,16 @@
 use hdf_core::{Head, Picture, Tagger};
 
 fn main() -> Result<(), Box<dyn std::error::Error>> {
-    let (tagger, head) = (Tagger::new(hdf_weights::pair()), Head::from_bytes(hdf_weights::HEADS[0].1)?);
-    let picture = Picture::decode(&std::fs::read(std::env::args_os().nth(1).ok_or("name a photo")?)?)?;
+    let tagger = Tagger::new(hdf_weights::pair());
+    let head = Head::from_bytes(hdf_weights::PLACES100)?;
+
+    let path = std::env::args_os().nth(1).ok_or("name a photo")?;
+    let picture = Picture::decode(&std::fs::read(path)?)?;
+
     let prediction = tagger.tag(&head, &picture).wait()?;
-    println!("{}", prediction.doubt().map_or(prediction.tags().remove(0).label, |doubt| doubt.to_string()));
+    match prediction.doubt() {
+        None => println!("{}", prediction.tags()[0].label),
+        Some(doubt) => println!("{doubt}"),
+    }
     Ok(())
 }

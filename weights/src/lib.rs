@@ -4,7 +4,8 @@
 //! use hdf_core::{Head, Picture, Tagger};
 //!
 //! # fn main() -> Result<(), Box<dyn std::error::Error>> {
-//! let (tagger, head) = (Tagger::new(hdf_weights::pair()), Head::from_bytes(hdf_weights::HEADS[0].1)?);
+//! let tagger = Tagger::new(hdf_weights::pair());
+//! let head = Head::from_bytes(hdf_weights::PLACES100)?;
 //! let picture = Picture::from_rgb(1, 1, vec![90, 140, 220]).ok_or("no pixels")?;
 //! assert_eq!(tagger.tag(&head, &picture).wait()?.tags().len(), 100);
 //! # Ok(())
@@ -31,12 +32,16 @@ pub fn pair() -> [Backbone; 2] {
     BackboneKind::ALL.map(backbone)
 }
 
-/// Names and file contents. The first is the default.
-pub static HEADS: [(&str, &[u8]); 3] = [
-    ("places100", include_bytes!("../places100.head")),
-    ("places100-fast", include_bytes!("../places100-fast.head")),
-    ("scene15", include_bytes!("../scene15.head")),
-];
+/// The file of the default head, which knows 100 kinds of place.
+pub static PLACES100: &[u8] = include_bytes!("../places100.head");
+/// The file of a head that knows the same places, and takes one pass where that takes five.
+pub static PLACES100_FAST: &[u8] = include_bytes!("../places100-fast.head");
+/// The file of a head that knows the 15 classes of the Scene-15 data set.
+pub static SCENE15: &[u8] = include_bytes!("../scene15.head");
+
+/// Each built-in head's name and file. The first is the default.
+pub static HEADS: [(&str, &[u8]); 3] =
+    [("places100", PLACES100), ("places100-fast", PLACES100_FAST), ("scene15", SCENE15)];
 
 #[cfg(test)]
 mod tests {

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 
 use serde::{Deserialize, Deserializer, Serialize};
 
-use crate::recipe::Tap;
+use crate::taps::Tap;
 
 /// One 3x3 convolution with its ReLU, and what follows it.
 #[derive(Clone, Copy, Debug)]

@@ -2,7 +2,6 @@
 
 mod caffe;
 mod file;
-mod identity;
 pub(crate) mod layer;
 mod safetensors;
 
@@ -11,7 +10,7 @@ use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
 
-pub use self::identity::{BackboneId, BackboneKind, InputConvention};
+pub use crate::identity::{BackboneId, BackboneKind, InputConvention};
 use self::layer::{FloatLayer, Layer, check_finite, check_sizes};
 pub use self::layer::{LAYERS, LayerShape};
 use crate::{Error, Result};

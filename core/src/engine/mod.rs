@@ -4,7 +4,6 @@ mod cpu;
 mod fallback;
 #[cfg(feature = "gpu")]
 mod gpu;
-mod taps;
 
 use serde::{Deserialize, Serialize};
 
@@ -14,7 +13,7 @@ pub use self::fallback::with_cpu_fallback;
 pub use self::gpu::Gpu;
 #[cfg(all(feature = "gpu", not(target_family = "wasm")))]
 pub use self::gpu::{Adapters, Kernel, Setting};
-pub use self::taps::{Readout, Taps};
+pub use crate::taps::{Readout, Taps};
 use crate::backbone::BackboneId;
 use crate::recipe::Recipe;
 use crate::views::View;

@@ -5,7 +5,8 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::backbone::{BackboneId, BackboneKind};
-use crate::recipe::Recipe;
+use crate::picture::Region;
+use crate::recipe::{BackboneViews, Recipe};
 #[cfg(feature = "weight-free")]
 use crate::weight_free::Encoder;
 use crate::{Error, Result};
@@ -23,18 +24,37 @@ pub enum Method {
     WeightFree(Encoder),
 }
 
-/// HDF's recipe, and the backbones that a head was trained on.
+/// HDF's recipe, and the backbones that a head was trained on. The two always agree, however it was made.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(try_from = "UncheckedDeep")]
 pub struct Deep {
-    pub(super) recipe: Recipe,
-    pub(super) backbones: Vec<BackboneId>,
+    recipe: Recipe,
+    backbones: Vec<BackboneId>,
+}
+
+#[derive(Deserialize)]
+struct UncheckedDeep {
+    recipe: Recipe,
+    backbones: Vec<BackboneId>,
+}
+
+impl TryFrom<UncheckedDeep> for Deep {
+    type Error = Error;
+
+    fn try_from(stored: UncheckedDeep) -> Result<Self> {
+        Self::new(stored.recipe, stored.backbones)
+    }
 }
 
 impl Deep {
     /// Takes one identity for each of [`Recipe::backbones`], in that order.
     pub fn new(recipe: Recipe, backbones: Vec<BackboneId>) -> Result<Self> {
-        let deep = Self { recipe, backbones };
-        deep.check().map(|()| deep)
+        recipe.check()?;
+        let needed = recipe.backbones().len();
+        if backbones.len() != needed {
+            return Err(Error::Recipe(format!("it needs {needed} backbones, not {}", backbones.len())));
+        }
+        Ok(Self { recipe, backbones })
     }
 
     /// The views, taps and encoding.
@@ -52,12 +72,15 @@ impl Deep {
         self.recipe.backbones().into_iter().zip(self.backbones.iter().copied())
     }
 
-    fn check(&self) -> Result<()> {
-        self.recipe.check()?;
-        let (needed, given) = (self.recipe.backbones().len(), self.backbones.len());
-        (needed == given)
-            .then_some(())
-            .ok_or_else(|| Error::Recipe(format!("it needs {needed} backbones, not {given}")))
+    /// Each group of views that a picture needs, with the backbone that must read it.
+    pub fn passes(&self) -> Vec<(BackboneViews, BackboneId)> {
+        let all = self.recipe.backbone_views();
+        let mut passes = Vec::new();
+        for (kind, backbone) in self.needs() {
+            let its_own = all.iter().filter(|views| views.kind == kind);
+            passes.extend(its_own.map(|&views| (views, backbone)));
+        }
+        passes
     }
 }
 
@@ -74,6 +97,11 @@ impl Method {
     /// The backbones that it runs, object before scene.
     pub fn needs(&self) -> Vec<(BackboneKind, BackboneId)> {
         self.deep().into_iter().flat_map(Deep::needs).collect()
+    }
+
+    /// The pixels that each side of a picture needs, for this region of it to read as it would at full size.
+    pub fn detail(&self, region: Option<Region>) -> u32 {
+        self.deep().map_or(u32::MAX, |deep| deep.recipe.detail(region))
     }
 
     /// The length of the vector.
@@ -93,7 +121,7 @@ impl Method {
 
     pub(super) fn check(&self) -> std::result::Result<(), String> {
         match self {
-            Self::Deep(deep) => deep.check().map_err(|error| error.to_string()),
+            Self::Deep(_) => Ok(()),
             #[cfg(feature = "weight-free")]
             Self::WeightFree(encoder) => encoder
                 .is_consistent()

@@ -8,7 +8,7 @@ pub(crate) mod prediction;
 use serde::{Deserialize, Serialize};
 
 pub use self::method::{Deep, Method};
-use self::prediction::Prediction;
+use self::prediction::{Likeness, Prediction};
 use crate::container::{self, FormatError, Stored};
 pub use crate::evidence::Evidence;
 use crate::picture::Region;
@@ -81,6 +81,22 @@ impl Head {
         Ok((Self(contents), held_out))
     }
 
+    /// Trains a new head that looks at pictures as this one does, with the same method and region.
+    ///
+    /// Each example is a label, and what [`Tagger::features`](crate::Tagger::features) gave for its picture under this
+    /// head. It takes two or more labels, with two or more examples each.
+    pub fn retrain(&self, examples: impl IntoIterator<Item = (String, Vec<f32>)>) -> Result<Self> {
+        let (labels, features): (Vec<_>, Vec<_>) = examples.into_iter().unzip();
+        let mut keys = labels.clone();
+        keys.sort();
+        keys.dedup();
+        let numbers = labels.iter().map(|label| keys.partition_point(|key| key < label));
+        let examples = features.into_iter().zip(numbers).collect();
+        let classes = keys.into_iter().map(|key| Class { label: key.clone(), key }).collect();
+        let (head, _) = Self::train(self.method().clone(), classes, &examples, Learner::Logistic, 0, || {})?;
+        Ok(head.with_region(self.region()))
+    }
+
     /// With the trainer's own words, such as a credit for the data.
     pub fn with_note(self, note: String) -> Self {
         Self(Contents { note, ..self.0 })
@@ -104,7 +120,7 @@ impl Head {
 
     /// What to give [`Picture::read_reduced`](crate::Picture::read_reduced) for this head.
     pub fn detail(&self) -> u32 {
-        self.method().deep().map_or(u32::MAX, |deep| deep.recipe().detail(self.region()))
+        self.method().detail(self.region())
     }
 
     /// How many of each class's training pictures were no near copy of another. Empty for a head from before format 3.
@@ -133,10 +149,13 @@ impl Head {
         by_key.or_else(|| self.classes().iter().position(|class| class.label == name))
     }
 
-    /// Refuses a vector that its method could not have made.
+    /// Scores a vector, or refuses one that the head's method could not have made.
+    ///
+    /// Features do not show whether their picture was blank. [`Tagger::tag`](crate::Tagger::tag) takes that in too.
     pub fn predict(&self, features: &[f32]) -> Result<Prediction<'_>> {
         self.method().accept(features)?;
-        let likeness = self.0.scope.summary.as_ref().map(|summary| (summary.likeness(features), summary.cut));
+        let summary = self.0.scope.summary.as_ref();
+        let likeness = summary.map(|summary| Likeness { found: summary.likeness(features), least_familiar: summary.cut });
         Ok(Prediction::new(self.classes(), self.0.classifier.scores(features), likeness))
     }
 
@@ -157,14 +176,15 @@ impl Stored for Contents {
     const VERSION: u32 = 3;
 
     fn decode(version: u32, body: &[u8]) -> std::result::Result<Self, FormatError> {
-        match (version, body) {
-            (1, _) => container::decode::<old_formats::Head1>(Self::NOUN, body).map(Self::from),
-            // A body starts with the position of its method's variant.
-            (_, [1, ..]) if !cfg!(feature = "weight-free") => Err(FormatError::WeightFree),
-            (2, [0, ..]) => container::decode(Self::NOUN, body).map(old_formats::from_2::<old_formats::Method2>),
-            (2, _) => container::decode(Self::NOUN, body).map(old_formats::from_2::<Method>),
-            _ => container::decode(Self::NOUN, body),
-        }
+        // A body starts with the position of its method's variant.
+        let upgraded = match (version, body) {
+            (1, _) => old_formats::from_1(container::decode(Self::NOUN, body)?),
+            (_, [1, ..]) if !cfg!(feature = "weight-free") => return Err(FormatError::WeightFree),
+            (2, [0, ..]) => old_formats::from_2(container::decode(Self::NOUN, body)?, old_formats::Method2::upgrade),
+            (2, _) => old_formats::from_2(container::decode(Self::NOUN, body)?, Ok),
+            _ => Ok(container::decode(Self::NOUN, body)?),
+        };
+        upgraded.map_err(Self::damaged)
     }
 
     fn check(&self) -> std::result::Result<(), String> {

@@ -3,6 +3,7 @@
 use serde::Deserialize;
 
 use super::{Class, Contents, Deep, Method, Scope};
+use crate::Result;
 use crate::backbone::BackboneId;
 use crate::recipe::{Aggregation, Encoding, Parts, Recipe, Stream, Tap};
 use crate::training::{Classifier, Learner, Linear, Training, Trial};
@@ -19,10 +20,10 @@ pub struct Recipe1 {
 }
 
 impl Recipe1 {
-    fn into_method(self, grey: bool, backbones: Vec<BackboneId>) -> Method {
+    fn into_method(self, grey: bool, backbones: Vec<BackboneId>) -> Result<Method> {
         let Self { streams, parts, side, taps, encoding, aggregation } = self;
         let recipe = Recipe { streams, parts, side, taps, encoding, aggregation, grey, shared_taps: Vec::new() };
-        Method::Deep(Deep { recipe, backbones })
+        Deep::new(recipe, backbones).map(Method::Deep)
     }
 }
 
@@ -41,13 +42,16 @@ pub struct Head1 {
     note: String,
 }
 
-impl From<Head1> for Contents {
-    fn from(old: Head1) -> Self {
-        let Head1 { recipe, backbones, classes, classifier, pictures, seed, trials, chosen, sharpening, note } = old;
-        let training = Training { learner: Learner::Logistic, pictures, seed, trials, chosen, sharpening };
-        let (method, classifier) = (recipe.into_method(false, backbones), Classifier::Linear(classifier));
-        Self { method, classes, classifier, training, note, scope: Scope::default() }
-    }
+pub(super) fn from_1(old: Head1) -> Result<Contents> {
+    let Head1 { recipe, backbones, classes, classifier, pictures, seed, trials, chosen, sharpening, note } = old;
+    Ok(Contents {
+        method: recipe.into_method(false, backbones)?,
+        classes,
+        classifier: Classifier::Linear(classifier),
+        training: Training { learner: Learner::Logistic, pictures, seed, trials, chosen, sharpening },
+        note,
+        scope: Scope::default(),
+    })
 }
 
 /// Its recipe has no shared taps. A weight-free method is the same in formats 2 and 3.
@@ -56,13 +60,14 @@ pub enum Method2 {
     Deep { recipe: Recipe1, grey: bool, backbones: Vec<BackboneId> },
 }
 
-impl From<Method2> for Method {
-    fn from(Method2::Deep { recipe, grey, backbones }: Method2) -> Self {
-        recipe.into_method(grey, backbones)
-    }
+pub(super) fn from_2<M>(old: Contents<M, ()>, upgrade: fn(M) -> Result<Method>) -> Result<Contents> {
+    let Contents { method, classes, classifier, training, note, scope: () } = old;
+    Ok(Contents { method: upgrade(method)?, classes, classifier, training, note, scope: Scope::default() })
 }
 
-pub(super) fn from_2<M: Into<Method>>(old: Contents<M, ()>) -> Contents {
-    let Contents { method, classes, classifier, training, note, scope: () } = old;
-    Contents { method: method.into(), classes, classifier, training, note, scope: Scope::default() }
+impl Method2 {
+    pub fn upgrade(self) -> Result<Method> {
+        let Self::Deep { recipe, grey, backbones } = self;
+        recipe.into_method(grey, backbones)
+    }
 }

@@ -1,6 +1,7 @@
 use serde::Serialize;
 
 use super::{Class, Evidence};
+use crate::training::ranking;
 
 /// A label and its probability.
 #[derive(Clone, Debug, PartialEq, Serialize)]
@@ -9,6 +10,14 @@ pub struct Tag {
     pub label: String,
     /// From 0 to 1.
     pub score: f32,
+}
+
+impl Tag {
+    /// A tag for each class, likeliest first.
+    pub(crate) fn ranked(classes: &[Class], scores: &[f32]) -> Vec<Self> {
+        let tag = |class: usize| Self { label: classes[class].label.clone(), score: scores[class] };
+        ranking(scores).into_iter().map(tag).collect()
+    }
 }
 
 /// Why a head's scores say little about a picture.
@@ -33,34 +42,39 @@ impl std::fmt::Display for Doubt {
 /// A blank picture that is this like the training pictures was taught, as "lights off" may be.
 const TAUGHT_BLANK: f32 = 0.85;
 
+/// How like a picture is to those that a head was taught.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Likeness {
+    pub found: f32,
+    pub least_familiar: f32,
+}
+
 /// What a head says of one picture.
 #[derive(Clone, Debug)]
 pub struct Prediction<'a> {
     classes: &'a [Class],
     scores: Vec<f32>,
-    /// To the training pictures, and the least that is familiar, if the head keeps a summary.
-    likeness: Option<(f32, f32)>,
+    /// A head from before format 3 cannot say.
+    likeness: Option<Likeness>,
     is_blank: bool,
     evidence: Option<Evidence>,
 }
 
 impl<'a> Prediction<'a> {
-    pub(super) fn new(classes: &'a [Class], scores: Vec<f32>, likeness: Option<(f32, f32)>) -> Self {
+    pub(super) fn new(classes: &'a [Class], scores: Vec<f32>, likeness: Option<Likeness>) -> Self {
         Self { classes, scores, likeness, is_blank: false, evidence: None }
     }
 
-    /// Features do not show whether their picture [was blank](crate::Picture::is_blank), so a caller of
-    /// [`Head::predict`](super::Head::predict) says so here.
-    pub fn with_blank(self, is_blank: bool) -> Self {
+    pub(crate) fn with_blank(self, is_blank: bool) -> Self {
         Self { is_blank, ..self }
     }
 
     /// `None` for a familiar picture. Scores sum to 1 either way.
     pub fn doubt(&self) -> Option<Doubt> {
         match self.likeness {
-            Some((likeness, _)) if likeness >= TAUGHT_BLANK => None,
+            Some(likeness) if likeness.found >= TAUGHT_BLANK => None,
             _ if self.is_blank => Some(Doubt::Blank),
-            Some((likeness, cut)) if likeness < cut => Some(Doubt::Unfamiliar),
+            Some(likeness) if likeness.found < likeness.least_familiar => Some(Doubt::Unfamiliar),
             _ => None,
         }
     }
@@ -71,8 +85,7 @@ impl<'a> Prediction<'a> {
 
     /// Every label, likeliest first.
     pub fn tags(&self) -> Vec<Tag> {
-        let tag = |class: usize| Tag { label: self.classes[class].label.clone(), score: self.scores[class] };
-        ranking(&self.scores).into_iter().map(tag).collect()
+        Tag::ranked(self.classes, &self.scores)
     }
 
     /// A probability for each of the head's classes, in their order.
@@ -91,9 +104,3 @@ impl<'a> Prediction<'a> {
     }
 }
 
-/// The classes, likeliest first. Of two that tie, the earlier one leads.
-pub(crate) fn ranking(scores: &[f32]) -> Vec<usize> {
-    let mut classes: Vec<usize> = (0..scores.len()).collect();
-    classes.sort_by(|&a, &b| scores[b].total_cmp(&scores[a]));
-    classes
-}

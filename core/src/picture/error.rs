@@ -37,6 +37,9 @@ pub enum DecodeError {
     /// Its pixels could not be allocated.
     #[error("too large: there is not enough memory to decode it")]
     TooMuchMemory,
+    /// Its header is sound, and the caller wanted no more than that.
+    #[error("decoding was stopped after the header")]
+    Stopped,
     /// Its end is missing.
     #[error("truncated {0}: the file is cut short")]
     Truncated(Format),

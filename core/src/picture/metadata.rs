@@ -1,18 +1,16 @@
 //! The blocks of EXIF, XMP and IPTC in a file, wherever its writer put them, and which way up they say it is.
 
 use std::collections::BTreeMap;
-use std::io::{BufRead, Cursor, Read, Seek};
+use std::io::{BufRead, Cursor};
 
-use flate2::read::ZlibDecoder;
 use image::metadata::Orientation;
 use image::{ImageDecoder, ImageFormat, ImageReader};
 
-use super::structure::{APP1, Segment, jpeg_segments, png_chunks, read_exif, tiff_number};
+use super::png_chunks::{Chunks, Text};
+use super::structure::{APP1, Segment, jpeg_segments, read_exif, tiff_number};
 use super::{DecodeError, Format, raw};
 
 pub const ORIENTATION: u16 = 0x0112;
-/// Of a PNG's metadata, unpacked.
-const MOST_BYTES: u64 = 16 << 20;
 const APP13: u8 = 0xED;
 const XMP_PREFIX: &[u8] = b"http://ns.adobe.com/xap/1.0/\0";
 const EXTENDED_XMP_PREFIX: &[u8] = b"http://ns.adobe.com/xmp/extension/\0";
@@ -86,23 +84,18 @@ impl Metadata {
         found
     }
 
-    /// The decoder would miss what follows the pixels, which is where ImageMagick puts it.
-    pub(super) fn of_png(mut source: impl BufRead + Seek) -> Self {
+    pub(super) fn of_png(mut source: impl BufRead) -> Self {
+        let mut chunks = Chunks::read(&mut source);
         let mut found = Self::default();
-        let mut room = MOST_BYTES;
-        let walked = png_chunks(&mut source, |kind, body| {
-            if matches!(kind, b"eXIf" | b"tEXt" | b"zTXt" | b"iTXt") {
-                let mut bytes = Vec::new();
-                room -= body.take(room).read_to_end(&mut bytes)? as u64;
-                if found.add_png_chunk(kind, &bytes, &mut room).is_none() || room == 0 {
-                    found.fault = Some("a chunk of its metadata cannot be unpacked".to_owned());
-                }
-            }
-            Ok(())
-        });
-        if let Err(error) = walked {
-            found.fault = Some(error.to_string());
+        if let Some(block) = chunks.exif() {
+            found.add_exif(block);
         }
+        for text in chunks.texts() {
+            if found.add_png_text(text).is_none() {
+                found.fault = Some("a profile in its metadata is damaged".to_owned());
+            }
+        }
+        found.fault = found.fault.or(chunks.fault);
         found
     }
 
@@ -171,13 +164,8 @@ impl Metadata {
     }
 
     /// `None` if the chunk is damaged.
-    fn add_png_chunk(&mut self, kind: &[u8; 4], body: &[u8], room: &mut u64) -> Option<()> {
-        if kind == b"eXIf" {
-            self.add_exif(body);
-            return Some(());
-        }
-        let (keyword, text) = png_text(kind, body, room)?;
-        match keyword {
+    fn add_png_text(&mut self, Text { keyword, bytes: text }: Text) -> Option<()> {
+        match keyword.as_bytes() {
             b"Raw profile type exif" | b"Raw profile type APP1" => self.add_exif(&raw_profile(&text)?),
             b"Raw profile type xmp" => self.xmp.push(raw_profile(&text)?),
             b"Raw profile type iptc" | b"Raw profile type 8bim" => match raw_profile(&text)? {
@@ -204,24 +192,6 @@ fn of_xmp(xmp: &[u8]) -> Option<u32> {
     let text = String::from_utf8_lossy(xmp);
     let is_punctuation = |letter: char| letter.is_whitespace() || "=>\"'".contains(letter);
     text.split_once("tiff:Orientation")?.1.trim_start_matches(is_punctuation).chars().next()?.to_digit(10)
-}
-
-/// A text chunk's keyword and text. What it unpacks comes out of `room`.
-fn png_text<'a>(kind: &[u8; 4], body: &'a [u8], room: &mut u64) -> Option<(&'a [u8], Vec<u8>)> {
-    let is_end = |byte: &u8| *byte == 0;
-    let (keyword, rest) = body.split_at(body.iter().position(is_end)?);
-    let (is_packed, text) = match (kind, &rest[1..]) {
-        (b"zTXt", [_, text @ ..]) => (true, text),
-        (b"iTXt", [packed, _, names_and_text @ ..]) => (*packed != 0, names_and_text.splitn(3, is_end).nth(2)?),
-        (_, text) => (false, text),
-    };
-    if !is_packed {
-        return Some((keyword, text.to_vec()));
-    }
-    let mut unpacked = Vec::new();
-    let outcome = ZlibDecoder::new(text).take(*room).read_to_end(&mut unpacked);
-    *room -= unpacked.len() as u64;
-    outcome.ok().map(|_| (keyword, unpacked))
 }
 
 /// ImageMagick's form: a line with a name, one with a length, and lines of hex.

@@ -1,37 +1,43 @@
-//! Decoding: any supported file to upright 8-bit sRGB.
+//! Getting pixels in: from any supported file, or from a camera's memory, to upright 8-bit sRGB.
 
 mod colour;
 mod common;
 mod error;
 mod format;
+mod frame;
 #[cfg(not(target_family = "wasm"))]
 mod heif;
 mod jpeg;
 #[cfg(not(target_family = "wasm"))]
 mod libheif;
 mod metadata;
+mod pixel_format;
+mod plane;
+mod png_chunks;
 mod raw;
 mod region;
 mod structure;
+mod thumbnail;
 mod tiff;
 
-use std::borrow::Cow;
 use std::cell::Cell;
 use std::io::{BufRead, Cursor, Read, Seek, SeekFrom};
+use std::ops::ControlFlow;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use fast_image_resize::images::{TypedImage, TypedImageRef};
-use fast_image_resize::pixels::U8x3;
-use fast_image_resize::{FilterType, ResizeAlg, ResizeOptions, Resizer};
 use image::metadata::Orientation;
-use image::{DynamicImage, GenericImageView, ImageFormat, RgbImage};
+use image::{ImageFormat, RgbImage};
 
 use self::colour::ToSrgb;
 pub use self::error::DecodeError;
 pub use self::format::Format;
+pub use self::frame::{Crop, Frame, FrameError};
 pub use self::metadata::Metadata;
+pub use self::pixel_format::{PixelFormat, YuvEncoding};
+pub use self::plane::Plane;
 pub use self::region::Region;
 pub use self::structure::holds_several;
+pub use self::thumbnail::Thumbnail;
 
 /// A larger picture is refused from its header.
 pub const MAX_PIXELS: u64 = 250_000_000;
@@ -39,11 +45,6 @@ pub const MAX_PIXELS: u64 = 250_000_000;
 const MAX_SIDE: u32 = 65_535;
 /// And a larger file from its length.
 pub const MAX_FILE_BYTES: u64 = 2 << 30;
-
-/// A picture is blank if, on a grid of this many cells a side...
-const BLANK_CELLS: usize = 48;
-/// ...no two neighbours differ by this. Thick fog gives about 15, and a real scene by night 70.
-const FAINTEST_EDGE: u8 = 20;
 
 thread_local! {
     static IS_DECODING: Cell<bool> = const { Cell::new(false) };
@@ -77,28 +78,34 @@ impl Picture {
 
     /// Like [`Picture::decode`], but what is no picture or too large is refused without reading it all.
     pub fn read(source: impl BufRead + Seek) -> Result<Self, DecodeError> {
-        Self::read_when(source, &mut |_| {})
+        Self::read_reduced(source, u32::MAX, &mut |_| {})
     }
 
-    /// The same. `wait_for_room` is told from the header how many bytes decoding will take, before it takes them.
-    pub fn read_when(source: impl BufRead + Seek, wait_for_room: &mut dyn FnMut(u64)) -> Result<Self, DecodeError> {
-        Self::read_reduced(source, u32::MAX, wait_for_room)
-    }
-
-    /// The same, but a large JPEG may come at a fraction of its size, which is quicker. Neither side is brought under
-    /// `least_side`, which [`Head::detail`](crate::Head::detail) gives.
+    /// Like [`Picture::read`], but a large JPEG may come at a fraction of its size, which is quicker.
+    ///
+    /// Neither side is brought under `least_side`, which [`Head::detail`](crate::Head::detail) gives. Once the header
+    /// is read, `before_pixels` is told how many bytes of memory decoding will take, and may wait until they are free.
     pub fn read_reduced(
         source: impl BufRead + Seek,
         least_side: u32,
-        wait_for_room: &mut dyn FnMut(u64),
+        before_pixels: &mut dyn FnMut(u64),
     ) -> Result<Self, DecodeError> {
-        Self::read_through(source, least_side, Some(wait_for_room))
+        Self::read_through(source, least_side, &mut |bytes| {
+            before_pixels(bytes);
+            ControlFlow::Continue(())
+        })
     }
 
-    /// Refuses what its header shows to be unusable, and decodes no pixels.
-    pub fn check(bytes: &[u8]) -> Result<(), DecodeError> {
-        match Self::read_through(Cursor::new(bytes), u32::MAX, None) {
-            Ok(_) | Err(DecodeError::TooMuchMemory) => Ok(()),
+    /// Refuses a file whose header shows it to be unusable, and decodes no pixels. Returns the bytes of memory that
+    /// decoding would take.
+    pub fn check(bytes: &[u8]) -> Result<u64, DecodeError> {
+        let mut memory = 0;
+        let outcome = Self::read_through(Cursor::new(bytes), u32::MAX, &mut |needed| {
+            memory = needed;
+            ControlFlow::Break(())
+        });
+        match outcome {
+            Ok(_) | Err(DecodeError::Stopped) => Ok(memory),
             Err(error) => Err(error),
         }
     }
@@ -106,7 +113,7 @@ impl Picture {
     fn read_through(
         mut source: impl BufRead + Seek,
         least_side: u32,
-        wait_for_room: Option<&mut dyn FnMut(u64)>,
+        before_pixels: &mut dyn FnMut(u64) -> ControlFlow<()>,
     ) -> Result<Self, DecodeError> {
         let mut start = Vec::new();
         source.by_ref().take(Format::SIGNATURE_LEN as u64).read_to_end(&mut start)?;
@@ -121,8 +128,8 @@ impl Picture {
         source.rewind()?;
         // One file that trips a decoder must not end a run over thousands.
         IS_DECODING.set(true);
-        let outcome =
-            catch_unwind(AssertUnwindSafe(|| decode_as(Gate { format, least_side, wait_for_room }, &mut source)));
+        let gate = Gate { format, least_side, before_pixels };
+        let outcome = catch_unwind(AssertUnwindSafe(|| decode_as(gate, &mut source)));
         IS_DECODING.set(false);
         outcome
             .unwrap_or_else(|_| Err(DecodeError::Unsupported(format, "the decoder cannot read its layout".to_owned())))
@@ -132,57 +139,29 @@ impl Picture {
         Self { stored, orientation, to_srgb: icc_profile.and_then(ToSrgb::for_rgb) }
     }
 
-    /// Width and height, upright.
+    /// The width and the height, upright.
     pub fn size(&self) -> (u32, u32) {
-        self.swap_if_turned(self.stored.dimensions())
+        Frame::from(self).size()
     }
 
-    /// All of the picture, upright, through an antialiased bilinear filter.
+    /// That part of the picture, or with no region all of it. Nothing is copied.
+    pub fn within(&self, region: Option<Region>) -> Crop<'_> {
+        Frame::from(self).within(region)
+    }
+
+    /// All of the picture, as [`Crop::resized`] gives it.
     pub fn resized(&self, width: usize, height: usize) -> RgbImage {
-        let (width, height) = self.swap_if_turned((width as u32, height as u32));
-        let mut pixels = vec![0; width as usize * height as usize * 3];
-        // Untyped images would compile the resizer for every kind of pixel.
-        let source = TypedImageRef::<U8x3>::from_buffer(self.stored.width(), self.stored.height(), &self.stored);
-        let mut target = TypedImage::from_buffer(width, height, &mut pixels).expect("sized just above");
-        let options = ResizeOptions::new().resize_alg(ResizeAlg::Convolution(FilterType::Bilinear));
-        Resizer::new()
-            .resize_typed(&source.expect("an RgbImage holds its pixels"), &mut target, &options)
-            .expect("nothing is cropped");
-        if let Some(transform) = &self.to_srgb {
-            pixels = transform.apply(&pixels);
-        }
-        let mut resized = DynamicImage::from(RgbImage::from_raw(width, height, pixels).expect("sized just above"));
-        resized.apply_orientation(self.orientation);
-        resized.into_rgb8()
+        self.within(None).resized(width, height)
     }
 
-    /// Resized in proportion, so that its longer side is `longest`.
+    /// All of the picture, as [`Crop::fitted`] gives it.
     pub fn fitted(&self, longest: usize) -> RgbImage {
-        let (width, height) = self.size();
-        let scale = longest as f64 / f64::from(width.max(height));
-        let [width, height] = [width, height].map(|length| ((f64::from(length) * scale).round() as usize).max(1));
-        self.resized(width, height)
-    }
-
-    /// That part of it, or with no region all of it.
-    pub fn within(&self, region: Option<Region>) -> Cow<'_, Self> {
-        let Some(region) = region else { return Cow::Borrowed(self) };
-        let [columns, rows] = region.in_stored(self.size(), self.orientation);
-        let stored = self.stored.view(columns.start, rows.start, columns.len() as u32, rows.len() as u32).to_image();
-        Cow::Owned(Self { stored, orientation: self.orientation, to_srgb: self.to_srgb.clone() })
+        self.within(None).fitted(longest)
     }
 
     /// Whether it has no detail at all, as from a camera that is dark, dazzled, covered or fogged.
     pub fn is_blank(&self) -> bool {
-        let cells = self.resized(BLANK_CELLS, BLANK_CELLS);
-        let is_smooth =
-            |line: &[u8], step: usize| line.iter().zip(&line[step..]).all(|(a, b)| a.abs_diff(*b) < FAINTEST_EDGE);
-        is_smooth(&cells, 3 * BLANK_CELLS) && cells.chunks(3 * BLANK_CELLS).all(|row| is_smooth(row, 3))
-    }
-
-    fn swap_if_turned(&self, (width, height): (u32, u32)) -> (u32, u32) {
-        // EXIF's orientations 5 to 8 are the quarter turns.
-        if self.orientation.to_exif() >= 5 { (height, width) } else { (width, height) }
+        Thumbnail::of(self).is_blank()
     }
 }
 
@@ -228,8 +207,8 @@ fn no_heif_decoder(source: &mut (impl BufRead + Seek), format: Format) -> Decode
 struct Gate<'a, 'b> {
     format: Format,
     least_side: u32,
-    /// Without it, no picture has room.
-    wait_for_room: Option<&'a mut (dyn FnMut(u64) + 'b)>,
+    /// It is told how many bytes of memory the pixels need, and says whether to go on to them.
+    before_pixels: &'a mut (dyn FnMut(u64) -> ControlFlow<()> + 'b),
 }
 
 impl Gate<'_, '_> {
@@ -240,7 +219,9 @@ impl Gate<'_, '_> {
             pixels @ 1..=MAX_PIXELS => pixels * bytes_a_pixel,
             _ => return Err(DecodeError::TooManyPixels { width, height }),
         };
-        self.wait_for_room.ok_or(DecodeError::TooMuchMemory)?(bytes);
+        if (self.before_pixels)(bytes).is_break() {
+            return Err(DecodeError::Stopped);
+        }
         // Within a decoder, a refused allocation would end the program.
         let mut trial = Vec::<u8>::new();
         let reserved = trial.try_reserve_exact(bytes.try_into().unwrap_or(usize::MAX));

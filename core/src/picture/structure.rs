@@ -1,8 +1,9 @@
 //! Walking a file's segments or chunks, for what the decoders pass over.
 
-use std::io::{self, BufRead, Cursor, Read, Seek, SeekFrom};
+use std::io::{self, BufRead, Seek, SeekFrom};
 
 use super::Format;
+use super::png_chunks::Chunks;
 
 pub const APP1: u8 = 0xE1;
 const APP2: u8 = 0xE2;
@@ -41,25 +42,6 @@ pub fn tiff_number(block: &[u8], tag: u16) -> Option<u32> {
     read_exif(block)?.get_field(exif::Tag(exif::Context::Tiff, tag), exif::In::PRIMARY)?.value.get_uint(0)
 }
 
-/// Hands over each chunk of a PNG as a reader, and leaves `source` after the last.
-pub fn png_chunks(
-    source: &mut (impl BufRead + Seek),
-    mut visit: impl FnMut(&[u8; 4], &mut dyn Read) -> io::Result<()>,
-) -> io::Result<()> {
-    source.seek(SeekFrom::Start(8))?;
-    loop {
-        let mut header = [[0; 4]; 2];
-        source.read_exact(header.as_flattened_mut())?;
-        let mut body = source.take(u32::from_be_bytes(header[0]).into());
-        visit(&header[1], &mut body)?;
-        let unread = body.limit() as i64;
-        source.seek_relative(unread + 4)?;
-        if &header[1] == b"IEND" {
-            return Ok(());
-        }
-    }
-}
-
 /// Whether a HEIC or AVIF file stops before the end of its description or its pixels.
 pub fn ends_within_a_box(source: &mut (impl BufRead + Seek)) -> io::Result<bool> {
     let (end, mut at) = (source.seek(SeekFrom::End(0))?, 0);
@@ -84,8 +66,8 @@ pub fn holds_several(bytes: &[u8]) -> bool {
     let rest = match Format::of(bytes) {
         Some(Format::Jpeg) => after_jpeg(bytes),
         Some(Format::Png) => {
-            let mut source = Cursor::new(bytes);
-            png_chunks(&mut source, |_, _| Ok(())).ok().and_then(|()| bytes.get(source.position() as usize..))
+            let mut rest = bytes;
+            Chunks::read(&mut rest).is_whole.then_some(rest)
         }
         Some(Format::WebP) => length_at(4).and_then(|length| bytes[8..].get(length..)),
         Some(Format::Bmp) => length_at(2).filter(|&length| length > 0).and_then(|length| bytes.get(length..)),

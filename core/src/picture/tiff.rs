@@ -11,7 +11,7 @@ use tiff::tags::{ByteOrder, Tag};
 use tiff::{ColorType, TiffError};
 
 use super::colour::{Alpha, cmyk_to_srgb, flatten};
-use super::{DecodeError, Format, Gate, MAX_PIXELS, Picture, common};
+use super::{DecodeError, Format, Gate, MAX_PIXELS, Picture, YuvEncoding, common};
 
 const PALETTE: u16 = 3;
 const PREMULTIPLIED: u16 = 1;
@@ -38,7 +38,11 @@ pub fn decode(mut source: impl BufRead + Seek, gate: Gate) -> Result<Picture, De
     } else {
         match tiff.colortype()? {
             ColorType::CMYK(8 | 16) => rgb(cmyk_to_srgb(&samples(&mut tiff)?, profile.as_deref())),
-            ColorType::YCbCr(8) => rgb(samples(&mut tiff)?.as_chunks().0.iter().flat_map(ycbcr_to_rgb).collect()),
+            ColorType::YCbCr(8) => {
+                let samples = samples(&mut tiff)?;
+                let pixels = samples.as_chunks().0.iter();
+                rgb(pixels.flat_map(|&pixel| YuvEncoding::Bt601FullRange.to_rgb(pixel)).collect())
+            }
             ColorType::Multiband { bit_depth: 8 | 16, num_samples: 2 } => {
                 GrayAlphaImage::from_raw(width, height, samples(&mut tiff)?).map(DynamicImage::from)
             }
@@ -66,11 +70,6 @@ fn samples(tiff: &mut Decoder<impl Read + Seek>) -> Result<Vec<u8>, DecodeError>
         DecodingResult::U16(samples) => Ok(samples.into_iter().map(|sample| (sample >> 8) as u8).collect()),
         _ => Err(unsupported("its samples are not 8-bit or 16-bit whole numbers")),
     }
-}
-
-fn ycbcr_to_rgb(&[y, cb, cr]: &[u8; 3]) -> [u8; 3] {
-    let (y, cb, cr) = (f32::from(y), f32::from(cb) - 128.0, f32::from(cr) - 128.0);
-    [y + 1.402 * cr, y - 0.344_136 * cb - 0.714_136 * cr, y + 1.772 * cb].map(|value| (value + 0.5) as u8)
 }
 
 /// The `tiff` crate refuses palettes, so the indices are read from a copy that claims to be grey.

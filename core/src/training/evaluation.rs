@@ -1,6 +1,11 @@
 //! Scoring predictions against known classes.
 
-use crate::head::prediction::ranking;
+/// The classes, likeliest first. Of two that tie, the earlier one leads.
+pub(crate) fn ranking(scores: &[f32]) -> Vec<usize> {
+    let mut classes: Vec<usize> = (0..scores.len()).collect();
+    classes.sort_by(|&a, &b| scores[b].total_cmp(&scores[a]));
+    classes
+}
 
 /// A running tally of predictions.
 #[derive(Clone, Debug)]

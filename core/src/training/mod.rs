@@ -22,6 +22,7 @@ use self::bursts::bursts;
 use self::calibration::sharpen;
 pub(crate) use self::classifier::Classifier;
 pub use self::evaluation::Evaluation;
+pub(crate) use self::evaluation::ranking;
 pub(crate) use self::linear::Linear;
 use self::losses::{Loss, log_loss, squared_hinge};
 use self::neighbours::{Neighbourhoods, Neighbours};

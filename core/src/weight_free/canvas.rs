@@ -1,6 +1,6 @@
 use image::RgbImage;
 
-use crate::Picture;
+use crate::picture::{Crop, Picture};
 
 pub const SIDE: usize = 256;
 
@@ -9,8 +9,8 @@ pub struct Canvas(Picture);
 
 impl Canvas {
     /// Resizes all of a picture.
-    pub fn of(picture: &Picture) -> Self {
-        let pixels = picture.resized(SIDE, SIDE).into_raw();
+    pub fn of<'a>(picture: impl Into<Crop<'a>>) -> Self {
+        let pixels = picture.into().resized(SIDE, SIDE).into_raw();
         Self(Picture::from_rgb(SIDE as u32, SIDE as u32, pixels).expect("sized just above"))
     }
 

@@ -6,6 +6,7 @@ use clap::Args;
 use hdf_core::backbone::LAYERS;
 use hdf_core::engine::{CpuEngine, Readout, Request};
 use hdf_core::head::Method;
+use hdf_core::job::Job;
 use hdf_core::recipe::Recipe;
 use hdf_core::views::{View, ViewGroup, Views};
 use hdf_core::{Network, Picture, Tagger};
@@ -62,7 +63,7 @@ impl Bench {
         let pass_ms = self.time(|| engine.submit(pass.clone()).wait())?;
         let batch_ms = self.time(|| engine.submit(batch.clone()).wait())?;
         let tagger = Tagger::with_engine(engine);
-        let image_ms = self.time(|| tagger.features(&method, &picture).wait())?;
+        let image_ms = self.time(|| tagger.run(vec![Job::new(&method, None, &picture)]).wait()?[0].features(&method))?;
 
         if global.json {
             let mut result = json!({ "device": device.name(), "detail": detail, "pass_ms": pass_ms, "batch_ms": batch_ms, "image_ms": image_ms });

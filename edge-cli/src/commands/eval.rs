@@ -9,6 +9,7 @@ use crate::dataset::{self, Split, report_unknown_classes};
 use crate::io::output::{Kind, Output};
 use crate::io::terminal::print_json;
 use crate::report::{self, Assessment};
+use crate::runtime::Reader;
 
 #[derive(Args)]
 pub struct Eval {
@@ -29,7 +30,6 @@ impl Eval {
         let runtime = global.runtime()?;
         let head = global.head(self.head.as_deref(), &runtime.home)?;
         let mut samples = self.data.open(&|name| head.class_named(name).is_some())?;
-        samples.iter_mut().for_each(|sample| sample.input.region = head.region());
         let output = |path: &Path| {
             let inputs = self.data.files(&samples).chain(self.head.as_deref());
             Output::new(path)?.sparing(inputs)?.of(Kind::Report, self.replacing.force)
@@ -43,8 +43,10 @@ impl Eval {
 
         let inputs: Vec<_> = samples.iter().map(|sample| sample.input.clone()).collect();
         let mut assessment = Assessment::new(&head, split.map_or("as given", Split::name));
-        let skipped = runtime.predict(&head, &inputs, |index, prediction| {
-            if let Some(prediction) = dataset::readable(&inputs[index], prediction) {
+        let worker = runtime.worker();
+        let skipped = Reader::for_head(&worker, &head)?.read_all(&inputs, |index, reading| {
+            if let Some(reading) = dataset::readable(&inputs[index], reading) {
+                let prediction = reading.findings.predict(&head)?;
                 assessment.record(&samples[index].input, &samples[index].class, prediction.scores());
                 *assessment.unfamiliar.get_or_insert(0) += usize::from(prediction.doubt().is_some());
             }

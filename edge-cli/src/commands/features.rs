@@ -2,6 +2,7 @@ use std::path::PathBuf;
 
 use anyhow::{Result, bail, ensure};
 use clap::Args;
+use hdf_core::head::Method;
 use serde_json::json;
 
 use super::options::{Excluding, Global, RecipeOptions, Replacing, on_backbones};
@@ -9,7 +10,7 @@ use crate::dataset::readable;
 use crate::io::matrix::Matrix;
 use crate::io::terminal::{count, note, print_json, text_of};
 use crate::io::{Usage, search};
-use crate::runtime::Extracted;
+use crate::runtime::Reader;
 
 #[derive(Args)]
 pub struct Features {
@@ -44,9 +45,13 @@ impl Features {
 
         let columns = if self.raw { recipe.raw_len() } else { recipe.feature_len() };
         let mut matrix = Matrix::new(&self.output, &list_path, &inputs, columns, self.replacing.force)?;
-        let failed = runtime.read(&deep, &inputs, |index, result| {
-            let Some(Extracted { readings, .. }) = readable(&inputs[index], result) else { return Ok(()) };
-            matrix.push(&inputs[index], &if self.raw { readings.raw(recipe)? } else { readings.features(recipe)? })
+        let worker = runtime.worker();
+        let reader = Reader::new(&worker, &Method::Deep(deep.clone()), None)?;
+        let failed = reader.read_all(&inputs, |index, reading| {
+            let Some(reading) = readable(&inputs[index], reading) else { return Ok(()) };
+            let readings = reading.findings.readings()?;
+            let row = if self.raw { readings.raw(recipe)? } else { readings.features(recipe)? };
+            matrix.push(&inputs[index], &row)
         })?;
         let rows = inputs.len() - failed;
         ensure!(rows > 0, "no picture could be read, so nothing was written");

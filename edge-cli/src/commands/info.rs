@@ -3,15 +3,13 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, bail};
 use clap::Args;
 use hdf_core::backbone::BackboneId;
-use hdf_core::head::Method;
-use hdf_core::training::Learner;
-use hdf_core::weight_free::Design;
 use hdf_core::{Backbone, FormatError, Head};
 use serde_json::{Value, json};
 
 use super::options::Global;
 use crate::io::terminal::{percent, print, print_json, table, text_of};
 use crate::runtime::Device;
+use crate::training::disclosure;
 use crate::store::HeadSource;
 
 #[derive(Args)]
@@ -76,16 +74,6 @@ fn of_backbone(id: BackboneId) -> Facts {
     let input = format!("{order}, mean {:.3?}, deviation {:.3?}", id.input.mean, id.input.deviation);
     let rows = vec![row("Kind", "backbone: VGG16 with int8 weights"), row("Identity", id), row("Input", input)];
     (json!({ "kind": "backbone", "identity": id.to_string(), "input": id.input }), rows)
-}
-
-/// What someone who is given this head learns of the pictures that it was trained on.
-pub fn disclosure(head: &Head) -> Option<&'static str> {
-    let is_tiny = matches!(head.method(), Method::WeightFree(encoder) if encoder.design() == Design::Tiny);
-    (head.training().learner == Learner::Knn).then_some(if is_tiny {
-        "This head holds a thumbnail of every training picture, so sharing it shares them"
-    } else {
-        "This head holds the features of every training picture, so sharing it shares them"
-    })
 }
 
 fn of_head(head: &Head) -> Facts {

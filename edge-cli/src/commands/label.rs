@@ -1,23 +1,12 @@
-use std::collections::HashMap;
 use std::net::Ipv4Addr;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use anyhow::Result;
 use clap::Args;
-use hdf_core::picture::Region;
-use serde_json::{Value, json};
 
-use super::lesson::{Lesson, previous_head};
 use super::options::Global;
-use crate::dataset::{Basis, Sample, Split, class_name};
 use crate::io::http::Server;
-use crate::io::output::{Kind, Output};
-use crate::io::terminal::{note, text_of};
-use crate::label::{Frame, Labeller};
-use crate::runtime::Runtime;
-use crate::store::{COLLECTION_HEAD, HeadSource};
-
-const SUSPECTS_SHOWN: usize = 12;
+use crate::label::{Labeller, Site};
 
 #[derive(Args)]
 pub struct Label {
@@ -30,46 +19,10 @@ pub struct Label {
 
 impl Label {
     pub fn run(self, global: &Global) -> Result<()> {
-        let (runtime, folder) = (&*Box::leak(Box::new(global.runtime()?)), self.dir.clone());
-        let train = Box::new(move |frames: &[Frame], region| train(&folder, frames, region, runtime));
-        let labeller = Labeller::open(&self.dir, runtime, train)?;
+        let labeller = Labeller::open(&self.dir, global.runtime()?.worker())?;
         let server = Server::bind((Ipv4Addr::LOCALHOST, self.port).into())?;
-        global.announce(&(server.url()? + &labeller.token + "/"), "Open that address in a browser")?;
-        server.serve(labeller)
+        let site = Site::new(labeller)?;
+        global.announce(&site.url(&server)?, "Open that address in a browser")?;
+        site.serve(server)
     }
-}
-
-/// With the recipe of the head that it replaces, or else of `places100-fast`.
-fn train(folder: &Path, frames: &[Frame], region: Option<Region>, runtime: &Runtime) -> Result<Value> {
-    let path = folder.join(COLLECTION_HEAD);
-    anyhow::ensure!(!path.is_symlink(), "{} is a link, which may lead out of the folder", text_of(&path));
-    let head_file = Output::new(&path)?.of(Kind::Head, false)?;
-    let previous = previous_head(&path, false)?;
-    let template = previous.clone().map_or_else(|| HeadSource::FAST.open(), Ok)?;
-    let sample = |frame: &Frame| {
-        Some(Sample { input: frame.input(region), class: class_name(frame.label.as_ref()?), split: Split::Train })
-    };
-    let samples: Vec<_> = frames.iter().filter_map(sample).collect();
-    let lesson = Lesson::new(&samples)?;
-    let classes = lesson.name_classes(&HashMap::new(), previous.as_ref())?;
-    let mut learned = lesson.learn((Basis::of(template.method()), template.training().learner), classes, 0, runtime)?;
-    learned.head = learned.head.with_note(previous.map(|previous| previous.note().to_owned()).unwrap_or_default());
-    head_file.write(&learned.head.to_bytes())?;
-    super::info::disclosure(&learned.head).into_iter().for_each(note);
-
-    let assessment = learned.assessment();
-    let suspects = assessment.mistakes(SUSPECTS_SHOWN).into_iter().map(|verdict| {
-        let name = text_of(verdict.input.path.strip_prefix(folder).unwrap_or(&verdict.input.path));
-        // The page knows scenes by their folders.
-        let classes = learned.head.classes();
-        json!({ "name": name, "label": classes[verdict.truth].key, "takenFor": classes[verdict.taken_for].key })
-    });
-    let views = learned.head.classes().iter().zip(learned.head.distinct_views());
-    Ok(json!({
-        "head": text_of(&path),
-        "headline": assessment.headline(),
-        "views": views.map(|(class, views)| (&class.label, views)).collect::<Vec<_>>(),
-        "cautions": learned.head.cautions(),
-        "suspects": suspects.collect::<Vec<_>>(),
-    }))
 }

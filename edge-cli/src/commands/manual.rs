@@ -20,7 +20,7 @@ pub struct Completions {
 impl Completions {
     pub fn run(self) -> Result<()> {
         let mut script = Vec::new();
-        clap_complete::generate(self.shell, &mut Cli::command(), env!("CARGO_BIN_NAME"), &mut script);
+        clap_complete::generate(self.shell, &mut Cli::command(), env!("CARGO_PKG_NAME"), &mut script);
         // The bash generator spells a hyphenated program's name in two ways, which then never match.
         print(String::from_utf8(script)?.replace("edge__subcmd__cli", "edge__cli").trim_end())
     }

@@ -8,7 +8,6 @@ mod export;
 mod features;
 mod info;
 mod label;
-mod lesson;
 mod manual;
 mod options;
 mod plan;

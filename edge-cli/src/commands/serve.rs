@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 use anyhow::{Context, Result, ensure};
 use clap::Args;
 use hdf_core::backbone::BackboneKind;
-use hdf_core::{Backbone, Head};
+use hdf_core::Backbone;
 use serde_json::json;
 
 use super::options::{Global, Replacing, within};
@@ -12,7 +12,7 @@ use crate::io::Usage;
 use crate::io::http::Server;
 use crate::io::terminal::{note, print_json, text_of};
 use crate::serve::site::{self, Files, Site};
-use crate::serve::{self, Api};
+use crate::serve::{Api, Key, NamedHead};
 use crate::store::{HeadSource, Home};
 
 #[derive(Args)]
@@ -53,7 +53,7 @@ impl Serve {
             .context("the page is not built; run web/build in a checkout, and pass --page if it is elsewhere")?;
         let files = site(&page, self.head.as_deref().map(HeadSource::named).transpose()?, global)?;
         site::write(&files, folder, self.replacing.force)?;
-        let bytes: usize = files.values().map(Vec::len).sum();
+        let bytes: usize = files.values().map(|contents| contents.len()).sum();
         if global.json {
             return print_json(&json!({ "output": text_of(folder), "files": files.len(), "bytes": bytes }));
         }
@@ -62,25 +62,25 @@ impl Serve {
     }
 
     fn serve(&self, global: &Global) -> Result<()> {
-        let key = std::env::var_os(serve::KEY).map(text_of).filter(|key| !key.is_empty());
+        let key = Key::from_environment();
         let is_guarded = key.is_some() || self.listen.is_loopback();
         ensure!(is_guarded, Usage("other machines could use that address, so set a key in EDGE_CLI_API_KEY"));
         let (server, runtime) = (Server::bind((self.listen, self.port).into())?, global.runtime()?);
         let default = runtime.home.head(self.head.as_deref(), HeadSource::DEFAULT)?;
-        let heads = &*heads(Some(default.clone()))?.leak();
+        let heads = heads(Some(default.clone()))?;
 
         // The page hands out its heads, and a browser would send no key.
         let (page, advice) = match self.page_folder().filter(|_| key.is_none()) {
             Some(folder) => {
-                let chosen = (self.head.is_some() && heads[0].1.method().deep().is_some()).then_some(default);
+                let chosen = (self.head.is_some() && heads[0].head.method().deep().is_some()).then_some(default);
                 (site(&folder, chosen, global)?, "Open that address in a browser, or POST pictures to /v1/tag")
             }
             None if key.is_some() => (Files::new(), "POST pictures to /v1/tag there, with the key"),
             None => (Files::new(), "POST pictures to /v1/tag there. For the page too, run web/build in a checkout"),
         };
-        let tagger = runtime.tagger_for(heads.iter().map(|(_, head)| head))?;
+        let api = Api::start(heads, page, key, self.queue, runtime.worker())?;
         global.announce(&server.url()?, advice)?;
-        Api { heads, page: Box::leak(Box::new(page)), key, queue: self.queue }.serve(server, tagger)
+        api.serve(server)
     }
 
     fn page_folder(&self) -> Option<PathBuf> {
@@ -93,27 +93,30 @@ impl Serve {
 }
 
 /// The chosen one first, and then those that are built in.
-fn heads(chosen: Option<HeadSource>) -> Result<Vec<(String, Head)>> {
+fn heads(chosen: Option<HeadSource>) -> Result<Vec<NamedHead>> {
     let others = HeadSource::built_in().filter(|head| Some(head) != chosen.as_ref());
     let open = |source: HeadSource| {
         // Clients know a head by its name.
         let is_taken = HeadSource::built_in().any(|other| other != source && other.name() == source.name());
-        Ok((format!("{}{}", if is_taken { "./" } else { "" }, source.name()), source.open()?))
+        let name = if is_taken { format!("./{}", source.name()) } else { source.name() };
+        Ok(NamedHead { name, head: source.open()?.into() })
     };
     chosen.clone().into_iter().chain(others).map(open).collect()
 }
 
 fn site(page: &Path, chosen: Option<HeadSource>, global: &Global) -> Result<Files> {
     let (mut site, heads) = (Site::from_page(page)?, heads(chosen)?);
-    heads.iter().try_for_each(|(name, head)| site.add_head(name, head))?;
+    for NamedHead { name, head } in &heads {
+        site.add_head(name, head)?;
+    }
     backbones(&heads, &Home::locate()?, global)?.iter().try_for_each(|backbone| site.add_backbone(backbone))?;
     site.into_files()
 }
 
 /// What the heads need, and the chosen scene backbone, for heads that a visitor opens.
-fn backbones(heads: &[(String, Head)], home: &Home, global: &Global) -> Result<Vec<Backbone>> {
+fn backbones(heads: &[NamedHead], home: &Home, global: &Global) -> Result<Vec<Backbone>> {
     let mut wanted = Vec::new();
-    for (name, head) in heads {
+    for NamedHead { name, head } in heads {
         let deep =
             head.method().deep().with_context(|| format!("{name} is weight-free, and the page runs only HDF"))?;
         wanted.extend(home.backbones().needed_by(deep).with_context(|| name.clone())?);

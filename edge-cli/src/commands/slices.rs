@@ -37,7 +37,7 @@ impl Slices {
         let input = Input::named(self.photo);
         let picture = input.picture().with_context(|| input.name())?;
         let groups = Recipe::preset(self.preset.into(), global.kinds()).groups();
-        let views: Vec<View> = View::cut(&picture, &groups, self.side).into_values().flatten().collect();
+        let views: Vec<View> = View::cut(&*picture, &groups, self.side).into_values().flatten().collect();
         let convention = global.backbone(global.kinds()[0], &Home::locate()?)?.id().input;
 
         let columns: Vec<&[View]> = [&views[..1]].into_iter().chain(views[1..].chunks(4)).collect();

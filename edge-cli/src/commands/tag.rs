@@ -1,10 +1,11 @@
 use std::num::NonZero;
 use std::path::{Path, PathBuf};
-use std::sync::mpsc::sync_channel;
+use std::sync::mpsc::{Receiver, sync_channel};
 
 use anyhow::{Result, bail, ensure};
 use clap::Args;
-use hdf_core::{Head, Prediction};
+use hdf_core::Head;
+use hdf_core::job::{Findings, Job};
 
 use super::options::{Excluding, Global, Replacing};
 use crate::dataset::class_name;
@@ -12,7 +13,7 @@ use crate::io::inputs::Input;
 use crate::io::output::{Kind, Output};
 use crate::io::terminal::{count, note};
 use crate::io::{Usage, path_list, probability, search};
-use crate::runtime::{Answer, Question, Runtime};
+use crate::runtime::{Answer, Reader, Reading, Worker};
 use crate::store::HeadSource;
 use crate::tagging::{Author, Format, Listing, Sidecars};
 
@@ -68,16 +69,19 @@ impl Tag {
             !self.null || self.files_from.is_some() || self.label.is_some(),
             Usage("-0 goes with --files-from or --label")
         );
-        let (runtime, inputs) = (global.runtime()?, search::expand(&self.paths, &self.excluding.exclude)?);
-        // A thread that waits for a list's next line outlives this function.
-        let head = &*Box::leak(Box::new(global.head(self.head.as_deref(), &runtime.home)?));
+        let runtime = global.runtime()?;
+        let inputs = search::expand(&self.paths, &self.excluding.exclude)?;
+        let source = runtime.home.head(self.head.as_deref(), HeadSource::DEFAULT)?;
+        let head = &global.agreeing(source.open()?, &runtime.home)?;
         let threshold = self.threshold.unwrap_or(if self.xmp { KEYWORD_THRESHOLD } else { 0.0 });
         let label = self.label.as_deref().map(|name| label_named(name, head)).transpose()?;
-        let author =
-            || Author::new(&runtime.home.head(self.head.as_deref(), HeadSource::DEFAULT)?, head, &self.xmp_parent);
-        let mut sidecars = self.xmp.then(author).transpose()?.map(Sidecars::by);
-        let (mut listing, mut seen) = (Listing::start(self.format(head, threshold, global)?, label)?, 0);
-        let mut receive = |input: &Input, prediction: Result<Prediction>| {
+        let mut sidecars = if self.xmp { Some(Sidecars::by(Author::new(&source, head, &self.xmp_parent)?)) } else { None };
+        let mut listing = Listing::start(self.format(head, threshold, global)?, label)?;
+
+        let mut seen = 0;
+        let mut failed = 0;
+        self.read(&inputs, head, &runtime.worker(), |input, findings| {
+            let prediction = findings.and_then(|findings| Ok(findings.predict(head)?));
             let answer = prediction.map(|prediction| Answer::new(input, &prediction, self.top.get(), threshold));
             if let (Some(sidecars), Ok(answer)) = (&mut sidecars, &answer)
                 && listing.takes(answer)
@@ -85,26 +89,55 @@ impl Tag {
                 sidecars.update(input, answer);
             }
             seen += 1;
+            failed += usize::from(answer.is_err());
             listing.add(input, answer)
-        };
-
-        let failed = if let Some(overlay) = &self.explain {
-            let [input] = &inputs[..] else { bail!(Usage("--explain takes one picture at a time")) };
-            receive(input, self.explain(overlay, input, head, &runtime)?).map(|()| 0)?
-        } else if let Some(list) = &self.files_from {
-            let (mut paths, (sender, questions)) =
-                (path_list::read(list, self.null, self.excluding.exclude.clone())?, sync_channel(PATHS_AHEAD));
-            std::thread::spawn(move || paths.all(|input| sender.send(Question::new(input, head, ())).is_ok()));
-            runtime.answer(head, questions, None, |question, prediction| receive(&question.input, prediction))?
-        } else {
-            runtime.predict(head, &inputs, |index, prediction| receive(&inputs[index], prediction))?
-        };
+        })?;
         listing.finish()?;
-        sidecars.into_iter().for_each(Sidecars::finish);
-        if failed > 0 && (global.json || self.csv || seen > 1) {
+        if let Some(sidecars) = sidecars {
+            sidecars.finish();
+        }
+        if failed > 0 && self.explain.is_none() && (global.json || self.csv || seen > 1) {
             note(format_args!("{failed} of {} failed", count(seen, "input")));
         }
         Ok(())
+    }
+
+    /// Hands over what is found in each picture, or why it could not be read.
+    fn read(
+        &self,
+        inputs: &[Input],
+        head: &Head,
+        worker: &Worker,
+        mut receive: impl FnMut(&Input, Result<Findings>) -> Result<()>,
+    ) -> Result<()> {
+        if let Some(overlay) = &self.explain {
+            let [input] = inputs else { bail!(Usage("--explain takes one picture at a time")) };
+            return receive(input, self.explain(overlay, input, head, worker)?);
+        }
+        let findings_of = |reading: Result<Reading>| reading.map(|reading| reading.findings);
+        let reader = Reader::for_head(worker, head)?;
+        if let Some(list) = &self.files_from {
+            reader.read_queue(self.follow_list(list)?, None, |input, reading| receive(&input, findings_of(reading)))?;
+            return Ok(());
+        }
+        // One picture is not worth leaving a trace of.
+        let reader = if inputs.len() == 1 { reader.without_cache() } else { reader };
+        reader.read_all(inputs, |index, reading| receive(&inputs[index], findings_of(reading)))?;
+        Ok(())
+    }
+
+    /// The list is read on a thread of its own, so that waiting for its next line holds up no answer.
+    fn follow_list(&self, list: &Path) -> Result<Receiver<Input>> {
+        let paths = path_list::read(list, self.null, self.excluding.exclude.clone())?;
+        let (sender, queue) = sync_channel(PATHS_AHEAD);
+        std::thread::spawn(move || {
+            for input in paths {
+                if sender.send(input).is_err() {
+                    break;
+                }
+            }
+        });
+        Ok(queue)
     }
 
     fn format(&self, head: &Head, threshold: f32, global: &Global) -> Result<Format> {
@@ -118,13 +151,7 @@ impl Tag {
     }
 
     /// The inner error is the picture's.
-    fn explain<'a>(
-        &self,
-        overlay: &Path,
-        input: &Input,
-        head: &'a Head,
-        runtime: &Runtime,
-    ) -> Result<Result<Prediction<'a>>> {
+    fn explain(&self, overlay: &Path, input: &Input, head: &Head, worker: &Worker) -> Result<Result<Findings>> {
         ensure!(head.has_evidence(), "evidence is drawn only for a head with an HDF preset and a linear classifier");
         let overlay = Output::new(overlay)?.sparing([input.path.as_path()].into_iter().chain(self.head.as_deref()))?;
         let overlay = overlay.of(Kind::HeatMap, self.replacing.force)?;
@@ -132,10 +159,14 @@ impl Tag {
             Ok(picture) => picture,
             Err(error) => return Ok(Err(error)),
         };
-        let prediction = runtime.tagger(head.method())?.explain(head, &picture).wait()?;
+        worker.add(head.method())?;
+        let device = worker.runtime().device.for_job(head.method(), 1);
+        let job = Job::for_head(head, &*picture).with_maps();
+        let findings = worker.submit_on(device, vec![job]).wait()?.remove(0);
+        let prediction = findings.predict(head)?;
         let evidence = prediction.evidence().expect("the head has evidence");
-        overlay.write_image(&evidence.overlay(&picture.within(head.region())))?;
-        Ok(Ok(prediction))
+        overlay.write_image(&evidence.overlay(&*picture))?;
+        Ok(Ok(findings))
     }
 }
 

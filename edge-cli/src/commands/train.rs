@@ -3,13 +3,11 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail};
 use clap::Args;
-use hdf_core::head::Class;
 use hdf_core::picture::Region;
-use hdf_core::{Head, Prediction};
+use hdf_core::Head;
 use serde_json::json;
 
 use super::data::DatasetOptions;
-use super::lesson::{Learned, Lesson, previous_head};
 use super::options::{Global, Replacing};
 use super::plan::{AnyPreset, PlanOptions};
 use crate::dataset::{self, Basis, Sample};
@@ -18,7 +16,7 @@ use crate::io::output::{Kind, Output};
 use crate::io::region::Rectangle;
 use crate::io::terminal::{count, note, percent, plain, print, print_json, table, text_of};
 use crate::report;
-use crate::runtime::Runtime;
+use crate::training::{Choices, Learned, Lesson, accuracy_of_previous, disclosure, previous_head};
 
 #[derive(Args)]
 pub struct Train {
@@ -54,29 +52,17 @@ pub struct Train {
 impl Train {
     pub fn run(self, global: &Global) -> Result<()> {
         let plan = self.plan.plans(&[self.preset.unwrap_or(AnyPreset::Balanced)])?.remove(0);
-        let mut samples = self.data.open(&|_| false)?;
-        let output = |path: &Path| Output::new(path)?.sparing(self.data.files(&samples).chain(self.names.as_deref()));
-        let (head_file, report_file) = (output(&self.output)?, self.report.as_deref().map(output).transpose()?);
-        if report_file.as_ref().map(Output::path) == Some(head_file.path()) {
-            bail!(Usage("the head and the report need different names"));
-        }
-        let head_file = head_file.of(Kind::Head, self.replacing.force)?;
-        let report_file = report_file.map(|file| file.of(Kind::Report, self.replacing.force)).transpose()?;
+        let samples = self.data.open(&|_| false)?;
+        let (head_file, report_file) = self.outputs(&samples)?;
         let runtime = global.runtime()?;
         let previous = previous_head(head_file.path(), self.replacing.force)?;
-        let region = match self.region {
-            Some(rectangle) => region_in(&samples, rectangle)?,
-            None => previous
-                .as_ref()
-                .and_then(Head::region)
-                .inspect(|region| note(format_args!("Keeping the previous head's region, {region}"))),
-        };
-        samples.iter_mut().for_each(|sample| sample.input.region = region);
-        let is_told = self.preset.is_some() || self.plan.is_any_given() || global.names_backbones();
+        let region = self.region(&samples, previous.as_ref())?;
+
+        let names_a_method = self.preset.is_some() || self.plan.is_any_given() || global.names_backbones();
         let has_its_backbones =
             |head: &Head| head.method().deep().is_none_or(|deep| runtime.home.backbones().needed_by(deep).is_ok());
-        let method = match &previous {
-            Some(previous) if !is_told && has_its_backbones(previous) => {
+        let (basis, learner) = match &previous {
+            Some(previous) if !names_a_method && has_its_backbones(previous) => {
                 note(format_args!("Keeping the previous head's recipe: {}", previous.method()));
                 (Basis::of(previous.method()), previous.training().learner)
             }
@@ -85,43 +71,93 @@ impl Train {
 
         dataset::announce(&samples);
         let lesson = Lesson::new(&samples)?;
-        let classes = lesson.name_classes(&self.names(&lesson.keys)?, previous.as_ref())?;
-        let mut learned = lesson.learn(method, classes, self.seed, &runtime)?;
-        let kept_note = previous.as_ref().map(|previous| previous.note().to_owned());
-        learned.head = learned.head.with_note(self.note.or(kept_note).unwrap_or_default());
-        let (head, assessment) = (&learned.head, learned.assessment());
-        let before = previous.and_then(|previous| accuracy_of(&previous, &learned, &runtime));
+        let choices = Choices {
+            basis,
+            learner,
+            region,
+            seed: self.seed,
+            names: self.names(&lesson.keys)?,
+            note: self.note.clone(),
+            previous: previous.as_ref(),
+        };
+        let learned = lesson.learn(choices, &runtime)?;
+        let scored: Vec<_> = learned.scored.iter().map(|&(sample, _)| sample).collect();
+        let previous_accuracy = previous.and_then(|previous| accuracy_of_previous(&previous, &scored, &runtime));
+
         // The head goes last, so that a failure leaves the previous one in place.
         if let Some(report_file) = report_file {
-            report_file.write(report::render(&assessment)?.as_bytes())?;
+            report_file.write(report::render(&learned.assessment())?.as_bytes())?;
         }
-        head_file.write(&head.to_bytes())?;
-        super::info::disclosure(head).into_iter().for_each(note);
-        note_distinct_views(head);
+        head_file.write(&learned.head.to_bytes())?;
+        if let Some(disclosure) = disclosure(&learned.head) {
+            note(disclosure);
+        }
+        note_distinct_views(&learned.head);
+        if global.json { self.print_json(&learned, previous_accuracy) } else { self.print(&learned, previous_accuracy) }
+    }
 
-        let (path, setting, value) =
-            (text_of(&self.output), head.training().learner.setting(), head.training().chosen.c);
-        if global.json {
-            let mut summary = assessment.to_json();
-            summary["training"] = json!({
-                "head": path,
-                "images": learned.trained,
-                "skipped": learned.skipped,
-                "scored_on": assessment.basis,
-                "distinct_views": head.distinct_views(),
-                "cautions": head.cautions(),
-                "previous_accuracy": before,
-            });
-            summary["training"][setting.to_lowercase()] = value.into();
-            return print_json(&summary);
+    /// The head's file and the report's, checked before the long work.
+    fn outputs(&self, samples: &[Sample]) -> Result<(Output, Option<Output>)> {
+        let output = |path: &Path| Output::new(path)?.sparing(self.data.files(samples).chain(self.names.as_deref()));
+        let head = output(&self.output)?;
+        let report = self.report.as_deref().map(output).transpose()?;
+        if report.as_ref().map(Output::path) == Some(head.path()) {
+            bail!(Usage("the head and the report need different names"));
         }
-        let taught = format!("{} from {}", count(lesson.keys.len(), "class"), count(learned.trained, "picture"));
-        print(format_args!("Wrote {}: {taught}, {setting} = {value}\n{}", plain(&path), assessment.headline()))?;
-        if let Some(before) = before {
-            let unfair = if learned.split.is_none() { ", though it may have been trained on some" } else { "" };
-            print(format_args!("The previous head gets {} on the same pictures{unfair}", percent(before)))?;
+        let head = head.of(Kind::Head, self.replacing.force)?;
+        let report = report.map(|file| file.of(Kind::Report, self.replacing.force)).transpose()?;
+        Ok((head, report))
+    }
+
+    /// A region in pixels is measured on the first picture that can be read.
+    fn region(&self, samples: &[Sample], previous: Option<&Head>) -> Result<Option<Region>> {
+        let Some(rectangle) = self.region else {
+            let kept = previous.and_then(Head::region);
+            if let Some(region) = kept {
+                note(format_args!("Keeping the previous head's region, {region}"));
+            }
+            return Ok(kept);
+        };
+        let size = samples.iter().find_map(|sample| Some(sample.input.picture().ok()?.size()));
+        let region = rectangle.region(size.context("no picture could be read")?)?;
+        Ok((!region.is_whole()).then_some(region))
+    }
+
+    fn print_json(&self, learned: &Learned, previous_accuracy: Option<f64>) -> Result<()> {
+        let head = &learned.head;
+        let assessment = learned.assessment();
+        let mut summary = assessment.to_json();
+        summary["training"] = json!({
+            "head": text_of(&self.output),
+            "images": learned.trained,
+            "skipped": learned.skipped,
+            "scored_on": assessment.basis,
+            "distinct_views": head.distinct_views(),
+            "cautions": head.cautions(),
+            "previous_accuracy": previous_accuracy,
+        });
+        let setting = head.training().learner.setting().to_lowercase();
+        summary["training"][setting] = head.training().chosen.c.into();
+        print_json(&summary)
+    }
+
+    fn print(&self, learned: &Learned, previous_accuracy: Option<f64>) -> Result<()> {
+        let head = &learned.head;
+        let path = plain(&text_of(&self.output));
+        let classes = count(head.classes().len(), "class");
+        let pictures = count(learned.trained, "picture");
+        let setting = head.training().learner.setting();
+        let value = head.training().chosen.c;
+        print(format_args!("Wrote {path}: {classes} from {pictures}, {setting} = {value}"))?;
+        print(learned.assessment().headline())?;
+        if let Some(accuracy) = previous_accuracy {
+            let caveat = if learned.split.is_none() { ", though it may have been trained on some" } else { "" };
+            print(format_args!("The previous head gets {} on the same pictures{caveat}", percent(accuracy)))?;
         }
-        head.cautions().iter().try_for_each(|caution| print(plain(caution)))
+        for caution in head.cautions() {
+            print(plain(&caution))?;
+        }
+        Ok(())
     }
 
     fn names(&self, keys: &[&str]) -> Result<HashMap<String, String>> {
@@ -136,31 +172,19 @@ impl Train {
     }
 }
 
-/// The previous head's accuracy on the pictures that the new one was scored on, if it knows all their classes.
-fn accuracy_of(previous: &Head, learned: &Learned, runtime: &Runtime) -> Option<f64> {
-    let samples: Vec<_> = learned.scored.iter().map(|&(sample, _)| sample).collect();
-    let truths: Vec<_> = samples.iter().map(|sample| previous.class_named(&sample.class)).collect::<Option<_>>()?;
-    let (inputs, mut right): (Vec<_>, _) = (samples.iter().map(|sample| sample.input.clone()).collect(), 0);
-    let tally = |index: usize, prediction: Result<Prediction>| {
-        prediction.map(|found| right += usize::from(found.class() == truths[index]))
-    };
-    runtime.predict(previous, &inputs, tally).ok()?;
-    Some(right as f64 / samples.len() as f64)
-}
-
-/// Pixels are those of the first picture that can be read.
-fn region_in(samples: &[Sample], rectangle: Rectangle) -> Result<Option<Region>> {
-    let size = samples.iter().find_map(|sample| Some(sample.input.picture().ok()?.size()));
-    Ok(Some(rectangle.region(size.context("no picture could be read")?)?).filter(|region| !region.is_whole()))
-}
-
 fn note_distinct_views(head: &Head) {
+    let mut rows = Vec::new();
     let counts = head.training().pictures.iter().zip(head.distinct_views());
-    let fewer: Vec<_> = head.classes().iter().zip(counts).filter(|(_, (pictures, views))| views < pictures).collect();
-    if !fewer.is_empty() {
-        note("Near copies were kept together in cross-validation. Distinct views:");
-        let row =
-            |(class, (pictures, views)): &(&Class, _)| [format!("  {}", class.label), format!("{views} of {pictures}")];
-        table(1, fewer.iter().map(row)).into_iter().for_each(note);
+    for (class, (pictures, views)) in head.classes().iter().zip(counts) {
+        if views < pictures {
+            rows.push([format!("  {}", class.label), format!("{views} of {pictures}")]);
+        }
+    }
+    if rows.is_empty() {
+        return;
+    }
+    note("Near copies were kept together in cross-validation. Distinct views:");
+    for line in table(1, rows) {
+        note(line);
     }
 }

@@ -4,13 +4,14 @@ use std::time::Duration;
 
 use anyhow::{Result, ensure};
 use clap::Args;
+use hdf_core::sensor::{self, Hold};
 
 use super::options::Global;
 use crate::io::region::Rectangle;
 use crate::io::{Usage, probability};
 use crate::watch::broker::{BrokerOptions, camera_name};
 use crate::watch::config::Config;
-use crate::watch::plan::{self, CameraPlan, Hold, QuestionPlan};
+use crate::watch::plan::{self, CameraPlan, QuestionPlan};
 use crate::watch::stream::Trust;
 use crate::watch::{self, Settings};
 
@@ -43,7 +44,7 @@ struct Camera {
     #[arg(long, value_name = "P", value_parser = probability)]
     threshold: Option<f32>,
     /// How long a change must hold: frames, or a time such as 30s [default: a second's frames, up to 5]
-    #[arg(long, value_name = "N|TIME")]
+    #[arg(long, value_name = "N|TIME", value_parser = plan::hold)]
     hold: Option<Hold>,
     /// A live picture that has not changed at all for this long is frozen [default: 5m]
     #[arg(long, value_name = "TIME", value_parser = plan::duration)]
@@ -111,7 +112,7 @@ impl Camera {
             source: self.source.unwrap_or_default(),
             trust: Trust::new(self.source_cert, self.source_unchecked),
             collect: self.collect.map(|folder| (folder, self.collect_limit)),
-            frozen_after: self.frozen_after.unwrap_or(plan::USUAL_FREEZE),
+            frozen_after: self.frozen_after.unwrap_or(sensor::Settings::FROZEN_AFTER),
             questions: vec![QuestionPlan { name, head, first_head: None, region, fps, threshold, hold, save_unsure }],
         }
     }

@@ -12,14 +12,15 @@ use crate::store::{HeadSource, Home, Listing, is_damage, sources};
 
 #[derive(Subcommand)]
 pub enum Weights {
-    /// `fetch scene` downloads the Places365 backbone, and makes it the default; the others are built in
+    /// Download the Places365 scene backbone, and make it the default for new heads
     Fetch {
-        /// Only this one [default: the built-in ones, as --streams says]
-        kind: Option<KindName>,
+        kind: Fetchable,
         /// Replace an installed default, which is kept for its heads
         #[arg(long)]
         force: bool,
     },
+    /// Make a built-in backbone the default again; the one that it replaces is kept for its heads
+    Reset { kind: KindName },
     /// Show the backbones and the built-in heads
     List,
     /// Install a backbone from a safetensors, .caffemodel or .backbone file, as the default for new heads
@@ -39,6 +40,12 @@ pub struct Import {
     /// The input's deviation, likewise
     #[arg(long, value_name = "A,B,C", requires = "input", value_parser = three_numbers)]
     deviation: Option<[f32; 3]>,
+}
+
+/// The object backbone is built in, so there is nothing to fetch for it.
+#[derive(Clone, Copy, ValueEnum)]
+pub enum Fetchable {
+    Scene,
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -73,29 +80,24 @@ fn three_numbers(text: &str) -> Result<[f32; 3], &'static str> {
 impl Weights {
     pub fn run(self, global: &Global) -> Result<()> {
         let home = Home::locate()?;
-        let kinds = match self {
+        let kind = match self {
             Self::List => {
-                return show(
-                    &home.backbones().list(),
-                    &HeadSource::built_in().map(|head| head.name()).collect::<Vec<_>>(),
-                    global,
-                );
+                let heads: Vec<_> = HeadSource::built_in().map(|head| head.name()).collect();
+                return show(&home.backbones().list(), &heads, global);
             }
-            Self::Fetch { kind: Some(KindName::Scene), force } => {
-                fetch_places365(&home, force, global).map(|()| vec![BackboneKind::Scene])?
+            Self::Fetch { kind: Fetchable::Scene, force } => {
+                fetch_places365(&home, force, global)?;
+                BackboneKind::Scene
             }
-            Self::Fetch { kind, force } => {
-                let kinds = kind.map_or(global.kinds().to_vec(), |kind| vec![kind.into()]);
-                if force {
-                    let _lock = home.lock()?;
-                    kinds.iter().try_for_each(|&kind| home.backbones().restore(kind))?;
-                }
-                kinds
+            Self::Reset { kind } => {
+                let _lock = home.lock()?;
+                home.backbones().restore(kind.into())?;
+                kind.into()
             }
-            Self::Import(import) => vec![import.run(&home)?],
+            Self::Import(import) => import.run(&home)?,
         };
         let mut listings = home.backbones().list();
-        listings.retain(|listing| listing.is_default && listing.kind.is_some_and(|kind| kinds.contains(&kind)));
+        listings.retain(|listing| listing.is_default && listing.kind == Some(kind));
         show(&listings, &[], global)
     }
 }

@@ -3,9 +3,10 @@
 use anyhow::{Context, Result, ensure};
 use hdf_core::Head;
 use hdf_core::head::{Class, Deep, Method};
-use hdf_core::job::Readings;
+use hdf_core::job::{Findings, Job};
+use hdf_core::picture::Region;
 use hdf_core::training::{Examples, FIT_STEPS, Learner};
-use hdf_core::weight_free::{Design, Encoder};
+use hdf_core::weight_free::{Canvas, Design, Encoder};
 use sha2::{Digest, Sha256};
 
 use super::Sample;
@@ -13,7 +14,7 @@ use super::twins::{self, Marks};
 use crate::io::files::LARGEST_FILE;
 use crate::io::inputs::Input;
 use crate::io::terminal::{self, count, note};
-use crate::runtime::{Runtime, parallel};
+use crate::runtime::{Reader, Reading, Runtime, parallel};
 
 /// The side of the thumbnail by which twins are known when there are no readings.
 const LIKENESS: usize = 64;
@@ -41,40 +42,63 @@ pub type Member = (usize, usize);
 pub struct Corpus<'a> {
     /// Those that could be read, less the twins among the training pictures.
     pub samples: Vec<&'a Sample>,
-    /// Empty ones for a weight-free method, whose features depend on what it has learned.
-    readings: Vec<Readings>,
+    /// One for each sample. A weight-free method has none, since its features depend on what it has learned.
+    findings: Vec<Findings>,
     pub basis: Basis,
+    /// The part of each picture that is read, if not all.
+    region: Option<Region>,
     pub skipped: usize,
 }
 
+/// A picture that could be read.
+struct Entry<'a> {
+    sample: &'a Sample,
+    marks: Marks,
+    findings: Option<Findings>,
+}
+
 impl<'a> Corpus<'a> {
-    pub fn read(samples: &'a [Sample], basis: Basis, runtime: &Runtime) -> Result<Self> {
+    pub fn read(samples: &'a [Sample], basis: Basis, region: Option<Region>, runtime: &Runtime) -> Result<Self> {
         let inputs: Vec<_> = samples.iter().map(|sample| sample.input.clone()).collect();
-        let mut found = Vec::new();
-        let mut receive = |index: usize, result: Result<(Marks, Readings)>| {
-            found.extend(readable(&inputs[index], result).map(|(marks, readings)| (&samples[index], marks, readings)));
-            Ok(())
-        };
+        let mut entries = Vec::new();
         let skipped = match &basis {
-            Basis::Deep(deep) => runtime.read(deep, &inputs, |index, result| {
-                let seen = |readings: &Readings| {
-                    readings.means().values().next().map(|taps| Sha256::digest(taps.to_bytes()).into())
-                };
-                receive(index, result.map(|found| ([found.hash, seen(&found.readings)], found.readings)))
-            })?,
+            Basis::Deep(deep) => {
+                // The engine ends with this worker, which leaves its memory to the fitting.
+                let worker = runtime.worker();
+                let reader = Reader::new(&worker, &Method::Deep(deep.clone()), region)?.with_hashes();
+                reader.read_all(&inputs, |index, reading| {
+                    if let Some(Reading { findings, hash }) = readable(&inputs[index], reading) {
+                        let first_taps = findings.readings()?.means().values().next();
+                        let seen = first_taps.map(|taps| Sha256::digest(taps.to_bytes()).into());
+                        entries.push(Entry { sample: &samples[index], marks: [hash, seen], findings: Some(findings) });
+                    }
+                    Ok(())
+                })?
+            }
             Basis::WeightFree(_) => {
-                let mark = |input: &Input| {
-                    let seen = Sha256::digest(input.picture()?.resized(LIKENESS, LIKENESS).as_raw());
-                    Ok(([None, Some(seen.into())], Readings::default()))
+                let hash_pixels = |input: &Input| {
+                    let thumbnail = input.picture()?.within(region).resized(LIKENESS, LIKENESS);
+                    Ok(Sha256::digest(thumbnail.as_raw()).into())
                 };
-                parallel::run(&inputs, mark, receive)?
+                parallel::run(&inputs, hash_pixels, |index, seen| {
+                    if let Some(seen) = readable(&inputs[index], seen) {
+                        entries.push(Entry { sample: &samples[index], marks: [None, Some(seen)], findings: None });
+                    }
+                    Ok(())
+                })?
             }
         };
         note_skipped(skipped);
-        let keep = twins::to_keep(&found.iter().map(|&(sample, marks, _)| (sample, marks)).collect::<Vec<_>>());
-        let kept = found.into_iter().zip(keep).filter(|(_, keep)| *keep);
-        let (samples, readings) = kept.map(|((sample, _, readings), _)| (sample, readings)).unzip();
-        Ok(Self { samples, readings, basis, skipped })
+
+        let marked: Vec<_> = entries.iter().map(|entry| (entry.sample, entry.marks)).collect();
+        let mut corpus = Self { samples: Vec::new(), findings: Vec::new(), basis, region, skipped };
+        for (entry, is_kept) in entries.into_iter().zip(twins::to_keep(&marked)) {
+            if is_kept {
+                corpus.samples.push(entry.sample);
+                corpus.findings.extend(entry.findings);
+            }
+        }
+        Ok(corpus)
     }
 
     /// A head that has seen only `members`, and their scores from the folds that held them out.
@@ -110,14 +134,16 @@ impl<'a> Corpus<'a> {
             Ok(())
         })?;
         let bar = terminal::progress("Fitting", FIT_STEPS);
-        Ok(Head::train(method, classes, &examples, learner, seed, || bar.inc(1))?)
+        let (head, held_out) = Head::train(method, classes, &examples, learner, seed, || bar.inc(1))?;
+        Ok((head.with_region(self.region), held_out))
     }
 
     fn learn_encoder(&self, design: &Design, members: &[Member], seed: u64) -> Result<Encoder> {
         let classes: Vec<_> = members.iter().map(|&(_, class)| class).collect();
         let sample: Vec<_> = design.sample(&classes, seed).into_iter().map(|at| members[at]).collect();
         let mut examples = Vec::new();
-        self.reread(&sample, parallel::canvas, |(_, class), canvas| {
+        let canvas_of = |input: &Input| Ok(Canvas::of(input.picture()?.within(self.region)));
+        self.reread(&sample, canvas_of, |(_, class), canvas| {
             examples.push((canvas, class));
             Ok(())
         })?;
@@ -133,14 +159,18 @@ impl<'a> Corpus<'a> {
         members: &[Member],
         mut receive: impl FnMut(Member, Vec<f32>) -> Result<()>,
     ) -> Result<()> {
-        match method {
-            Method::Deep(deep) => {
-                members.iter().try_for_each(|&member| receive(member, self.readings[member.0].features(deep.recipe())?))
-            }
-            Method::WeightFree(encoder) => {
-                self.reread(members, |input| Ok(encoder.encode(&parallel::canvas(input)?)), receive)
-            }
+        if method.deep().is_none() {
+            let encode = |input: &Input| {
+                let job = Job::new(method, self.region, &*input.picture()?);
+                let findings = job.into_findings().expect("a weight-free method needs no engine");
+                Ok(findings.features(method)?)
+            };
+            return self.reread(members, encode, receive);
         }
+        for &(at, class) in members {
+            receive((at, class), self.findings[at].features(method)?)?;
+        }
+        Ok(())
     }
 
     fn reread<T: Send>(

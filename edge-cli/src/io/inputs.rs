@@ -8,12 +8,12 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
+use axum::body::Bytes;
 use hdf_core::picture::{DecodeError, Format, MAX_FILE_BYTES, Region, holds_several};
 use hdf_core::{Head, Picture};
-use hyper::body::Bytes;
 use sha2::{Digest, Sha256};
 
-use crate::io::room::Room;
+use crate::io::memory_budget::Reservation;
 use crate::io::terminal::text_of;
 
 /// The SHA-256 of a picture's file, and of its region if it has one.
@@ -26,8 +26,6 @@ pub const STANDARD_INPUT: &str = "-";
 pub struct Input {
     pub path: PathBuf,
     origin: Origin,
-    /// The part that is read, if not all.
-    pub region: Option<Region>,
 }
 
 #[derive(Clone)]
@@ -42,7 +40,7 @@ enum Origin {
 
 impl Input {
     pub fn file(path: PathBuf) -> Self {
-        Self { path, origin: Origin::Path, region: None }
+        Self { path, origin: Origin::Path }
     }
 
     /// As a command line names it.
@@ -66,7 +64,7 @@ impl Input {
         Self { origin: Origin::Fault(fault.to_string()), ..Self::file(path) }
     }
 
-    /// Else it is seen only once.
+    /// Whether it is a plain file. Anything else can be read only once.
     pub fn is_file(&self) -> bool {
         matches!(self.origin, Origin::Path) && self.path.is_file()
     }
@@ -90,7 +88,7 @@ impl Input {
             Origin::Packed(read) => Box::new(Cursor::new(read()?)),
             Origin::Fault(fault) => bail!("{fault}"),
         };
-        Ok(Opened(source, self.region))
+        Ok(Opened(source))
     }
 
     pub fn picture(&self) -> Result<Decoded> {
@@ -106,7 +104,7 @@ impl Input {
 /// A picture, with its share of the memory that decoding may take.
 pub struct Decoded {
     picture: Picture,
-    _room: Option<Room>,
+    _memory: Option<Reservation>,
 }
 
 impl Deref for Decoded {
@@ -136,11 +134,11 @@ fn read_stream(mut stream: impl Read) -> Result<Cursor<Vec<u8>>> {
     Ok(Cursor::new(bytes))
 }
 
-pub struct Opened(Box<dyn Source>, Option<Region>);
+pub struct Opened(Box<dyn Source>);
 
 impl Opened {
-    /// Of the file and of the region.
-    pub fn hash(&mut self) -> Result<ContentHash> {
+    /// Hashes the file, and the region of it that is read.
+    pub fn hash(&mut self, region: Option<Region>) -> Result<ContentHash> {
         if self.0.seek(io::SeekFrom::End(0))? > MAX_FILE_BYTES {
             bail!(DecodeError::TooManyBytes);
         }
@@ -151,17 +149,19 @@ impl Opened {
             hasher.update(chunk);
             self.0.consume(len);
         }
-        self.1.into_iter().flat_map(<[f32; 4]>::from).for_each(|share| hasher.update(share.to_le_bytes()));
+        for share in region.into_iter().flat_map(<[f32; 4]>::from) {
+            hasher.update(share.to_le_bytes());
+        }
         self.0.rewind()?;
         Ok(hasher.finalize().into())
     }
 
     /// A large JPEG may be reduced, to no less than `detail` pixels a side.
     pub fn decode(&mut self, detail: u32) -> Result<Decoded> {
-        let mut room = None;
-        let picture = Picture::read_reduced(&mut self.0, detail, &mut |bytes| room = Some(Room::wait_for(bytes)))?;
-        let picture = if self.1.is_some() { picture.within(self.1).into_owned() } else { picture };
-        Ok(Decoded { picture, _room: room })
+        let mut memory = None;
+        let mut reserve = |bytes| memory = Some(Reservation::wait_for(bytes));
+        let picture = Picture::read_reduced(&mut self.0, detail, &mut reserve)?;
+        Ok(Decoded { picture, _memory: memory })
     }
 }
 

@@ -5,7 +5,6 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, ensure};
-use hdf_core::picture::Region;
 use walkdir::WalkDir;
 
 use crate::io::files::{self, folder_of};
@@ -35,10 +34,8 @@ pub struct Frame {
 }
 
 impl Frame {
-    pub fn input(&self, region: Option<Region>) -> Input {
-        let mut input = Input::file(self.path.clone());
-        input.region = region;
-        input
+    pub fn input(&self) -> Input {
+        Input::file(self.path.clone())
     }
 }
 

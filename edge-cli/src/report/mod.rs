@@ -4,6 +4,7 @@ mod assessment;
 
 use anyhow::Result;
 use base64::prelude::{BASE64_STANDARD, Engine as _};
+use hdf_core::Head;
 use minijinja::Environment;
 use minijinja::value::Serde;
 use rayon::prelude::*;
@@ -103,12 +104,14 @@ fn mistakes(assessment: &Assessment) -> Vec<Value> {
             "truth": assessment.label(verdict.truth),
             "taken_for": assessment.label(verdict.taken_for),
             "score": percent(verdict.score.into()),
-            "thumbnail": thumbnail(verdict.input).ok(),
+            "thumbnail": thumbnail(verdict.input, assessment.head).ok(),
         })
     };
     assessment.mistakes(MISTAKES_SHOWN).par_iter().with_min_len(MISTAKES_SHOWN / 4).map(card).collect()
 }
 
-fn thumbnail(input: &Input) -> Result<String> {
-    Ok(BASE64_STANDARD.encode(jpeg(&input.picture()?.fitted(THUMBNAIL_SIDE), 80)?))
+/// The part of the picture that the head looks at, as a JPEG in base 64.
+fn thumbnail(input: &Input, head: &Head) -> Result<String> {
+    let thumbnail = input.picture()?.within(head.region()).fitted(THUMBNAIL_SIDE);
+    Ok(BASE64_STANDARD.encode(jpeg(&thumbnail, 80)?))
 }

@@ -7,6 +7,7 @@ use hdf_core::Network;
 #[cfg(feature = "gpu")]
 use hdf_core::engine::{Adapters, Gpu, with_cpu_fallback};
 use hdf_core::engine::{CpuEngine, Engine};
+use hdf_core::head::Method;
 use hdf_core::recipe::Recipe;
 
 #[cfg(feature = "gpu")]
@@ -26,10 +27,11 @@ pub enum DeviceChoice {
 
 impl DeviceChoice {
     /// `auto` leaves a job to the CPU if that would end before a GPU had started.
-    pub fn for_job(self, recipe: &Recipe, pictures: usize) -> Self {
+    pub fn for_job(self, method: &Method, pictures: usize) -> Self {
         /// At 224x224. A GPU takes about a second to open and compile its kernels.
         const VIEWS_A_THREAD: usize = 10;
-        let pixels = pictures.saturating_mul(recipe.views() * recipe.side.pow(2));
+        let pixels_a_picture = method.deep().map_or(0, |deep| deep.recipe().views() * deep.recipe().side.pow(2));
+        let pixels = pictures.saturating_mul(pixels_a_picture);
         let is_short = pixels <= rayon::current_num_threads() * VIEWS_A_THREAD * Recipe::DEFAULT_SIDE.pow(2);
         if self == Self::Auto && is_short { Self::Cpu } else { self }
     }
@@ -206,6 +208,7 @@ fn remedy() -> String {
 #[cfg(test)]
 mod tests {
     use hdf_core::backbone::BackboneKind;
+    use hdf_core::head::Deep;
     use hdf_core::recipe::Preset;
 
     use super::*;
@@ -213,8 +216,9 @@ mod tests {
     #[test]
     fn only_auto_leaves_a_short_job_to_the_cpu() {
         let recipe = Recipe::preset(Preset::Balanced, &[BackboneKind::Object]);
-        assert!(DeviceChoice::Auto.for_job(&recipe, 1) == DeviceChoice::Cpu);
-        assert!(DeviceChoice::Auto.for_job(&recipe, 10_000) == DeviceChoice::Auto);
-        assert!(DeviceChoice::Gpu.for_job(&recipe, 1) == DeviceChoice::Gpu);
+        let method = Method::Deep(Deep::new(recipe, vec![hdf_weights::pair()[0].id()]).unwrap());
+        assert!(DeviceChoice::Auto.for_job(&method, 1) == DeviceChoice::Cpu);
+        assert!(DeviceChoice::Auto.for_job(&method, 10_000) == DeviceChoice::Auto);
+        assert!(DeviceChoice::Gpu.for_job(&method, 1) == DeviceChoice::Gpu);
     }
 }

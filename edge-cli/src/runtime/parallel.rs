@@ -3,17 +3,17 @@
 use std::collections::VecDeque;
 use std::sync::mpsc::{Receiver, channel, sync_channel};
 
-use anyhow::Result;
-use hdf_core::weight_free::Canvas;
+use anyhow::{Context, Result};
 
 use crate::io::inputs::Input;
 use crate::io::terminal;
 
-/// Each holds one full-size picture at a time.
+/// Each thread holds one full-size picture at a time.
 const MOST_DECODERS: usize = 8;
 
-pub fn canvas(input: &Input) -> Result<Canvas> {
-    Ok(Canvas::of(&*input.picture()?))
+/// How many pictures are decoded at once.
+pub fn decoders() -> usize {
+    rayon::current_num_threads().min(MOST_DECODERS)
 }
 
 /// Hands each input's index and result to `receive`, in order, and returns how many inputs failed.
@@ -22,40 +22,43 @@ pub fn run<T: Send>(
     work: impl Fn(&Input) -> Result<T> + Sync,
     mut receive: impl FnMut(usize, Result<T>) -> Result<()>,
 ) -> Result<usize> {
-    const WAITING: usize = 16;
-    let (bar, mut failed) = (terminal::progress("Reading pictures", inputs.len()), 0);
-    ahead(
-        queue_of(0..inputs.len()),
-        WAITING,
-        |&index| work(&inputs[index]),
-        |results| {
-            while let Some((index, result)) = results.wait() {
-                failed += usize::from(result.is_err());
-                receive(index, result)?;
-                bar.inc(1);
-            }
-            Ok(failed)
-        },
-    )
+    const AHEAD: usize = 16;
+    let bar = terminal::progress("Reading pictures", inputs.len());
+    let mut failed = 0;
+    let work_on = |&index: &usize| work(&inputs[index]);
+    in_order(queue_of(0..inputs.len()), AHEAD, work_on, |index, result| {
+        failed += usize::from(result.is_err());
+        receive(index, result)?;
+        bar.inc(1);
+        Ok(())
+    })?;
+    Ok(failed)
 }
 
-/// Tasks that are all known from the start.
+/// A queue of tasks that are all known from the start.
 pub fn queue_of<T>(tasks: impl IntoIterator<Item = T>) -> Receiver<T> {
     let (sender, queue) = channel();
-    tasks.into_iter().for_each(|task| sender.send(task).expect("the queue is held here"));
+    for task in tasks {
+        sender.send(task).expect("the queue is held here");
+    }
     queue
 }
 
-/// Up to `waiting` results are held, beside those being worked on.
-pub fn ahead<Task: Send, Outcome: Send, End>(
+/// Does the `work` of each task on other threads, and hands the outcomes to `receive` in order.
+///
+/// Up to `ahead` outcomes are held, beside those that are being worked on. An outcome never waits for a task that has
+/// yet to arrive.
+pub fn in_order<Task: Send, Outcome: Send>(
     tasks: Receiver<Task>,
-    waiting: usize,
+    ahead: usize,
     work: impl Fn(&Task) -> Outcome + Sync,
-    take: impl FnOnce(&mut Results<Task, Outcome>) -> Result<End>,
-) -> Result<End> {
-    let (threads, work) = (rayon::current_num_threads().min(MOST_DECODERS), &work);
-    rayon::ThreadPoolBuilder::new().num_threads(threads).build()?.in_place_scope_fifo(|scope| {
-        let start = &|task| {
+    mut receive: impl FnMut(Task, Outcome) -> Result<()>,
+) -> Result<()> {
+    let threads = decoders();
+    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build()?;
+    let work = &work;
+    pool.in_place_scope_fifo(|scope| {
+        let start = |task| {
             let (sender, result) = sync_channel(1);
             scope.spawn_fifo(move |_| {
                 let outcome = work(&task);
@@ -64,33 +67,19 @@ pub fn ahead<Task: Send, Outcome: Send, End>(
             });
             result
         };
-        take(&mut Results { tasks, start, started: VecDeque::new(), most: waiting + threads })
-    })
-}
-
-pub struct Results<'a, Task, Outcome> {
-    tasks: Receiver<Task>,
-    start: &'a dyn Fn(Task) -> Receiver<(Task, Outcome)>,
-    started: VecDeque<Receiver<(Task, Outcome)>>,
-    most: usize,
-}
-
-impl<Task, Outcome> Results<'_, Task, Outcome> {
-    /// The next, or `None` once no more tasks can come.
-    pub fn wait(&mut self) -> Option<(Task, Outcome)> {
-        if self.started.is_empty() {
-            self.started.push_back((self.start)(self.tasks.recv().ok()?));
+        let mut started = VecDeque::new();
+        loop {
+            if started.is_empty() {
+                let Ok(task) = tasks.recv() else {
+                    return Ok(());
+                };
+                started.push_back(start(task));
+            }
+            let free_places = ahead + threads - started.len();
+            started.extend(tasks.try_iter().take(free_places).map(start));
+            let oldest = started.pop_front().expect("one was started above");
+            let (task, outcome) = oldest.recv().context("a thread that reads pictures has stopped")?;
+            receive(task, outcome)?;
         }
-        self.take(|result| result.recv().ok())
-    }
-
-    /// The next, if it is done.
-    pub fn ready(&mut self) -> Option<(Task, Outcome)> {
-        self.take(|result| result.try_recv().ok())
-    }
-
-    fn take<T>(&mut self, from: impl Fn(&Receiver<(Task, Outcome)>) -> Option<T>) -> Option<T> {
-        self.started.extend(self.tasks.try_iter().take(self.most + 1 - self.started.len()).map(self.start));
-        from(self.started.front()?).inspect(|_| drop(self.started.pop_front()))
-    }
+    })
 }

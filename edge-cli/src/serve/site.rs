@@ -6,6 +6,7 @@ use std::io::Write;
 use std::path::{Component, Path};
 
 use anyhow::{Context, Result, ensure};
+use axum::body::Bytes;
 use flate2::Compression;
 use flate2::write::GzEncoder;
 use hdf_core::{Backbone, Head};
@@ -14,7 +15,6 @@ use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 
 use crate::io::files;
-use crate::io::http::{Bytes, Reply};
 use crate::io::output::Output;
 use crate::io::terminal::text_of;
 
@@ -24,7 +24,7 @@ const INDEX: &str = "site.json";
 const PACKED: &str = "packed";
 
 /// Contents by path from the site's root.
-pub type Files = BTreeMap<String, Vec<u8>>;
+pub type Files = BTreeMap<String, Bytes>;
 
 #[derive(Default, Serialize)]
 pub struct Site {
@@ -53,7 +53,7 @@ impl Site {
                 ["engine", ..] => {}
                 _ => site.shell.push(path.to_owned()),
             }
-            site.files.insert(path.to_owned(), bytes);
+            site.files.insert(path.to_owned(), bytes.into());
         }
         ensure!(site.builds.contains_key("cpu"), "{} is not what web/build writes", text_of(folder));
         Ok(site)
@@ -73,7 +73,8 @@ impl Site {
     }
 
     pub fn into_files(mut self) -> Result<Files> {
-        self.files.insert(INDEX.to_owned(), serde_json::to_vec(&self)?);
+        let index = serde_json::to_vec(&self)?;
+        self.files.insert(INDEX.to_owned(), index.into());
         Ok(self.files)
     }
 
@@ -83,7 +84,7 @@ impl Site {
         if !self.files.contains_key(&path) {
             let mut packer = GzEncoder::new(Vec::new(), Compression::default());
             packer.write_all(bytes)?;
-            self.files.insert(path.clone(), packer.finish()?);
+            self.files.insert(path.clone(), packer.finish()?.into());
         }
         Ok(json!({ "path": path, "bytes": self.files[&path].len() }))
     }
@@ -115,10 +116,4 @@ pub fn write(site: &Files, folder: &Path, force: bool) -> Result<()> {
         }
     }
     Ok(())
-}
-
-/// From memory, so no request reaches the disk.
-pub fn find(path: &str, files: &'static Files) -> Option<Reply> {
-    let (name, bytes) = files.get_key_value(if path == "/" { "index.html" } else { path.strip_prefix('/')? })?;
-    Some(Reply(200, name, Bytes::from_static(bytes)))
 }

@@ -54,7 +54,7 @@ impl<'a> Backbones<'a> {
         match self.installed(kind) {
             Ok(installed) => Ok(installed.unwrap_or_else(|| hdf_weights::backbone(kind))),
             Err(error) => bail!(
-                "{error:#}; import it again, or go back to the built-in one with `edge-cli weights fetch --force --streams {kind}`"
+                "{error:#}; import it again, or go back to the built-in one with `edge-cli weights reset {kind}`"
             ),
         }
     }

@@ -1,6 +1,6 @@
 //! Moving heads and backbones out of the cache folder, which a cleaner may empty at any time.
 //!
-//! Each leaves a link behind, for scripts that name its old path. The old file goes only once the new one is whole.
+//! The old files go only once all the new ones are whole.
 
 use std::fs;
 use std::os::unix::fs::symlink;
@@ -18,10 +18,16 @@ pub fn move_out_of_cache(home: &Home) -> Result<()> {
         return Ok(());
     }
     let _lock = home.lock()?;
+    // A cache folder that cannot be written must stop the move before anything has changed.
+    tempfile::tempfile_in(&home.cache)?;
     // Another run may have moved them meanwhile.
-    for (old, new) in strays(home) {
-        move_one(&old, &new).with_context(|| format!("cannot move {}", text_of(&old)))?;
-        note(format_args!("Moved {} to {}, where clearing the cache spares it", text_of(&old), text_of(&new)));
+    let strays = strays(home);
+    for (old, new) in &strays {
+        copy_one(old, new).with_context(|| format!("cannot move {}", text_of(old)))?;
+    }
+    for (old, new) in &strays {
+        fs::remove_file(old).with_context(|| format!("cannot remove {}", text_of(old)))?;
+        note(format_args!("Moved {} to {}, where clearing the cache spares it", text_of(old), text_of(new)));
     }
     Ok(())
 }
@@ -39,9 +45,7 @@ fn strays(home: &Home) -> Vec<(PathBuf, PathBuf)> {
     strays
 }
 
-fn move_one(old: &Path, new: &Path) -> Result<()> {
-    // First, so that a cache folder that cannot be written stops the move before anything has changed.
-    let link = link_beside(old, new)?;
+fn copy_one(old: &Path, new: &Path) -> Result<()> {
     let written = |path: &Path| path.metadata()?.modified();
     if new.exists() && files::read(new)? != files::read(old)? {
         let is_superseded = written(old)? < written(new)?;
@@ -49,7 +53,7 @@ fn move_one(old: &Path, new: &Path) -> Result<()> {
         let copy = keep_copy(loser, new, "previous")?;
         note(format_args!("{} is the newer, so {} is kept as {}", text_of(winner), text_of(loser), text_of(&copy)));
         if is_superseded {
-            return Ok(link.persist(old)?);
+            return Ok(());
         }
     }
     match fs::read_link(old) {
@@ -70,7 +74,7 @@ fn move_one(old: &Path, new: &Path) -> Result<()> {
             fs::set_permissions(new, old.metadata()?.permissions())?;
         }
     }
-    Ok(link.persist(old)?)
+    Ok(())
 }
 
 /// A link that can be renamed to `path`.

@@ -3,6 +3,7 @@
 mod backbones;
 mod cache;
 mod download;
+mod head_file;
 mod heads;
 #[cfg(unix)]
 mod migration;
@@ -15,11 +16,13 @@ use anyhow::{Context, Result};
 
 pub use self::backbones::{Backbones, Listing, is_damage};
 pub use self::cache::{Cache, Key};
+pub use self::head_file::HeadFile;
 pub use self::heads::{COLLECTION_HEAD, HeadSource};
 use crate::io::files;
 use crate::io::terminal::{note, text_of};
 
 /// `EDGE_CLI_HOME`, or else two of the platform's folders.
+#[derive(Clone)]
 pub struct Home {
     /// For what cannot be made again.
     data: PathBuf,

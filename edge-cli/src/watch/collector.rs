@@ -3,21 +3,22 @@
 use std::collections::HashSet;
 use std::fs::{self, File, TryLockError};
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::{Result, bail, ensure};
-use hdf_core::head::Method;
+use hdf_core::job::Job;
+use hdf_core::picture::Thumbnail;
 
 use super::feed::Frame;
-use super::snapshot;
-use super::stillness::Likeness;
+use super::saved_frame;
 use crate::io::files::folder_of;
 use crate::io::inputs::Input;
 use crate::io::search::pictures_under;
 use crate::io::terminal::{note, text_of};
-use crate::runtime::Taggers;
+use crate::runtime::{Reader, Worker};
 use crate::store::HeadSource;
 
-const GAP_SECONDS: f64 = 1.0;
+const GAP: Duration = Duration::from_secs(1);
 /// Of the pictures that are not ours to replace, new frames are compared with this many.
 const MOST_OTHERS: usize = 1000;
 /// A file in the folder, which is locked while a camera collects there.
@@ -28,11 +29,11 @@ const THUMBNAIL_DETAIL: u32 = 192;
 pub struct Collector<'a> {
     folder: PathBuf,
     limit: usize,
-    taggers: &'a Taggers<'a>,
-    method: Method,
+    worker: &'a Worker,
+    reader: Reader<'a>,
     known: Vec<Known>,
     /// On [`Frame::elapsed`]'s clock.
-    due: f64,
+    due: Duration,
     is_failing: bool,
     _lock: File,
 }
@@ -40,7 +41,7 @@ pub struct Collector<'a> {
 struct Known {
     /// While it is one of ours that has no label, and so may be replaced.
     loose: Option<PathBuf>,
-    likeness: Likeness,
+    thumbnail: Thumbnail,
     features: Vec<f32>,
     /// The cosine to the nearest other, if it is loose.
     redundancy: f32,
@@ -48,8 +49,8 @@ struct Known {
 
 impl<'a> Collector<'a> {
     /// Refuses a folder that another camera collects in, since each would replace the other's frames.
-    pub fn open(folder: &Path, limit: usize, taggers: &'a Taggers<'a>) -> Result<Self> {
-        snapshot::prepare(folder)?;
+    pub fn open(folder: &Path, limit: usize, worker: &'a Worker) -> Result<Self> {
+        saved_frame::prepare(folder)?;
         let lock = File::options()
             .append(true)
             .create(true)
@@ -58,14 +59,14 @@ impl<'a> Collector<'a> {
         if let Err(TryLockError::WouldBlock) = lock.try_lock() {
             bail!("another camera collects in {}; give each its own folder", text_of(folder));
         }
-        let method = HeadSource::FAST.open()?.method().clone();
+        let reader = Reader::for_head(worker, &HeadSource::FAST.open()?)?;
         let folder = folder.to_owned();
-        Ok(Self { folder, limit, taggers, method, known: Vec::new(), due: 0.0, is_failing: false, _lock: lock })
+        Ok(Self { folder, limit, worker, reader, known: Vec::new(), due: Duration::ZERO, is_failing: false, _lock: lock })
     }
 
     /// Gets to know what the folder already holds, unless it `must_stop` first.
     pub fn take_stock(&mut self, must_stop: impl Fn() -> bool) -> Result<()> {
-        let is_loose = |input: &Input| folder_of(&input.path) == self.folder && snapshot::is_ours(&input.path);
+        let is_loose = |input: &Input| folder_of(&input.path) == self.folder && saved_frame::is_ours(&input.path);
         let (loose, others): (Vec<_>, Vec<_>) = pictures_under(&self.folder, &[]).into_iter().partition(is_loose);
         let spread = others.iter().step_by(others.len().div_ceil(MOST_OTHERS).max(1));
         for input in spread.take_while(|_| !must_stop()) {
@@ -79,12 +80,16 @@ impl<'a> Collector<'a> {
 
     /// Its features go through the cache, so that a later start need not tag it. One that can't be read is passed over.
     fn add_file(&mut self, input: &Input, is_loose: bool) -> Result<()> {
-        let Ok(likeness) = input.open().and_then(|mut file| Ok(Likeness::of(&*file.decode(THUMBNAIL_DETAIL)?))) else {
+        let Ok(thumbnail) = input.open().and_then(|mut file| Ok(Thumbnail::of(&*file.decode(THUMBNAIL_DETAIL)?))) else {
             return Ok(());
         };
-        let features = self.taggers.features_of_file(&self.method, input)?;
-        self.add(Known { loose: is_loose.then(|| input.path.clone()), likeness, features, redundancy: -1.0 });
+        let features = self.features_of_file(input)?;
+        self.add(Known { loose: is_loose.then(|| input.path.clone()), thumbnail, features, redundancy: -1.0 });
         Ok(())
+    }
+
+    fn features_of_file(&self, input: &Input) -> Result<Vec<f32>> {
+        Ok(self.reader.read(input)?.features(self.reader.method())?)
     }
 
     /// A frame that a head found doubtful or new is kept even if it adds little variety. A failure is noted, and the watch goes on.
@@ -92,7 +97,7 @@ impl<'a> Collector<'a> {
         if frame.elapsed < self.due && !is_change {
             return;
         }
-        self.due = frame.elapsed + GAP_SECONDS;
+        self.due = frame.elapsed + GAP;
         let outcome = self.consider(frame, is_doubtful || is_change);
         if let (Err(cause), false) = (&outcome, self.is_failing) {
             note(format_args!("Frames are not being collected in {}: {cause:#}", text_of(&self.folder)));
@@ -101,9 +106,9 @@ impl<'a> Collector<'a> {
     }
 
     fn consider(&mut self, frame: &Frame, is_wanted: bool) -> Result<()> {
-        let likeness = Likeness::of(&frame.picture);
+        let thumbnail = Thumbnail::of(&frame.picture);
         // Sensor noise is not variety.
-        if self.known.iter().any(|known| known.likeness.matches(&likeness)) {
+        if self.known.iter().any(|known| known.thumbnail.matches(&thumbnail)) {
             return Ok(());
         }
         self.forget_labelled();
@@ -121,7 +126,8 @@ impl<'a> Collector<'a> {
             let replaced = loose.into_iter().max_by(|a, b| redundancy(a).total_cmp(&redundancy(b)));
             let replaced = replaced.expect("the limit is at least two");
             if !is_wanted {
-                let features = self.taggers.features(&[(&self.method, &frame.picture)])?.remove(0);
+                let method = self.reader.method();
+                let features = self.worker.run(Job::new(method, None, &frame.picture))?.features(method)?;
                 if self.nearest(&features, None) >= self.known[replaced].redundancy {
                     return Ok(());
                 }
@@ -129,9 +135,9 @@ impl<'a> Collector<'a> {
             // It goes first, so that not even a killed run leaves one too many.
             self.remove(replaced)?;
         }
-        let path = snapshot::save(&self.folder, frame, &frame.picture)?;
-        let features = self.taggers.features_of_file(&self.method, &Input::file(path.clone()))?;
-        self.add(Known { loose: Some(path), likeness, features, redundancy: -1.0 });
+        let path = saved_frame::save(&self.folder, frame, frame.picture.within(None))?;
+        let features = self.features_of_file(&Input::file(path.clone()))?;
+        self.add(Known { loose: Some(path), thumbnail, features, redundancy: -1.0 });
         Ok(())
     }
 
@@ -140,7 +146,7 @@ impl<'a> Collector<'a> {
         let counted: HashSet<_> = self.known.iter().filter_map(|known| known.loose.clone()).collect();
         for entry in self.folder.read_dir()? {
             let path = entry?.path();
-            if !counted.contains(&path) && snapshot::is_ours(&path) {
+            if !counted.contains(&path) && saved_frame::is_ours(&path) {
                 self.add_file(&Input::file(path), true)?;
             }
         }
@@ -174,7 +180,7 @@ impl<'a> Collector<'a> {
                 self.known[at].redundancy = self.nearest(&self.known[at].features, Some(at));
             }
         }
-        Ok(gone.loose.filter(|path| snapshot::is_ours(path)).map_or(Ok(()), fs::remove_file)?)
+        Ok(gone.loose.filter(|path| saved_frame::is_ours(path)).map_or(Ok(()), fs::remove_file)?)
     }
 }
 

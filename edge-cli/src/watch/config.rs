@@ -6,6 +6,7 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, anyhow, bail, ensure};
+use hdf_core::sensor::Settings;
 use serde::Deserialize;
 use toml::Spanned;
 
@@ -34,12 +35,12 @@ struct File {
     mqtt: Option<String>,
     mqtt_ca: Option<Setting>,
     #[serde(default)]
-    camera: Vec<Camera>,
+    camera: Vec<CameraTable>,
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
-struct Camera {
+struct CameraTable {
     name: Setting,
     source: Setting,
     source_cert: Option<Setting>,
@@ -49,12 +50,12 @@ struct Camera {
     collect_limit: Option<Setting>,
     frozen_after: Option<Setting>,
     #[serde(default)]
-    question: Vec<Question>,
+    question: Vec<QuestionTable>,
 }
 
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields, rename_all = "kebab-case")]
-struct Question {
+struct QuestionTable {
     name: Setting,
     head: Option<Setting>,
     first_head: Option<Setting>,
@@ -169,7 +170,7 @@ impl Reader<'_> {
 
     fn question(
         &mut self,
-        question: &Question,
+        question: &QuestionTable,
         sensor: Option<String>,
         collection: Option<&Path>,
     ) -> Result<QuestionPlan> {
@@ -194,7 +195,7 @@ impl Reader<'_> {
             region: self.optional(&question.region, str::parse)?,
             fps: self.optional(&question.fps, plan::rate)?,
             threshold: self.optional(&question.threshold, probability)?,
-            hold: self.optional(&question.hold, str::parse)?,
+            hold: self.optional(&question.hold, plan::hold)?,
             save_unsure: None,
         })
     }
@@ -208,7 +209,7 @@ impl Reader<'_> {
         Ok(Some(name))
     }
 
-    fn camera(&mut self, camera: &Camera, prefix: Option<&str>) -> Result<CameraPlan> {
+    fn camera(&mut self, camera: &CameraTable, prefix: Option<&str>) -> Result<CameraPlan> {
         let name = self.parse(&camera.name, camera_name)?;
         let collection = self.collection(&camera.collect)?;
         let mut questions = Vec::new();
@@ -230,7 +231,7 @@ impl Reader<'_> {
             source: self.parse(&camera.source, source)?.into(),
             trust: Trust::new(self.file(&camera.source_cert)?, camera.source_unchecked),
             collect: collection.map(|folder| (folder, limit)),
-            frozen_after: self.optional(&camera.frozen_after, plan::duration)?.unwrap_or(plan::USUAL_FREEZE),
+            frozen_after: self.optional(&camera.frozen_after, plan::duration)?.unwrap_or(Settings::FROZEN_AFTER),
             questions,
         })
     }

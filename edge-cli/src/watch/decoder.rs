@@ -7,14 +7,14 @@ use std::sync::mpsc::{Receiver, sync_channel};
 use std::thread;
 use std::time::{Duration, Instant};
 
-use anyhow::{Result, anyhow, ensure};
+use anyhow::{Result, ensure};
 use image::codecs::pnm::PnmDecoder;
 use image::{DynamicImage, ImageDecoder, RgbImage};
 
+use super::ffmpeg::{Decoding, cannot_start};
 use super::hdr::ToneMap;
 use super::mailbox::{Delivery, Mailbox};
-use super::source::{Decoding, Source};
-use crate::io::terminal::text_of;
+use super::source::Source;
 
 /// A little over 8K.
 const MOST_PIXELS: u64 = 40_000_000;
@@ -35,16 +35,6 @@ pub struct Decoder {
     child: Child,
     frames: Arc<Mailbox<Result<Decoded>>>,
     complaints: Receiver<String>,
-}
-
-pub fn cannot_start(command: &Command, error: io::Error) -> anyhow::Error {
-    let program = text_of(command.get_program());
-    match error.kind() {
-        io::ErrorKind::NotFound if program.starts_with("ff") => {
-            anyhow!("{program} is not installed; on Debian or Ubuntu, run `sudo apt install ffmpeg`")
-        }
-        _ => anyhow!("cannot start {program}: {error}"),
-    }
 }
 
 impl Decoder {
@@ -93,8 +83,10 @@ impl Drop for Decoder {
         self.frames.close();
         #[cfg(unix)]
         if matches!(self.child.try_wait(), Ok(None)) {
-            // SAFETY: the child has not been reaped, so the number is still its own.
-            unsafe { libc::kill(self.child.id() as i32, libc::SIGINT) };
+            use rustix::process::{Pid, Signal, kill_process};
+
+            // The child has not been reaped, so the number is still its own.
+            let _ = kill_process(Pid::from_child(&self.child), Signal::INT);
             self.wait_briefly();
         }
         // These fail only if it is gone already.
@@ -107,27 +99,21 @@ impl Drop for Decoder {
 fn tie_to_this_process(command: &mut Command) {
     use std::os::unix::process::CommandExt;
 
+    use rustix::process::{Signal, set_parent_process_death_signal};
+
     // In its own group it misses the terminal's Ctrl-C, which would look like a lost camera.
     command.process_group(0);
     // SAFETY: the closure makes one system call, which is allowed between fork and exec.
-    unsafe {
-        command.pre_exec(|| {
-            libc::prctl(libc::PR_SET_PDEATHSIG, libc::SIGKILL);
-            Ok(())
-        })
-    };
+    unsafe { command.pre_exec(|| Ok(set_parent_process_death_signal(Some(Signal::KILL))?)) };
 }
 
 #[cfg(not(target_os = "linux"))]
 fn tie_to_this_process(_command: &mut Command) {}
 
 fn deliver_frames(output: PipeReader, mailbox: &Mailbox<Result<Decoded>>, in_order: bool, tone_map: Option<ToneMap>) {
-    // A frame crosses the usual 64 KiB in dozens of switches between the two processes.
+    // A frame crosses the usual 64 KiB in dozens of switches between the two processes. A refusal only costs that time.
     #[cfg(target_os = "linux")]
-    // SAFETY: the descriptor is open, and a refusal changes nothing.
-    unsafe {
-        libc::fcntl(std::os::fd::AsRawFd::as_raw_fd(&output), libc::F_SETPIPE_SZ, 1 << 20)
-    };
+    let _ = rustix::pipe::fcntl_setpipe_size(&output, 1 << 20);
     let mut output = BufReader::new(output);
     for index in 0.. {
         let Some(pixels) = read_frame(&mut output, tone_map.as_ref()).transpose() else { break };

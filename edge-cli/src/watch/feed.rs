@@ -5,14 +5,14 @@ use std::time::{Duration, Instant, SystemTime, UNIX_EPOCH};
 use anyhow::{Result, bail, ensure};
 use hdf_core::Picture;
 
-use super::answers::{Snapshots, Undecided};
+use super::snapshot_camera::{Snapshots, Undecided};
 use super::backoff::Backoff;
 use super::cadence::Cadence;
 use super::decoder::{Decoded, Decoder};
-use super::ffmpeg::Recording;
+use super::ffmpeg::{Decoding, Recording};
 use super::gstreamer::BAD_PIPELINE;
 use super::mailbox::Delivery;
-use super::source::{Decoding, Source};
+use super::source::Source;
 use crate::io::terminal::note;
 
 /// The longest that [`Feed::next`] waits, so that signals and new heads are noticed.
@@ -30,8 +30,8 @@ pub struct Frame {
     pub number: u64,
     /// Seconds into a file, or Unix time.
     pub time: f64,
-    /// Seconds on a clock that never jumps.
-    pub elapsed: f64,
+    /// On a clock that never jumps.
+    pub elapsed: Duration,
     pub arrived: Instant,
     /// Frames that came and went since the one before.
     pub dropped: u64,
@@ -165,7 +165,7 @@ impl<'a> Feed<'a> {
         if let Some(recording) = self.source.recording() {
             let (rate, sampling) = (recording.rate, recording.sampling(self.decoding.most_fps));
             let (time, number) = (index as f64 / sampling, (index as f64 * (rate / sampling)) as u64);
-            return Frame { picture, number, time, elapsed: time, arrived, dropped: 0, is_live: false };
+            return Frame { picture, number, time, elapsed: Duration::from_secs_f64(time), arrived, dropped: 0, is_live: false };
         }
         if let Some(most) = self.decoding.most_fps {
             // From the last turn and not from now, or waiting for a frame would lower the rate.
@@ -173,7 +173,7 @@ impl<'a> Feed<'a> {
             self.due = (self.due + turn).max(Instant::now() + turn / 2);
         }
         let time = (SystemTime::now() - arrived.elapsed()).duration_since(UNIX_EPOCH).unwrap_or_default().as_secs_f64();
-        let elapsed = (arrived - self.started).as_secs_f64();
+        let elapsed = arrived - self.started;
         Frame { picture, number: self.frames_seen - 1, time, elapsed, arrived, dropped: replaced, is_live: true }
     }
 

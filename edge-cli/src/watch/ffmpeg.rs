@@ -6,9 +6,28 @@ use std::process::{Command, Output, Stdio};
 
 use anyhow::{Context, Result, ensure};
 
-use super::decoder::cannot_start;
 use super::hdr::Transfer;
-use super::source::Decoding;
+use crate::io::terminal::text_of;
+
+/// How a source is to be decoded.
+#[derive(Clone, Copy)]
+pub struct Decoding {
+    /// A file is sampled at this rate if that is under its own, and a live source is thinned towards it.
+    pub most_fps: Option<f64>,
+    /// Else large frames are shrunk.
+    pub full_size: bool,
+    pub udp_first: bool,
+}
+
+pub fn cannot_start(command: &Command, error: std::io::Error) -> anyhow::Error {
+    let program = text_of(command.get_program());
+    match error.kind() {
+        std::io::ErrorKind::NotFound if program.starts_with("ff") => {
+            anyhow::anyhow!("{program} is not installed; on Debian or Ubuntu, run `sudo apt install ffmpeg`")
+        }
+        _ => anyhow::anyhow!("cannot start {program}: {error}"),
+    }
+}
 
 /// Brings the shorter side down to 720, past which pixels only cost time in the pipe.
 const SHRINK: &str = "scale=w='iw*min(1,720/min(iw,ih))':h='ih*min(1,720/min(iw,ih))':flags=area";

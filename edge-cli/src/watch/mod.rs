@@ -2,34 +2,33 @@
 //!
 //! ```text
 //! source -> decoder -> feed -> collector
-//!                           -> each question: observer -> tracker -> standard output, broker
+//!                           -> each question: sensor -> outlet -> standard output, broker
 //! ```
 
-mod answers;
 mod backoff;
 pub mod broker;
 mod cadence;
 mod collector;
 pub mod config;
 mod decoder;
+mod event;
 mod feed;
 mod ffmpeg;
 pub mod gstreamer;
 mod hdr;
 mod mailbox;
-mod observer;
+mod outlet;
 pub mod plan;
 mod printer;
 mod question;
 mod run;
+mod saved_frame;
 mod segments;
 mod session;
-mod snapshot;
+mod snapshot_camera;
 mod source;
 mod statistics;
-mod stillness;
 pub mod stream;
-mod tracker;
 mod unsure;
 
 pub use self::run::{Settings, run};

@@ -1,16 +1,17 @@
 //! What to watch and what to ask of it, from the command line or from a config.
 
 use std::ffi::OsString;
+use std::num::NonZero;
 use std::path::PathBuf;
-use std::str::FromStr;
 use std::time::Duration;
+
+use hdf_core::sensor::Hold;
 
 use super::stream::Trust;
 use crate::io::region::Rectangle;
 use crate::store::{COLLECTION_HEAD, Home};
 
 pub const USUAL_COLLECTION: u16 = 300;
-pub const USUAL_FREEZE: Duration = Duration::from_secs(300);
 
 pub struct CameraPlan {
     /// In a config.
@@ -46,23 +47,12 @@ pub struct QuestionPlan {
     pub save_unsure: Option<(PathBuf, usize)>,
 }
 
-/// How long a change must last.
-#[derive(Clone, Copy)]
-pub enum Hold {
-    Frames(u16),
-    Time(Duration),
-}
-
-impl FromStr for Hold {
-    type Err = &'static str;
-
-    fn from_str(text: &str) -> Result<Self, Self::Err> {
-        let hold = match text.parse() {
-            Ok(frames) => (1..=1000).contains(&frames).then_some(Self::Frames(frames)),
-            Err(_) => duration(text).ok().map(Self::Time),
-        };
-        hold.ok_or("give 1 to 1000 frames, or a time of up to a year, such as 30s")
-    }
+pub fn hold(text: &str) -> Result<Hold, &'static str> {
+    let hold = match text.parse::<NonZero<u16>>() {
+        Ok(frames) => (frames.get() <= 1000).then_some(Hold::Frames(frames)),
+        Err(_) => duration(text).ok().map(Hold::Time),
+    };
+    hold.ok_or("give 1 to 1000 frames, or a time of up to a year, such as 30s")
 }
 
 pub fn duration(text: &str) -> Result<Duration, &'static str> {

@@ -1,124 +1,113 @@
-//! One thing that is asked of a camera: from a head's readings to events, and where those go.
+//! One thing that is asked of a camera: a sensor, the file that its head comes from, and where its events go.
 
-use anyhow::{Result, ensure};
-use hdf_core::Head;
-use serde::Serialize;
+use std::time::{Duration, Instant};
 
-use super::broker::Broker;
+use anyhow::{Context, Result};
+use hdf_core::sensor::{self, Update};
+use hdf_core::{Head, Sensor};
+
+use super::event::{Event, Position};
 use super::feed::Frame;
-use super::observer::{Look, Observer};
-use super::printer::Printer;
-use super::segments::Segments;
-use super::tracker::{Event, Moment, Reading, Tracker};
+use super::outlet::Outlet;
 use super::unsure::Unsure;
-use crate::io::terminal::{json_line, percent, plain, utc};
+use crate::io::region::Rectangle;
+use crate::io::terminal::{note, text_of};
+use crate::runtime::Worker;
+use crate::store::HeadFile;
+
+/// How often the head's file is looked at.
+const HEAD_CHECK: Duration = Duration::from_secs(1);
+/// Times that were worked out from a frame rate can fall just short of a turn.
+const ROUNDING: Duration = Duration::from_micros(1);
 
 pub struct Question<'a> {
-    pub observer: Observer,
-    pub tracker: Tracker,
+    /// There is none until a head's file appears.
+    pub sensor: Option<Sensor>,
+    pub settings: sensor::Settings,
+    pub head_file: Option<HeadFile>,
+    pub head_checked: Instant,
+    /// The user's region, until the sensor has been given it. Its pixels are those of the first frame that is taken.
+    pub rectangle: Option<Rectangle>,
     pub fps: Option<f64>,
     /// On [`Frame::elapsed`]'s clock.
-    pub due: f64,
+    pub due: Duration,
+    pub position: Position,
     pub unsure: Option<Unsure>,
     pub outlet: Outlet<'a>,
 }
 
-/// Where events go.
-pub struct Outlet<'a> {
-    /// To print with each, where there are several questions.
-    pub name: Option<String>,
-    pub printer: &'a Printer<'a>,
-    pub json: bool,
-    pub segments: Option<Segments>,
-    pub broker: Option<Broker>,
-    pub is_live: bool,
-    /// Whether the broker has acknowledged each of a file's events.
-    pub has_delivered: bool,
-}
-
 impl Question<'_> {
-    /// Whether it wants this frame, of a feed that may be faster than it is.
-    pub fn takes(&mut self, frame: &Frame) -> bool {
-        let turn = self.fps.map_or(0.0, f64::recip);
-        let is_due = self.observer.head().is_some() && frame.elapsed + 1e-6 >= self.due;
-        if is_due {
-            self.due = (self.due + turn).max(frame.elapsed + turn / 2.0);
-        }
-        is_due
+    pub fn has_region(&self) -> bool {
+        self.rectangle.is_some() || self.sensor.as_ref().is_some_and(|sensor| sensor.region().is_some())
     }
 
-    /// After a gap, or with a new head.
-    pub fn restart(&mut self) {
-        self.tracker.restart(self.observer.head().map_or(&[], Head::classes));
+    /// The sensor, if it wants this frame of a feed that may be faster than it is.
+    pub fn sensor_for(&mut self, frame: &Frame) -> Result<Option<&mut Sensor>> {
+        let is_due = frame.elapsed + ROUNDING >= self.due;
+        let Some(sensor) = self.sensor.as_mut().filter(|_| is_due) else {
+            return Ok(None);
+        };
+        if let Some(fps) = self.fps {
+            let turn = Duration::from_secs_f64(fps.recip());
+            self.due = (self.due + turn).max(frame.elapsed + turn / 2);
+        }
+        if let Some(rectangle) = self.rectangle.take() {
+            sensor.look_at(rectangle.region(frame.picture.size())?);
+        }
+        self.position = Position { time: frame.time, frame: frame.number };
+        Ok(Some(sensor))
     }
 
-    /// Whether the frame was doubtful, and whether it brought a change of scene.
-    pub fn answer(&mut self, frame: &Frame, look: &Look, reading: Reading) -> Result<[bool; 2]> {
-        let is_doubtful = self.tracker.scene_in(&reading).reason().is_some();
-        if let (Some(unsure), Some(head), true) = (&mut self.unsure, self.observer.head(), is_doubtful) {
-            // Training cuts out a head's own region again.
-            let picture = if head.region().is_some() { &frame.picture } else { &look.picture };
-            unsure.offer(frame, picture);
-        }
-        let event =
-            self.tracker.update(reading, Moment { time: frame.time, elapsed: frame.elapsed, frame: frame.number });
-        let is_change = event.map(|event| self.outlet.announce(event)).transpose()?.is_some();
-        // The same scene after an outage is no event, but it puts the sensor back online.
-        if let (Some(broker), Some(scene)) = (&self.outlet.broker, self.tracker.confirmation())
-            && !broker.has_state()
+    /// Passes on what the sensor made of a frame.
+    pub fn report(&mut self, frame: &Frame, update: &Update) -> Result<()> {
+        let sensor = self.sensor.as_ref().context("there is no head")?;
+        if let Some(unsure) = &mut self.unsure
+            && update.scene.reason().is_some()
         {
-            broker.publish(scene);
+            // Training cuts out a head's own region again, so such a head needs the whole frame.
+            let region = sensor.region().filter(|_| sensor.head().region().is_none());
+            unsure.offer(frame, frame.picture.within(region));
         }
-        Ok([is_doubtful, is_change])
+        if let Some(event) = &update.event {
+            self.outlet.announce(Event::new(event, self.position))?;
+        }
+        if let Some(event) = sensor.confirmed() {
+            self.outlet.confirm(&Event::new(event, self.position));
+        }
+        Ok(())
     }
 
     /// At the end of a file of this length.
     pub fn finish(&mut self, seconds: f64) -> Result<()> {
-        self.tracker.finish().map(|event| self.outlet.announce(event)).transpose()?;
-        self.outlet.turn_segment(None, seconds)?;
-        self.outlet.broker.iter().try_for_each(Broker::check_welcome)?;
-        ensure!(self.outlet.has_delivered, "the events did not reach the broker");
-        Ok(())
-    }
-}
-
-impl Outlet<'_> {
-    fn announce(&mut self, event: Event) -> Result<()> {
-        if self.segments.is_none() {
-            self.printer.print(self.line_of(&event)?, self.is_live);
+        if let Some(event) = self.sensor.as_mut().and_then(Sensor::end) {
+            self.outlet.announce(Event::new(&event, self.position))?;
         }
-        if let Some(broker) = &self.broker {
-            broker.publish(&event);
-            self.has_delivered = self.is_live || (self.has_delivered && broker.has_received_all());
-        }
-        let since = event.since;
-        self.turn_segment(Some(event), since)
+        self.outlet.finish(seconds)
     }
 
-    fn turn_segment(&mut self, next: Option<Event>, time: f64) -> Result<()> {
-        let closed = self.segments.as_mut().map(|segments| segments.turn(next, time, self.json)).transpose()?;
-        closed.into_iter().flatten().for_each(|text| self.printer.print(text, self.is_live));
-        Ok(())
-    }
-
-    fn line_of(&self, event: &Event) -> Result<String> {
-        #[derive(Serialize)]
-        struct Named<'a> {
-            #[serde(flatten)]
-            event: &'a Event,
-            #[serde(skip_serializing_if = "Option::is_none")]
-            name: &'a Option<String>,
-        }
-        if self.json {
-            return json_line(&Named { event, name: &self.name });
-        }
-        let time = if self.is_live {
-            utc(event.time)
-        } else {
-            format!("{:02}:{:06.3}", (event.time / 60.0).floor(), event.time % 60.0)
+    /// Goes on with the head's file if that has been replaced, and the new one can be run.
+    pub fn take_up_new_head(&mut self, worker: &Worker) {
+        let is_due = self.head_checked.elapsed() >= HEAD_CHECK;
+        let Some(file) = self.head_file.as_mut().filter(|_| is_due) else {
+            return;
         };
-        let words =
-            [Some(time), self.name.clone(), Some(plain(&event.scene.to_string())), Some(percent(event.score.into()))];
-        Ok(words.into_iter().flatten().collect::<Vec<_>>().join("  "))
+        self.head_checked = Instant::now();
+        let Some(opened) = file.read_if_changed() else {
+            return;
+        };
+        let name = text_of(file.path());
+        let make_ready = |head: Head| {
+            worker.add(head.method()).context(name.clone())?;
+            worker.start_engine()?;
+            Ok(head)
+        };
+        match (opened.and_then(make_ready), &mut self.sensor) {
+            (Ok(head), Some(sensor)) => sensor.replace_head(head),
+            (Ok(head), None) => self.sensor = Some(Sensor::new(head, self.settings)),
+            (Err(error), _) => {
+                return note(format_args!("Keeping the head in use, since the new one is unusable: {error:#}"));
+            }
+        }
+        note(format_args!("Now using the new {name}"));
     }
 }

@@ -1,34 +1,31 @@
 //! From plans to running cameras: a thread each, and one engine for all.
 
-use std::path::PathBuf;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
-use std::time::Duration;
+use std::time::{Duration, Instant};
 
 use anyhow::{Context, Result, ensure};
-use hdf_core::Head;
+use hdf_core::{Head, Sensor, sensor};
 use indicatif::ProgressBar;
 use signal_hook::consts::TERM_SIGNALS;
 
 use super::broker::{Broker, BrokerOptions};
 use super::collector::Collector;
+use super::event::Position;
 use super::feed::Feed;
-use super::observer::{HeadFile, Observer};
+use super::outlet::Outlet;
 use super::plan::{CameraPlan, QuestionPlan};
 use super::printer::Printer;
-use super::question::{Outlet, Question};
+use super::question::Question;
 use super::segments::{Segments, WEBVTT_HEADER};
-use super::session::Session;
+use super::session::{Counts, Session};
 use super::source::Source;
-use super::statistics::Statistics;
-use super::stillness::Freeze;
-use super::tracker::Tracker;
 use super::unsure::Unsure;
+use crate::io::Usage;
 use crate::io::secrets::Secrets;
 use crate::io::terminal::{self, note, text_of};
-use crate::io::{Usage, files};
-use crate::runtime::{Device, Runtime, Taggers};
-use crate::store::HeadSource;
+use crate::runtime::{Device, Runtime, Worker};
+use crate::store::{HeadFile, HeadSource};
 
 /// Past this, something is stuck, such as a standard error that nothing reads.
 const LONGEST_STOP: Duration = Duration::from_secs(15);
@@ -43,75 +40,103 @@ pub struct Settings<'a> {
     pub vet: &'a (dyn Fn(Head) -> Result<Head> + Sync),
 }
 
+/// A camera that is ready to start.
+struct Camera<'a> {
+    plan: &'a CameraPlan,
+    source: Source,
+    questions: Vec<Question<'a>>,
+    collector: Option<Collector<'a>>,
+}
+
 /// A mistake in any plan is found before a camera starts. Later, one camera's failure leaves the others running.
 pub fn run(plans: &[CameraPlan], settings: &Settings) -> Result<()> {
-    let (stop, taggers) = (stop_on_signal()?, Taggers::new(settings.runtime));
+    let stop = stop_on_signal()?;
+    let worker = settings.runtime.worker();
     let printer = Printer::start(&stop);
     let mut cameras = Vec::new();
     for plan in plans {
-        let source = in_camera(plan, Source::parse(&plan.source, &plan.trust))?;
-        ensure!(!(settings.segments && source.is_live()), Usage("--segments needs a file"));
-        let ask = |question| settings.question(question, plan, &source, &printer);
-        let questions = in_camera(plan, plan.questions.iter().map(ask).collect::<Result<Vec<_>>>())?;
-        let open = |(folder, limit): &(PathBuf, u16)| Collector::open(folder, (*limit).into(), &taggers);
-        let collector = in_camera(plan, plan.collect.as_ref().map(open).transpose())?;
-        cameras.push((plan, source, questions, collector));
+        cameras.push(in_camera(plan, settings.camera(plan, &worker, &printer))?);
     }
-    let heads =
-        cameras.iter().flat_map(|(_, _, questions, _)| questions).filter_map(|question| question.observer.head());
-    let device = Device::open(settings.runtime.device, &settings.runtime.home)?;
-    if heads.clone().any(|head| head.method().deep().is_some()) {
-        note(format_args!("Tagging on the {}: {}", device.name(), device.detail()));
-    }
-    taggers.able_to_run(heads.map(Head::method))?;
+    start_engine(&cameras, &worker)?;
     if settings.segments && !settings.json {
         printer.print(WEBVTT_HEADER.to_owned(), false);
     }
 
+    let must_stop = || stop.load(Ordering::Relaxed) || printer.has_failed();
     std::thread::scope(|scope| {
-        for (plan, source, questions, collector) in cameras {
-            let (taggers, must_stop) = (&taggers, || stop.load(Ordering::Relaxed) || printer.has_failed());
-            scope.spawn(move || {
-                let outcome = in_camera(plan, follow(plan, &source, questions, collector, taggers, must_stop));
-                outcome.unwrap_or_else(|error| terminal::error(format_args!("{error:#}")));
+        for camera in cameras {
+            scope.spawn(|| {
+                let plan = camera.plan;
+                if let Err(error) = in_camera(plan, follow(camera, &worker, must_stop)) {
+                    terminal::error(format_args!("{error:#}"));
+                }
             });
         }
     });
     printer.finish()
 }
 
-fn in_camera<T>(plan: &CameraPlan, result: Result<T>) -> Result<T> {
-    if let Some(name) = &plan.name { result.with_context(|| format!("the camera {name}")) } else { result }
+fn start_engine(cameras: &[Camera], worker: &Worker) -> Result<()> {
+    let runtime = worker.runtime();
+    let device = Device::open(runtime.device, &runtime.home)?;
+    let questions = cameras.iter().flat_map(|camera| &camera.questions);
+    let mut needs_engine = false;
+    for sensor in questions.flat_map(|question| &question.sensor) {
+        let method = sensor.head().method();
+        needs_engine |= method.deep().is_some();
+        worker.add(method)?;
+    }
+    if needs_engine {
+        note(format_args!("Tagging on the {}: {}", device.name(), device.detail()));
+        worker.start_engine()?;
+    }
+    Ok(())
 }
 
-fn follow<'a>(
-    plan: &CameraPlan,
-    source: &Source,
-    mut questions: Vec<Question<'a>>,
-    mut collector: Option<Collector<'a>>,
-    taggers: &'a Taggers<'a>,
-    must_stop: impl Fn() -> bool,
-) -> Result<()> {
-    // The feed keeps the pace of the fastest question.
+fn in_camera<T>(plan: &CameraPlan, result: Result<T>) -> Result<T> {
+    match &plan.name {
+        Some(name) => result.with_context(|| format!("the camera {name}")),
+        None => result,
+    }
+}
+
+fn follow<'a>(camera: Camera<'a>, worker: &'a Worker, must_stop: impl Fn() -> bool) -> Result<()> {
+    let Camera { plan, source, mut questions, mut collector } = camera;
+    // The feed keeps the pace of the fastest question, which then takes every frame.
     let fps = questions.iter().try_fold(0.0, |most, question| question.fps.map(|fps| fps.max(most)));
-    questions.iter_mut().for_each(|question| _ = question.fps.take_if(|own| Some(*own) == fps));
-    let full_size = questions.iter().any(|question| question.observer.has_region());
+    for question in questions.iter_mut().filter(|question| question.fps == fps) {
+        question.fps = None;
+    }
+    let full_size = questions.iter().any(Question::has_region);
     if let Some(collector) = &mut collector {
         collector.take_stock(&must_stop)?;
     }
     let session = Session {
-        prefix: plan.name.iter().map(|name| format!("{name}: ")).collect(),
-        taggers,
+        prefix: plan.name.as_ref().map(|name| format!("{name}: ")).unwrap_or_default(),
+        worker,
         questions,
         collector,
-        freeze: Freeze::new(plan.frozen_after),
         status: if plan.name.is_none() { terminal::status_line() } else { ProgressBar::hidden() },
-        statistics: [(); 3].map(|()| Statistics::new()),
+        counts: Counts::new(),
     };
-    session.run(Feed::start(source, full_size, fps)?, must_stop)
+    session.run(Feed::start(&source, full_size, fps)?, must_stop)
 }
 
 impl Settings<'_> {
+    fn camera<'a>(&self, plan: &'a CameraPlan, worker: &'a Worker, printer: &'a Printer) -> Result<Camera<'a>> {
+        let source = Source::parse(&plan.source, &plan.trust)?;
+        ensure!(!(self.segments && source.is_live()), Usage("--segments needs a file"));
+        let mut questions = Vec::new();
+        for question in &plan.questions {
+            questions.push(self.question(question, plan, &source, printer)?);
+        }
+        let collector = match &plan.collect {
+            Some((folder, limit)) => Some(Collector::open(folder, (*limit).into(), worker)?),
+            None => None,
+        };
+        Ok(Camera { plan, source, questions, collector })
+    }
+
     fn question<'a>(
         &self,
         plan: &QuestionPlan,
@@ -119,20 +144,26 @@ impl Settings<'_> {
         source: &Source,
         printer: &'a Printer,
     ) -> Result<Question<'a>> {
-        // Two watchers of one camera differ in their head or their region.
-        let address = text_of(&camera.source);
-        let mut subject = Secrets::named_in(&address).hide(&address);
-        subject.extend(plan.head.iter().map(|head| format!("\n{}", text_of(head))));
-        subject.extend(plan.region.map(|region| format!("\n{region}")));
-        let broker = self.broker.settings(plan.name.as_deref(), &subject)?;
-        let observer = self.observer(plan, camera)?;
-        let fps =
-            source.recording().map_or(plan.fps.unwrap_or(f64::INFINITY), |recording| recording.sampling(plan.fps));
+        let broker = self.broker.settings(plan.name.as_deref(), &subject_of(plan, camera))?;
+        let (head, head_file) = self.head(plan, camera)?;
+        let settings = sensor::Settings {
+            threshold: plan.threshold,
+            hold: plan.hold,
+            frame_rate: match source.recording() {
+                Some(recording) => recording.sampling(plan.fps),
+                None => plan.fps.unwrap_or(f64::INFINITY),
+            },
+            frozen_after: source.is_live().then_some(camera.frozen_after),
+        };
         Ok(Question {
-            tracker: Tracker::new(observer.head().map_or(&[], Head::classes), plan.threshold, plan.hold, fps),
-            observer,
+            sensor: head.map(|head| Sensor::new(head, settings)),
+            settings,
+            head_file,
+            head_checked: Instant::now(),
+            rectangle: plan.region,
             fps: plan.fps,
-            due: 0.0,
+            due: Duration::ZERO,
+            position: Position::default(),
             unsure: plan.save_unsure.as_ref().map(|(folder, limit)| Unsure::new(folder, *limit)).transpose()?,
             outlet: Outlet {
                 name: camera.name.as_ref().and(plan.name.clone()),
@@ -146,23 +177,36 @@ impl Settings<'_> {
         })
     }
 
-    /// With no choice, a head's file may yet appear. A camera that collects has no head until then.
-    fn observer(&self, plan: &QuestionPlan, camera: &CameraPlan) -> Result<Observer> {
-        let (path, otherwise) = match plan.head.as_deref().map(HeadSource::named).transpose()? {
+    /// The head to start with, and the file to follow.
+    ///
+    /// Where no head is named, its file may yet appear. A camera that collects has no head until then.
+    fn head(&self, plan: &QuestionPlan, camera: &CameraPlan) -> Result<(Option<Head>, Option<HeadFile>)> {
+        let (path, meanwhile) = match plan.head.as_deref().map(HeadSource::named).transpose()? {
             Some(HeadSource::File(path)) => (Some(path), None),
             Some(built_in) => (None, Some(built_in)),
             None => {
                 let first = plan.first_head.as_deref().map(HeadSource::named).transpose()?;
-                let otherwise = first.or(camera.collect.is_none().then_some(HeadSource::FAST));
-                (Some(camera.unnamed_head(&self.runtime.home)), otherwise)
+                let meanwhile = first.or(camera.collect.is_none().then_some(HeadSource::FAST));
+                (Some(camera.unnamed_head(&self.runtime.home)), meanwhile)
             }
         };
-        // The file is stamped before it is read.
-        let file = path.clone().map(HeadFile::new);
-        let source = path.filter(|path| files::is_present(path)).map(HeadSource::File).or(otherwise);
-        let head = source.map(|source| (self.vet)(source.open()?)).transpose()?;
-        Ok(Observer::new(head, file, plan.region))
+        let mut file = path.map(HeadFile::unread);
+        let of_file = file.as_mut().and_then(HeadFile::read_if_changed);
+        let head = match of_file.or_else(|| meanwhile.map(|source| source.open())) {
+            Some(opened) => Some((self.vet)(opened?)?),
+            None => None,
+        };
+        Ok((head, file))
     }
+}
+
+/// What a sensor's default name is made from. Two watchers of one camera differ in their head or their region.
+fn subject_of(plan: &QuestionPlan, camera: &CameraPlan) -> String {
+    let address = text_of(&camera.source);
+    let mut lines = vec![Secrets::named_in(&address).hide(&address)];
+    lines.extend(plan.head.as_ref().map(text_of));
+    lines.extend(plan.region.map(|region| region.to_string()));
+    lines.join("\n")
 }
 
 /// A second signal ends the program at once, and so does a first one that has had no effect for a while.

@@ -3,7 +3,7 @@
 use anyhow::Result;
 use serde_json::json;
 
-use super::tracker::{Event, to_milliseconds};
+use super::event::{Event, to_milliseconds};
 use crate::io::terminal::{json_line, plain};
 
 pub const WEBVTT_HEADER: &str = "WEBVTT";

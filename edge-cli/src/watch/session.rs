@@ -2,7 +2,8 @@
 
 use std::time::Duration;
 
-use anyhow::Result;
+use anyhow::{Context, Result};
+use hdf_core::sensor::{PendingFrame, Step, Update};
 use indicatif::ProgressBar;
 
 use super::broker::Broker;
@@ -10,10 +11,8 @@ use super::collector::Collector;
 use super::feed::{Feed, Frame, News};
 use super::question::Question;
 use super::statistics::Statistics;
-use super::stillness::Freeze;
-use super::tracker::Reason;
 use crate::io::terminal::{note, percent, plain};
-use crate::runtime::Taggers;
+use crate::runtime::Worker;
 
 const STATUS_PERIOD: Duration = Duration::from_secs(1);
 const LOG_PERIOD: Duration = Duration::from_secs(600);
@@ -21,13 +20,36 @@ const LOG_PERIOD: Duration = Duration::from_secs(600);
 pub struct Session<'a> {
     /// What its notes start with.
     pub prefix: String,
-    pub taggers: &'a Taggers<'a>,
+    pub worker: &'a Worker,
     pub questions: Vec<Question<'a>>,
     pub collector: Option<Collector<'a>>,
-    pub freeze: Freeze,
     pub status: ProgressBar,
-    /// For the status line, the log, and the whole run.
-    pub statistics: [Statistics; 3],
+    pub counts: Counts,
+}
+
+/// The same frames, counted over three spans of time.
+pub struct Counts {
+    for_status: Statistics,
+    for_log: Statistics,
+    whole_run: Statistics,
+}
+
+impl Counts {
+    pub fn new() -> Self {
+        Self { for_status: Statistics::new(), for_log: Statistics::new(), whole_run: Statistics::new() }
+    }
+
+    fn record(&mut self, latency: Option<Duration>, dropped: u64) {
+        for statistics in [&mut self.for_status, &mut self.for_log, &mut self.whole_run] {
+            statistics.record(latency, dropped);
+        }
+    }
+}
+
+/// Where one question stands with the frame in hand.
+enum Progress {
+    Done(Update),
+    Waiting(PendingFrame),
 }
 
 impl Session<'_> {
@@ -37,7 +59,7 @@ impl Session<'_> {
         // All start to leave before any is waited for.
         self.brokers().for_each(Broker::start_leaving);
         self.questions.clear();
-        note(format_args!("{}In all: {}", self.prefix, self.statistics[2]));
+        note(format_args!("{}In all: {}", self.prefix, self.counts.whole_run));
         result
     }
 
@@ -45,19 +67,17 @@ impl Session<'_> {
         while !must_stop() {
             self.brokers().try_for_each(Broker::check_welcome)?;
             for question in &mut self.questions {
-                if question.observer.take_up_new_head(self.taggers) {
-                    question.restart();
-                }
+                question.take_up_new_head(self.worker);
             }
             match feed.next()? {
                 News::Frame(frame) => self.look_at(&frame)?,
                 News::Nothing => {}
-                News::Lost => {
-                    self.questions.iter_mut().for_each(Question::restart);
-                    self.brokers().for_each(Broker::withdraw);
-                }
+                News::Lost => self.lose_picture(),
                 News::End(seconds) => {
-                    return self.questions.iter_mut().try_for_each(|question| question.finish(seconds));
+                    for question in &mut self.questions {
+                        question.finish(seconds)?;
+                    }
+                    return Ok(());
                 }
             }
             self.show_statistics();
@@ -69,50 +89,78 @@ impl Session<'_> {
         self.questions.iter().flat_map(|question| &question.outlet.broker)
     }
 
-    fn look_at(&mut self, frame: &Frame) -> Result<()> {
-        let mut looks = Vec::new();
-        for question in self.questions.iter_mut().filter_map(|question| question.takes(frame).then_some(question)) {
-            looks.push((question.observer.look(frame)?, question));
+    fn lose_picture(&mut self) {
+        for sensor in self.questions.iter_mut().flat_map(|question| &mut question.sensor) {
+            sensor.restart();
         }
-        let unread = looks.iter().filter(|(look, _)| look.reading.is_none());
-        let wanted: Vec<_> =
-            unread.filter_map(|(look, question)| Some((question.observer.head()?.method(), &*look.picture))).collect();
-        let mut features = self.taggers.features(&wanted)?.into_iter();
-        let latency = (features.len() > 0).then(|| frame.arrived.elapsed());
-        if !looks.is_empty() {
-            self.statistics.iter_mut().for_each(|statistics| statistics.record(latency, frame.dropped));
+        for broker in self.brokers() {
+            broker.withdraw();
+        }
+    }
+
+    /// The jobs of all the questions go to the engine as one batch.
+    fn look_at(&mut self, frame: &Frame) -> Result<()> {
+        let mut jobs = Vec::new();
+        let mut begun = Vec::new();
+        for question in &mut self.questions {
+            let Some(sensor) = question.sensor_for(frame)? else {
+                continue;
+            };
+            let progress = match sensor.begin(&frame.picture, frame.elapsed) {
+                Step::Done(update) => Progress::Done(update),
+                Step::Run(job, pending) => {
+                    jobs.push(job);
+                    Progress::Waiting(pending)
+                }
+            };
+            begun.push((question, progress));
+        }
+        let findings = self.worker.submit(jobs).wait()?;
+        if !begun.is_empty() {
+            let latency = (!findings.is_empty()).then(|| frame.arrived.elapsed());
+            self.counts.record(latency, frame.dropped);
         }
 
-        let is_frozen = frame.is_live && self.freeze.is_frozen(&frame.picture, frame.elapsed);
-        let (mut is_doubtful, mut is_change) = (false, false);
-        for (mut look, question) in looks {
-            let mut reading = match look.reading.take() {
-                Some(reading) => reading,
-                None => question.observer.read(&look, &features.next().expect("one for each unread look"))?,
+        let mut findings = findings.iter();
+        let mut is_doubtful = false;
+        let mut is_change = false;
+        for (question, progress) in begun {
+            let update = match progress {
+                Progress::Done(update) => update,
+                Progress::Waiting(pending) => {
+                    let sensor = question.sensor.as_mut().context("there is no head")?;
+                    sensor.finish(pending, findings.next().expect("each job has findings"))?
+                }
             };
-            // A dark or dazzled sensor is still too, and may have been taught as a scene.
-            if is_frozen && !frame.picture.is_blank() {
-                reading.doubt = Some(Reason::Frozen);
-            }
-            let [doubt, change] = question.answer(frame, &look, reading)?;
-            (is_doubtful, is_change) = (is_doubtful || doubt, is_change || change);
+            question.report(frame, &update)?;
+            is_doubtful |= update.scene.reason().is_some();
+            is_change |= update.event.is_some();
         }
-        self.collector.iter_mut().for_each(|collector| collector.offer(frame, is_doubtful, is_change));
+        if let Some(collector) = &mut self.collector {
+            collector.offer(frame, is_doubtful, is_change);
+        }
         Ok(())
     }
 
     fn show_statistics(&mut self) {
-        let [for_status, for_log, _] = &mut self.statistics;
-        if let Some(recent) = for_status.take_after(STATUS_PERIOD) {
-            let scene = match (&self.questions[0].observer.head(), self.questions[0].tracker.candidate()) {
-                (None, _) => "collecting".to_owned(),
-                (_, None) => "no picture".to_owned(),
-                (_, Some(seen)) => format!("{} {}", plain(&seen.scene.to_string()), percent(seen.score.into())),
-            };
-            self.status.set_message(format!("{scene} | {recent}"));
+        if let Some(recent) = self.counts.for_status.take_after(STATUS_PERIOD) {
+            self.status.set_message(format!("{} | {recent}", self.first_scene()));
         }
-        if let Some(recent) = for_log.take_after(LOG_PERIOD).filter(|_| self.status.is_hidden()) {
+        if let Some(recent) = self.counts.for_log.take_after(LOG_PERIOD)
+            && self.status.is_hidden()
+        {
             note(format_args!("{}In the last {}: {recent}", self.prefix, humantime::format_duration(LOG_PERIOD)));
+        }
+    }
+
+    /// What the status line says of the first question.
+    fn first_scene(&self) -> String {
+        let Some(sensor) = &self.questions[0].sensor else {
+            return "collecting".to_owned();
+        };
+        match sensor.latest() {
+            Some(seen) => format!("{} {}", plain(&seen.scene.to_string()), percent(seen.score.into())),
+            None => "no picture".to_owned(),
         }
     }
 }

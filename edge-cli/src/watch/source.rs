@@ -7,7 +7,7 @@ use std::process::{Command, Stdio};
 
 use anyhow::{Context, Result, bail, ensure};
 
-use super::ffmpeg::{self, Ffmpeg, Recording};
+use super::ffmpeg::{self, Decoding, Ffmpeg, Recording};
 use super::gstreamer;
 use super::stream::{Stream, Trust};
 use crate::io::Usage;
@@ -26,16 +26,6 @@ enum Kind {
     Camera(PathBuf, Ffmpeg),
     Stream(Stream),
     Pipeline(String),
-}
-
-/// How a source is to be decoded.
-#[derive(Clone, Copy)]
-pub struct Decoding {
-    /// A file is sampled at this rate if that is under its own, and a live source is thinned towards it.
-    pub most_fps: Option<f64>,
-    /// Else large frames are shrunk.
-    pub full_size: bool,
-    pub udp_first: bool,
 }
 
 impl Source {

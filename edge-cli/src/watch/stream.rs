@@ -8,8 +8,7 @@ use anyhow::{Result, bail, ensure};
 use percent_encoding::{AsciiSet, NON_ALPHANUMERIC, percent_decode_str, percent_encode};
 use url::Url;
 
-use super::ffmpeg::{Ffmpeg, RELEASE_5_1, RELEASE_8};
-use super::source::Decoding;
+use super::ffmpeg::{Decoding, Ffmpeg, RELEASE_5_1, RELEASE_8};
 use crate::io::terminal::text_of;
 use crate::io::{Usage, files};
 

@@ -1,57 +1,57 @@
 //! Keeping doubtful frames, with no label. A guess is no label, so none teaches until someone has filed it.
 
 use std::path::{Path, PathBuf};
+use std::time::Duration;
 
 use anyhow::Result;
-use hdf_core::Picture;
+use hdf_core::picture::{Crop, Thumbnail};
 
 use super::feed::Frame;
-use super::snapshot;
-use super::stillness::Likeness;
+use super::saved_frame;
 use crate::io::output::Output;
 use crate::io::search::{UNLABELLED_MARK, has_picture_ending, is_marked_unlabelled};
 use crate::io::terminal::{note, text_of};
 
 /// Frames closer together than this teach nothing more.
-const GAP_SECONDS: f64 = 1.0;
+const GAP: Duration = Duration::from_secs(1);
 /// How often a full or failing folder is tried again.
-const RETRY_SECONDS: f64 = 60.0;
+const RETRY: Duration = Duration::from_secs(60);
 
 pub struct Unsure {
     folder: PathBuf,
     limit: usize,
     /// On [`Frame::elapsed`]'s clock.
-    due: f64,
-    last_saved: Option<Likeness>,
+    due: Duration,
+    last_saved: Option<Thumbnail>,
     is_failing: bool,
 }
 
 impl Unsure {
     pub fn new(folder: &Path, limit: usize) -> Result<Self> {
         prepare(folder)?;
-        Ok(Self { folder: folder.to_owned(), limit, due: 0.0, last_saved: None, is_failing: false })
+        Ok(Self { folder: folder.to_owned(), limit, due: Duration::ZERO, last_saved: None, is_failing: false })
     }
 
     /// A failure is noted, and the watch goes on.
-    pub fn offer(&mut self, frame: &Frame, picture: &Picture) {
+    pub fn offer(&mut self, frame: &Frame, picture: Crop) {
         if frame.elapsed < self.due {
             return;
         }
-        let likeness = Likeness::of(picture);
-        if self.last_saved.as_ref().is_some_and(|last| last.matches(&likeness)) {
+        let thumbnail = Thumbnail::of(picture.clone());
+        if self.last_saved.as_ref().is_some_and(|last| last.matches(&thumbnail)) {
             return;
         }
         let saved = self.save(frame, picture);
         match &saved {
-            Ok(()) => self.last_saved = Some(likeness),
+            Ok(()) => self.last_saved = Some(thumbnail),
             Err(cause) if !self.is_failing => note(format_args!("Doubtful frames are not being saved: {cause:#}")),
             Err(_) => {}
         }
         self.is_failing = saved.is_err();
-        self.due = frame.elapsed + if self.is_failing { RETRY_SECONDS } else { GAP_SECONDS };
+        self.due = frame.elapsed + if self.is_failing { RETRY } else { GAP };
     }
 
-    fn save(&self, frame: &Frame, picture: &Picture) -> Result<()> {
+    fn save(&self, frame: &Frame, picture: Crop) -> Result<()> {
         // It may have been removed meanwhile.
         prepare(&self.folder)?;
         // Counted on disk, so that the limit survives a restart and sorting frames out makes room.
@@ -62,12 +62,12 @@ impl Unsure {
             text_of(&self.folder),
             self.limit
         );
-        snapshot::save(&self.folder, frame, picture).map(drop)
+        saved_frame::save(&self.folder, frame, picture).map(drop)
     }
 }
 
 fn prepare(folder: &Path) -> Result<()> {
-    snapshot::prepare(folder)?;
+    saved_frame::prepare(folder)?;
     if is_marked_unlabelled(folder) {
         return Ok(());
     }

@@ -14,7 +14,7 @@ use std::sync::{Arc, OnceLock};
 
 use self::block::{Block, Maps, Scratch};
 use self::instructions::{Bits, InstructionSet};
-use super::taps::average;
+use crate::taps::average;
 use super::{Engine, Readout, Reply, Request, common_side, even_batches};
 use crate::backbone::LayerShape;
 use crate::{Network, Result, Ticket};

@@ -10,6 +10,7 @@ use anyhow::{Result, bail};
 use clap::Args;
 use hdf_core::Head;
 use hdf_core::head::Class;
+use hdf_core::job::Job;
 use hdf_core::training::{Evaluation, Learner, SMALLEST_CLASS};
 
 use self::ablations::Variant;
@@ -21,7 +22,7 @@ use super::plan::{AnyPreset, PlanOptions};
 use crate::dataset::{self, Basis, Corpus, Sample, Split};
 use crate::io::Usage;
 use crate::io::terminal::{self, note};
-use crate::runtime::{Runtime, Taggers, median_ms};
+use crate::runtime::{Runtime, median_ms};
 
 const TIMED_PICTURES: usize = 9;
 const PAPER_SPLITS: usize = 10;
@@ -80,7 +81,7 @@ impl Protocol {
         let runtime = global.runtime()?;
         let (mut scores, mut sizes) = (Vec::new(), [0; 2]);
         for plan in &plans {
-            let corpus = Corpus::read(&samples, self.plan.basis(plan, global, &runtime.home)?, &runtime)?;
+            let corpus = Corpus::read(&samples, self.plan.basis(plan, global, &runtime.home)?, None, &runtime)?;
             let divisions = self.divide(draw, &corpus.samples)?;
             let is_deep = matches!(corpus.basis, Basis::Deep(_));
             let name = if is_deep && plans.len() == 1 { "HDF" } else { &plan.name }.to_owned();
@@ -139,10 +140,12 @@ impl Protocol {
 
 /// The median in milliseconds, over pictures from across the data set.
 fn time_a_picture(head: &Head, samples: &[&Sample], runtime: &Runtime) -> Result<f64> {
-    let tagger = Taggers::new(runtime).able_to_run([head.method()])?;
+    let worker = runtime.worker();
+    worker.add(head.method())?;
+    worker.start_engine()?;
     let time = |sample: &&Sample| {
         let (picture, start) = (sample.input.picture()?, Instant::now());
-        tagger.tag(head, &picture).wait()?;
+        worker.run(Job::for_head(head, &*picture))?.predict(head)?;
         Ok(start.elapsed())
     };
     let chosen = samples.iter().step_by(samples.len().div_ceil(TIMED_PICTURES));

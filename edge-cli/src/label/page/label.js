@@ -63,7 +63,8 @@ function act(action, doing) {
     say("#error", "");
     try {
       const reply = await fetch("act", { method: "POST", body: JSON.stringify(action) }).catch(() => undefined);
-      if (!reply?.ok) throw new Error((await reply?.text()) ?? "edge-cli has stopped");
+      if (!reply) throw new Error("edge-cli has stopped");
+      if (!reply.ok) throw new Error((await reply.json()).error);
       /** @type {State} */
       const next = await reply.json();
       isStale = action === "look" ? isStale : action !== "train";

@@ -43,11 +43,11 @@ pub fn beats_the_cpu(gpu: &Gpu, home: &Home) -> Result<bool> {
     if let Some(verdict) = fs::read_to_string(&path).ok().and_then(|text| text.parse().ok()) {
         return Ok(verdict);
     }
-    let (kernel, course, start) = (fastest(gpu, home)?, Course::new(gpu)?, Instant::now());
-    let mut contest = Contest::new(course.network.backbones(), || start.elapsed());
+    let (kernel, workload, start) = (fastest(gpu, home)?, Workload::new(gpu)?, Instant::now());
+    let mut contest = Contest::new(workload.network.backbones(), || start.elapsed());
     // The GPU goes first, and so wins a tie: it leaves the cores to the decoders.
-    course.enter(&mut contest, "gpu", gpu.engine(&course.network, kernel), USUAL_VIEWS);
-    course.enter(&mut contest, "cpu", Ok(Box::new(CpuEngine::new(&course.network))), USUAL_VIEWS);
+    workload.enter(&mut contest, "gpu", gpu.engine(&workload.network, kernel), USUAL_VIEWS);
+    workload.enter(&mut contest, "cpu", Ok(Box::new(CpuEngine::new(&workload.network))), USUAL_VIEWS);
     let verdict = contest.leader() == Some("gpu");
     keep(&path, &verdict.to_string());
     Ok(verdict)
@@ -78,14 +78,14 @@ fn record_path(gpu: &Gpu, home: &Home) -> PathBuf {
 /// A kernel that takes the lead has its settings chosen, one by one, before it meets the next.
 fn hold_contest(gpu: &Gpu) -> Result<Kernel> {
     note(format_args!("Timing the kernels on {}; this happens once", gpu.name()));
-    let (course, start) = (Course::new(gpu)?, Instant::now());
-    let mut contest = Contest::new(course.network.backbones(), || start.elapsed());
+    let (workload, start) = (Workload::new(gpu)?, Instant::now());
+    let mut contest = Contest::new(workload.network.backbones(), || start.elapsed());
     for kernel in gpu.kernels() {
-        course.enter(&mut contest, kernel, gpu.engine(&course.network, kernel), USUAL_VIEWS);
+        workload.enter(&mut contest, kernel, gpu.engine(&workload.network, kernel), USUAL_VIEWS);
         if contest.leader() == Some(kernel) {
             for setting in Setting::ALL {
                 for variant in contest.leader().map_or_else(Vec::new, |leader| leader.variants(setting)) {
-                    course.enter(&mut contest, variant, gpu.engine(&course.network, variant), setting.views());
+                    workload.enter(&mut contest, variant, gpu.engine(&workload.network, variant), setting.views());
                 }
             }
         }
@@ -94,14 +94,14 @@ fn hold_contest(gpu: &Gpu) -> Result<Kernel> {
 }
 
 /// What every engine is checked and timed on.
-struct Course {
+struct Workload {
     network: Network,
     timed: Vec<Example>,
     /// A kernel may take other paths through small maps.
     small: Example,
 }
 
-impl Course {
+impl Workload {
     fn new(gpu: &Gpu) -> Result<Self> {
         let (smallest, network) = (*Recipe::SIDES.start(), Network::new([hdf_weights::backbone(BackboneKind::Object)]));
         // A software adapter would take minutes at the usual side.

@@ -1,10 +1,11 @@
 //! What Home Assistant is told: that there is a sensor, and its state in words that it reads as they are meant.
 
+use hdf_core::sensor::Scene;
 use serde::Serialize;
 use serde_json::json;
 use sha2::{Digest, Sha256};
 
-use crate::watch::tracker::{Event, Scene};
+use crate::watch::event::Event;
 
 /// In characters. Home Assistant drops a longer state.
 const LONGEST_STATE: usize = 255;

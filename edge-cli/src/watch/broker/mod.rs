@@ -15,7 +15,7 @@ use rumqttc::{Client, ConnectReturnCode, ConnectionError, Event as Traffic, Inco
 
 pub use self::settings::{BrokerOptions, Settings, camera_name};
 use super::backoff::Backoff;
-use super::tracker::Event;
+use super::event::Event;
 use crate::io::terminal::note;
 
 const QUEUE: usize = 256;

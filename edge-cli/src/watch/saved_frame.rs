@@ -3,7 +3,7 @@
 use std::path::{Path, PathBuf};
 
 use anyhow::Result;
-use hdf_core::Picture;
+use hdf_core::picture::Crop;
 use sha2::{Digest, Sha256};
 
 use super::feed::Frame;
@@ -20,7 +20,7 @@ pub fn prepare(folder: &Path) -> Result<()> {
 }
 
 /// `picture` is the frame's, or a part of it.
-pub fn save(folder: &Path, frame: &Frame, picture: &Picture) -> Result<PathBuf> {
+pub fn save(folder: &Path, frame: &Frame, picture: Crop) -> Result<PathBuf> {
     let (width, height) = picture.size();
     let jpeg = jpeg(&picture.fitted(width.max(height).min(LONGEST_SIDE) as usize), 92)?;
     let time = if frame.is_live { utc(frame.time).replace(':', "") } else { format!("{:014.3}", frame.time) };

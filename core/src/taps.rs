@@ -1,12 +1,35 @@
-//! What an engine brings back.
+//! Taps: the outputs of a backbone's pooling layers, which are what an engine brings back.
 
 use serde::{Deserialize, Serialize};
 
 use crate::container::{self, FormatError, Stored};
-use crate::recipe::Tap;
+
+/// A pooling layer whose global average is read.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Tap {
+    /// After conv3.
+    Pool3,
+    /// After conv4.
+    Pool4,
+    /// After conv5.
+    Pool5,
+}
+
+impl Tap {
+    /// Shallowest first.
+    pub const ALL: [Self; 3] = [Self::Pool3, Self::Pool4, Self::Pool5];
+
+    /// The numbers that it gives.
+    pub fn channels(self) -> usize {
+        match self {
+            Self::Pool3 => 256,
+            Self::Pool4 | Self::Pool5 => 512,
+        }
+    }
+}
 
 /// How much of the pooling layers' output an engine brings back.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Readout {
     /// One number a channel.
     Averages,
@@ -57,7 +80,7 @@ impl Stored for Taps {
     }
 }
 
-pub(super) fn average<'a>(pixels: impl Iterator<Item = &'a [f32]>, channels: usize) -> Vec<f32> {
+pub(crate) fn average<'a>(pixels: impl Iterator<Item = &'a [f32]>, channels: usize) -> Vec<f32> {
     let (mut sums, mut count) = (vec![0.0; channels], 0.0);
     for pixel in pixels {
         sums.iter_mut().zip(pixel).for_each(|(sum, value)| *sum += value);

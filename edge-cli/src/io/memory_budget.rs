@@ -8,19 +8,20 @@ const BUDGET: u64 = 512 << 20;
 static TAKEN: Mutex<u64> = Mutex::new(0);
 static FREED: Condvar = Condvar::new();
 
-/// Given back when dropped. A thread must not ask for one while it holds another.
-pub struct Room(u64);
+/// A share of the budget, which is given back when it is dropped. A thread must not ask for one while it holds another.
+pub struct Reservation(u64);
 
-impl Room {
+impl Reservation {
     pub fn wait_for(bytes: u64) -> Self {
         let taken = super::lock(&TAKEN);
-        let taken = FREED.wait_while(taken, |taken| *taken > 0 && *taken + bytes > BUDGET);
-        *taken.unwrap_or_else(PoisonError::into_inner) += bytes;
+        let must_wait = |taken: &mut u64| *taken > 0 && *taken + bytes > BUDGET;
+        let mut taken = FREED.wait_while(taken, must_wait).unwrap_or_else(PoisonError::into_inner);
+        *taken += bytes;
         Self(bytes)
     }
 }
 
-impl Drop for Room {
+impl Drop for Reservation {
     fn drop(&mut self) {
         *super::lock(&TAKEN) -= self.0;
         FREED.notify_all();
@@ -35,7 +36,7 @@ fn what_is_held_at_once_is_within_the_budget_or_one_picture() {
             let held = &held;
             scope.spawn(move || {
                 for _ in 0..200 {
-                    let _room = Room::wait_for(bytes);
+                    let _reservation = Reservation::wait_for(bytes);
                     held.lock().unwrap().push(bytes);
                     std::thread::yield_now();
                     let mut held = held.lock().unwrap();

@@ -1,0 +1,27 @@
+//! A prediction as `tag` and `serve` give it.
+
+use hdf_core::{Doubt, Prediction, Tag};
+use serde::Serialize;
+
+use crate::io::inputs::Input;
+
+#[derive(Serialize)]
+pub struct Answer {
+    pub path: String,
+    pub tags: Vec<Tag>,
+    pub familiar: bool,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub reason: Option<Doubt>,
+}
+
+impl Answer {
+    pub const USUAL_TOP: usize = 5;
+
+    pub fn new(input: &Input, prediction: &Prediction, top: usize, threshold: f32) -> Self {
+        let mut tags = prediction.tags();
+        tags.truncate(top);
+        tags.retain(|tag| tag.score >= threshold);
+        let reason = prediction.doubt();
+        Self { path: input.name(), tags, familiar: reason.is_none(), reason }
+    }
+}
