@@ -3,13 +3,14 @@
 use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Path, PathBuf};
 
-const LAYERS: [&[&str]; 7] = [
+const LAYERS: [&[&str]; 8] = [
     &["io"],
     &["store"],
     &["runtime"],
     &["dataset", "report"],
     &["training"],
-    &["label", "serve", "tagging", "watch"],
+    &["console"],
+    &["serve", "tagging", "watch"],
     &["commands"],
 ];
 

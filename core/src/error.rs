@@ -24,6 +24,9 @@ pub enum Error {
         /// Its length.
         found: usize,
     },
+    /// A head with [named regions](crate::Head::regions) was asked about a whole picture.
+    #[error("this head answers for each of its named regions, and not for a whole picture")]
+    ManyRegions,
     /// An engine's reply has the wrong shape.
     #[error("the engine did not give one usable set of taps for each view")]
     Taps,

@@ -25,9 +25,14 @@ pub(crate) enum Description {
 }
 
 impl Findings {
-    /// Whether the picture [has no detail](crate::Picture::is_blank).
+    /// Whether the whole picture [has no detail](crate::Picture::is_blank).
     pub fn is_blank(&self) -> bool {
         self.is_blank
+    }
+
+    /// The part of the picture that was looked at, if not all of it.
+    pub fn region(&self) -> Option<Region> {
+        self.region
     }
 
     /// What the backbones saw. It is an error to ask this of a job whose method was weight-free.
@@ -52,6 +57,9 @@ impl Findings {
     /// What the head says of the picture. It has evidence if the job [kept its maps](crate::job::Job::with_maps), and
     /// the head [can show any](Head::has_evidence).
     pub fn predict<'h>(&self, head: &'h Head) -> Result<Prediction<'h>> {
+        if self.region.is_none() && !head.regions().is_empty() {
+            return Err(Error::ManyRegions);
+        }
         let features = self.features(head.method())?;
         let prediction = head.predict(&features)?.with_blank(self.is_blank);
         let Some((deep, linear)) = head.deep_and_linear() else {

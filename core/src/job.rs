@@ -12,7 +12,7 @@ pub use crate::features::Readings;
 use crate::findings::Description;
 pub use crate::findings::Findings;
 use crate::head::Method;
-use crate::picture::{Frame, Region, Thumbnail};
+use crate::picture::{Frame, Region, Thumbnail, variation};
 pub use crate::recipe::BackboneViews;
 use crate::views::{ViewGroup, Views};
 #[cfg(feature = "weight-free")]
@@ -38,14 +38,33 @@ pub(crate) struct Waiting {
     is_blank: bool,
 }
 
-/// What is known of a picture's region already, such as from a cache.
+/// What a job looks at in its picture.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Part {
+    /// With none, all of the picture.
+    pub region: Option<Region>,
+    /// In place of the region as it is, the copy with this number. Copies are a little out of place and in other
+    /// light, and [a camera's head](Head::train_for_camera) learns from them too.
+    pub copy: Option<u8>,
+}
+
+impl From<Option<Region>> for Part {
+    fn from(region: Option<Region>) -> Self {
+        Self { region, copy: None }
+    }
+}
+
+/// The parts of one picture that are wanted, and what is known of it already, such as from a cache.
 #[derive(Default)]
 pub struct Known {
     /// What [`Findings::is_blank`] gave.
     pub is_blank: Option<bool>,
-    /// Some of what [`Readings::means`] gave, for the same backbones and the same side.
-    pub means: BTreeMap<BackboneViews, Taps>,
+    /// Each part, with any of what [`Readings::means`] gave for it with the same backbones and the same side.
+    pub parts: Vec<(Part, Means)>,
 }
+
+/// The mean taps of some groups of views.
+pub type Means = BTreeMap<BackboneViews, Taps>;
 
 impl Job {
     /// For what a head says of a picture. The head's region is cut out here.
@@ -53,40 +72,61 @@ impl Job {
         Self::new(head.method(), head.region(), picture)
     }
 
-    /// For a method's features of this region of a picture, or with no region of all of it.
-    pub fn new<'a>(method: &Method, region: Option<Region>, picture: impl Into<Frame<'a>>) -> Self {
-        Self::knowing(method, region, Known::default(), picture.into())
+    /// For a method's features of a part of a picture, such as an optional region.
+    pub fn new<'a>(method: &Method, part: impl Into<Part>, picture: impl Into<Frame<'a>>) -> Self {
+        let frame = picture.into();
+        let is_blank = Thumbnail::of(frame).is_blank();
+        Self::knowing(method, part.into(), Means::new(), is_blank, frame)
     }
 
-    /// For what is not `known` yet. `decode` is called only if there is any such thing.
+    /// A job for each part, for what is not `known` yet. `decode` is called only if there is any such thing.
     pub fn resume<P: Borrow<Picture>, E>(
         method: &Method,
-        region: Option<Region>,
         mut known: Known,
         decode: impl FnOnce() -> std::result::Result<P, E>,
-    ) -> std::result::Result<Self, E> {
-        known.means.retain(|_, taps| taps.is_sound(Readout::Averages));
-        let is_known = |(views, _): &(BackboneViews, BackboneId)| known.means.contains_key(views);
-        let has_every_pass = method.deep().is_some_and(|deep| deep.passes().iter().all(is_known));
-        if has_every_pass && let Some(is_blank) = known.is_blank {
-            let description = Description::Readings(Readings { means: known.means, ..Readings::default() });
-            return Ok(Self(State::Finished(Findings { region, is_blank, description })));
+    ) -> std::result::Result<Vec<Self>, E> {
+        for (_, means) in &mut known.parts {
+            means.retain(|_, taps| taps.is_sound(Readout::Averages));
+        }
+        let passes = method.deep().map(|deep| deep.passes());
+        let is_complete = |means: &Means| {
+            passes.as_ref().is_some_and(|passes| passes.iter().all(|(views, _)| means.contains_key(views)))
+        };
+        let mut jobs = Vec::new();
+        if let Some(is_blank) = known.is_blank
+            && known.parts.iter().all(|(_, means)| is_complete(means))
+        {
+            for (Part { region, .. }, means) in known.parts {
+                let description = Description::Readings(Readings { means, ..Readings::default() });
+                jobs.push(Self(State::Finished(Findings { region, is_blank, description })));
+            }
+            return Ok(jobs);
         }
         let picture = decode()?;
-        Ok(Self::knowing(method, region, known, picture.borrow().into()))
+        let frame = Frame::from(picture.borrow());
+        let is_blank = known.is_blank.unwrap_or_else(|| Thumbnail::of(frame).is_blank());
+        for (part, means) in known.parts {
+            jobs.push(Self::knowing(method, part, means, is_blank, frame));
+        }
+        Ok(jobs)
     }
 
-    pub(crate) fn knowing(method: &Method, region: Option<Region>, known: Known, frame: Frame) -> Self {
-        let crop = frame.within(region);
-        let is_blank = known.is_blank.unwrap_or_else(|| Thumbnail::of(crop.clone()).is_blank());
+    /// `is_blank` is of the whole frame, since a small region can be plain in a picture that is perfectly good.
+    pub(crate) fn knowing(method: &Method, part: Part, means: Means, is_blank: bool, frame: Frame) -> Self {
+        /// No method reads more detail than a copy of this size has.
+        const LONGEST_COPY: usize = 1024;
+        let region = part.region;
+        let longest = method.deep().map_or(LONGEST_COPY, |deep| 2 * deep.recipe().side);
+        let copy = part.copy.map(|number| variation::copy_of(frame, region, number, longest));
+        let crop = copy.as_ref().map_or_else(|| frame.within(region), |copy| copy.within(None));
         let finished = |description| Self(State::Finished(Findings { region, is_blank, description }));
         match method {
             #[cfg(feature = "weight-free")]
             Method::WeightFree(encoder) => finished(Description::Encoded(encoder.encode(&Canvas::of(crop)))),
             Method::Deep(deep) => {
                 let mut wanted = deep.passes();
-                wanted.retain(|(views, _)| !known.means.contains_key(views));
-                let readings = Readings { means: known.means, ..Readings::default() };
+                wanted.retain(|(views, _)| !means.contains_key(views));
+                let readings = Readings { means, ..Readings::default() };
                 if wanted.is_empty() {
                     return finished(Description::Readings(readings));
                 }
@@ -229,15 +269,15 @@ mod tests {
         let picture = flat([1, 2, 3]);
         let fresh = |preset| run(vec![Job::new(&method(preset), None, &picture)]).remove(0);
         assert!(fresh(Preset::Balanced).raw(&recipe(Preset::Paper)).is_err());
-        let known = |preset| Known { is_blank: Some(true), means: fresh(preset).means };
-        let resume = |preset, known| Job::resume(&method(preset), None, known, || Ok::<_, ()>(&picture)).unwrap();
+        let known = |preset| Known { is_blank: Some(true), parts: vec![(Part::default(), fresh(preset).means)] };
+        let resume = |preset, known| Job::resume(&method(preset), known, || Ok::<_, ()>(&picture)).unwrap().remove(0);
 
         let never_decoded = || Err::<Picture, _>("it is not decoded");
-        let all_known = Job::resume(&method(Preset::Fast), None, known(Preset::Fast), never_decoded).unwrap();
+        let all_known = Job::resume(&method(Preset::Fast), known(Preset::Fast), never_decoded).unwrap().remove(0);
         let shapes = || resume(Preset::Paper, known(Preset::Balanced));
         let scene = || {
             let mut of_object = known(Preset::Fast);
-            of_object.means.retain(|views, _| views.kind == BackboneKind::Object);
+            of_object.parts[0].1.retain(|views, _| views.kind == BackboneKind::Object);
             resume(Preset::Fast, of_object)
         };
         assert_eq!([scene().views(), all_known.views(), shapes().views()], [1, 0, 16]);
@@ -250,6 +290,14 @@ mod tests {
         for (resumed, preset) in resumed.iter().zip([Preset::Fast, Preset::Fast, Preset::Paper]) {
             assert_eq!(resumed.means(), fresh(preset).means());
         }
+    }
+
+    #[test]
+    fn a_plain_region_of_a_good_picture_is_not_blank() {
+        let picture = crate::testing::street(1, (0, 0), 1.0);
+        let speck = Region::try_from([0.5, 0.5, 0.001, 0.001]).ok();
+        assert!(!waiting(Job::new(&method(Preset::Fast), speck, &picture)).is_blank);
+        assert!(waiting(Job::new(&method(Preset::Fast), speck, &flat([9; 3]))).is_blank);
     }
 
     #[test]

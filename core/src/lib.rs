@@ -42,6 +42,7 @@ mod findings;
 pub mod head;
 mod identity;
 pub mod job;
+mod landmarks;
 mod network;
 pub mod picture;
 pub mod recipe;

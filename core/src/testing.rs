@@ -23,6 +23,25 @@ pub fn random_layer(rng: &mut Rng, inputs: usize, outputs: usize) -> FloatLayer 
     }
 }
 
+/// Blocks of colour at 320x240, the same for one seed, moved right and down by `shift` and dimmed by `light`.
+pub fn street(seed: u64, shift: (i32, i32), light: f32) -> Picture {
+    let mut rng = Rng::with_seed(seed);
+    let mut image = image::RgbImage::new(320, 240);
+    for _ in 0..600 {
+        let left = rng.i32(-100..420) + shift.0;
+        let top = rng.i32(-100..340) + shift.1;
+        let columns = left.max(0)..(left + rng.i32(8..40)).min(320);
+        let rows = top.max(0)..(top + rng.i32(8..40)).min(240);
+        let colour = [(); 3].map(|()| (f32::from(rng.u8(..)) * light) as u8);
+        for y in rows {
+            for x in columns.clone() {
+                image.put_pixel(x as u32, y as u32, colour.into());
+            }
+        }
+    }
+    Picture::from_rgb(320, 240, image.into_raw()).unwrap()
+}
+
 /// All 21, from noise.
 pub fn random_views(rng: &mut Rng, side: usize) -> Vec<View> {
     let picture = Picture::from_rgb(64, 64, (0..64 * 64 * 3).map(|_| rng.u8(..)).collect()).unwrap();

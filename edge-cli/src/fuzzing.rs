@@ -27,6 +27,7 @@ pub fn add_keyword(photo: &Path, head: &Head, label: &str) -> Result<()> {
     let input = Input::file(photo.to_owned());
     let answer = Answer {
         path: input.name(),
+        region: None,
         tags: vec![Tag { label: label.to_owned(), score: 1.0 }],
         familiar: true,
         reason: None,

@@ -6,7 +6,8 @@
 //!
 //! ```text
 //! commands
-//! label serve tagging watch
+//! serve tagging watch
+//! console
 //! training
 //! dataset report
 //! runtime
@@ -15,11 +16,11 @@
 //! ```
 
 mod commands;
+mod console;
 mod dataset;
 #[cfg(feature = "fuzzing")]
 pub mod fuzzing;
 mod io;
-mod label;
 mod report;
 mod runtime;
 mod serve;

@@ -23,6 +23,17 @@ const FRAME_GAP_MS = 200;
 /** @param {string} selector */
 const button = (selector) => find(selector, HTMLButtonElement);
 
+/**
+ * When a recorded frame was taken, which its name says.
+ * @param {string} name
+ */
+function timeOfFrame(name) {
+  const found = /^frame-(\d{4})(\d\d)(\d\d)(\d\d)(\d\d)(\d\d)/.exec(name);
+  if (!found) return undefined;
+  const [, year, month, day, hour, minute, second] = found;
+  return Date.parse(`${year}-${month}-${day}T${hour}:${minute}:${second}Z`);
+}
+
 export class Teacher {
   #lesson = new Lesson();
   /** @type {Map<Scene, SceneRow>} */ #rows = new Map();
@@ -237,17 +248,20 @@ export class Teacher {
     const small = scenes.find(({ examples }) => examples.length < SMALLEST_SCENE);
     if (small) throw new Error(`“${nameOf(small)}” needs at least ${pictures(SMALLEST_SCENE)}`);
 
-    const labels = scenes.flatMap((scene) => scene.examples.map(() => nameOf(scene)));
-    const examples = scenes.flatMap(({ examples }) => examples);
     const recipe = await this.#client.call("recipe", undefined);
-    for (const example of examples.filter((example) => example.recipe !== recipe))
-      this.#lesson.revise(example, await this.#client.call("study", example.file));
-    const features = examples.map(({ features }) => features);
-    const { bytes, accuracy, isNearChance, cautions } = await this.#client.call("train", { labels, features });
-    const summary =
-      `${isNearChance ? "Could not tell apart" : "Learned"} ${scenes.length} scenes from ${pictures(labels.length)}, ` +
-      `with ${percent(accuracy)} right in cross-validation. ` +
-      `${cautions.join(". ") || "Try it on a new photo or the camera"}.`;
+    const taught = [];
+    for (const scene of scenes) {
+      for (const example of [...scene.examples]) {
+        if (example.recipe !== recipe) this.#lesson.revise(example, await this.#client.call("study", example.file));
+        const { file, features, name } = example;
+        taught.push({ label: nameOf(scene), file, features, time: timeOfFrame(name) });
+      }
+    }
+    const { bytes, accuracy, outlook, isNearChance, cautions } = await this.#client.call("train", taught);
+    const verdict = isNearChance ? "Could not tell apart" : "Learned";
+    const figure = outlook ? ` of a fixed camera. ${outlook}` : `, with ${percent(accuracy)} right in cross-validation`;
+    const advice = cautions.join(". ") || "Try it on a new photo or the camera";
+    const summary = `${verdict} ${scenes.length} scenes from ${pictures(taught.length)}${figure}. ${advice}.`;
     choose(this.#heads.keepTaught({ bytes, signature, summary }));
     find("#teach-status", HTMLElement).scrollIntoView({ block: "nearest" });
   }

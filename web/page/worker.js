@@ -15,6 +15,7 @@ import { HelperLink } from "./helper-link.js";
  * @property {ImageData} thumbnail
  * @property {Float32Array} features
  * @property {string} recipe Which head's they are.
+ * @typedef {{ label: string, file: Blob, features: Float32Array, time?: number }} Taught
  * @typedef {{ what: string, received: number, total: number }} Progress
  * @typedef {"input" | "script" | "decoder" | "engine"} Fault After any but the first, this worker is of no further use.
  * @typedef {{ result: unknown, leftGpu: boolean } | { progress: Progress } | { error: string, fault: Fault }} Reply
@@ -194,6 +195,28 @@ async function teachingHead() {
   return template;
 }
 
+/**
+ * Gives nothing unless the pictures line up, as those of a fixed camera do.
+ * @param {Hdf.Head} template
+ * @param {Taught[]} examples
+ */
+async function trainForCamera(template, examples) {
+  const lesson = new hdf.CameraLesson(template, examples.length);
+  try {
+    const step = Math.ceil(examples.length / lesson.glances);
+    for (const { label, file } of examples.filter((_, at) => at % step === 0)) {
+      await withPicture(file, template, async (picture) => lesson.glance(label, picture));
+    }
+    if (!lesson.findLandmarks()) return undefined;
+    for (const { label, file, features, time } of examples) {
+      await withPicture(file, template, (picture) => tagger.study(lesson, label, picture, features, time));
+    }
+    return lesson.train();
+  } finally {
+    lesson.free();
+  }
+}
+
 function endLiveRun() {
   live?.sensor.free();
   live = undefined;
@@ -295,12 +318,16 @@ const calls = {
 
   recipe: async () => teachingFile().path,
 
-  /** @param {{ labels: string[], features: Float32Array[] }} examples */
-  async train({ labels, features }) {
-    const head = (await teachingHead()).retrain(labels, features);
+  /** @param {Taught[]} examples */
+  async train(examples) {
+    const template = await teachingHead();
+    const labels = examples.map(({ label }) => label);
+    const features = examples.map(({ features }) => features);
+    const head = (await trainForCamera(template, examples)) ?? template.retrain(labels, features);
     const trained = {
       bytes: head.toBytes(),
       accuracy: head.accuracy,
+      outlook: head.outlook,
       isNearChance: head.isNearChance,
       cautions: head.cautions,
     };

@@ -51,6 +51,12 @@ impl Head {
         self.0.training().chosen.accuracy
     }
 
+    /// For a fixed camera's head, a sentence on what to expect on later days, which says more than its accuracy.
+    #[wasm_bindgen(getter)]
+    pub fn outlook(&self) -> Option<String> {
+        Some(self.0.camera()?.outlook())
+    }
+
     /// A sentence for each reason not to trust that figure.
     #[wasm_bindgen(getter)]
     pub fn cautions(&self) -> Vec<String> {

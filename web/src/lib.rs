@@ -2,6 +2,7 @@
 
 mod answer;
 mod archive;
+mod camera_lesson;
 mod head;
 mod helpers;
 mod picture;

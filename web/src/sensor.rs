@@ -3,7 +3,8 @@
 use std::time::Duration;
 
 use hdf_core::head::Evidence;
-use hdf_core::sensor::{Event, Reason, Settings, Step};
+use hdf_core::job::Job;
+use hdf_core::sensor::{Event, Reason, Settings};
 use hdf_core::{Doubt, Tagger};
 use js_sys::Reflect;
 use serde::Serialize;
@@ -26,10 +27,13 @@ pub struct Sensor {
 #[wasm_bindgen]
 impl Sensor {
     #[wasm_bindgen(constructor)]
-    pub fn new(head: &Head) -> Sensor {
+    pub fn new(head: &Head) -> Result<Sensor, JsError> {
+        if !head.0.regions().is_empty() {
+            return Err(hdf_core::Error::ManyRegions.into());
+        }
         // A browser ends the track of a camera that fails, and a shared screen may well stand still.
         let settings = Settings { frozen_after: None, ..Settings::default() };
-        Self { sensor: hdf_core::Sensor::new(head.0.clone(), settings), evidence: None, was_explaining: false }
+        Ok(Self { sensor: hdf_core::Sensor::new(head.0.clone(), settings), evidence: None, was_explaining: false })
     }
 }
 
@@ -47,32 +51,32 @@ impl Sensor {
         }
         self.was_explaining = explains;
 
-        let step = self.sensor.begin(&picture.0, time);
-        let is_fresh = matches!(step, Step::Run(..));
-        let update = match step {
-            Step::Done(update) => update,
-            Step::Run(job, pending) => {
-                let job = if explains { job.with_maps() } else { job };
-                let findings = tagger.run(vec![job]).await.map_err(JsError::from)?.remove(0);
-                let mut update = self.sensor.finish(pending, &findings).map_err(JsError::from)?;
-                self.evidence = update.evidence.take();
-                update
-            }
-        };
+        let (mut jobs, pending) = self.sensor.begin(&picture.0, time);
+        if explains {
+            jobs = jobs.into_iter().map(Job::with_maps).collect();
+        }
+        let findings = tagger.run(jobs).await.map_err(JsError::from)?;
+        let update = self.sensor.finish(pending, &findings).map_err(JsError::from)?;
+        let is_fresh = !findings.is_empty();
+        if is_fresh {
+            self.evidence = update.evidence;
+        }
 
-        let judged = Judged::new(self.sensor.tags(), self.doubt());
+        let spot = &self.sensor.spots()[0];
+        let judged = Judged::new(spot.tags(), spot.latest().and_then(doubt_in));
         let observed = judged.with_heat(self.evidence.as_ref().filter(|_| explains), picture)?;
         Reflect::set(&observed, &"isFresh".into(), &is_fresh.into())?;
-        Reflect::set(&observed, &"event".into(), &to_js(&update.event.as_ref().map(SceneChange::of))?)?;
+        Reflect::set(&observed, &"event".into(), &to_js(&update.events.first().map(SceneChange::of))?)?;
         Ok(observed)
     }
+}
 
-    fn doubt(&self) -> Option<Doubt> {
-        match self.sensor.latest()?.scene.reason()? {
-            Reason::Blank => Some(Doubt::Blank),
-            Reason::Unfamiliar => Some(Doubt::Unfamiliar),
-            _ => None,
-        }
+fn doubt_in(event: &Event) -> Option<Doubt> {
+    match event.scene.reason()? {
+        Reason::Blank => Some(Doubt::Blank),
+        // To a visitor, a camera that has been turned away shows something that the head was not taught.
+        Reason::Unfamiliar | Reason::Moved => Some(Doubt::Unfamiliar),
+        _ => None,
     }
 }
 

@@ -11,6 +11,7 @@ use send_wrapper::SendWrapper;
 use wasm_bindgen::prelude::*;
 
 use crate::answer::Judged;
+use crate::camera_lesson::CameraLesson;
 use crate::head::Head;
 use crate::helpers::Helped;
 use crate::picture::Picture;
@@ -125,6 +126,19 @@ impl Tagger {
     ) -> Result<JsValue, JsValue> {
         let time = Duration::try_from_secs_f64(milliseconds / 1000.0).map_err(JsError::from)?;
         sensor.observe(self.started().await?, picture, time, explains).await
+    }
+
+    /// Adds a frame to a camera's lesson, with its `features` and, if that is known, its time from `Date.now()`.
+    pub async fn study(
+        &mut self,
+        lesson: &mut CameraLesson,
+        label: String,
+        picture: &Picture,
+        features: Vec<f32>,
+        milliseconds: Option<f64>,
+    ) -> Result<(), JsError> {
+        let time = milliseconds.and_then(|milliseconds| Duration::try_from_secs_f64(milliseconds / 1000.0).ok());
+        Ok(lesson.study(self.started().await?, label, picture, features, time).await?)
     }
 
     /// The vector that the head reads.

@@ -25,7 +25,7 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     while std::io::stdin().read_exact(&mut buffer).is_ok() {
         let frame = Frame::new(PixelFormat::Nv12, WIDTH, HEIGHT, STRIDE, &buffer)?;
         let update = sensor.observe(&tagger, frame, time).wait()?;
-        if let Some(event) = update.event {
+        for event in update.events {
             println!("{:.1} s: {}", event.since.as_secs_f64(), event.scene);
         }
         time += Duration::from_millis(100);

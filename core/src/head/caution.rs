@@ -9,7 +9,8 @@ const CLASSES_NAMED: usize = 5;
 impl Head {
     /// A sentence for each reason, for whoever trained it.
     pub fn cautions(&self) -> Vec<String> {
-        let (distinct, mut cautions) = (self.distinct_views(), Vec::new());
+        let distinct = self.distinct_views();
+        let mut cautions = self.camera().map(|camera| camera.cautions(self.classes())).unwrap_or_default();
         let few: Vec<_> = self.classes().iter().zip(distinct).filter(|(_, views)| **views < FEWEST_VIEWS).collect();
         if !few.is_empty() {
             let named = few.iter().take(CLASSES_NAMED).map(|(class, views)| format!("{:?} has {views}", class.label));

@@ -1,17 +1,22 @@
 //! A trained classifier with everything needed to use it.
 
+mod camera;
 mod caution;
 mod method;
 mod old_formats;
 pub(crate) mod prediction;
 
+use std::collections::BTreeSet;
+
 use serde::{Deserialize, Serialize};
 
+pub use self::camera::Camera;
 pub use self::method::{Deep, Method};
 use self::prediction::{Likeness, Prediction};
 use crate::container::{self, FormatError, Stored};
 pub use crate::evidence::Evidence;
-use crate::picture::Region;
+pub use crate::landmarks::{Edges, Landmarks};
+use crate::picture::{NamedRegion, Region};
 use crate::training::{self, Classifier, Examples, Learner, Linear, Reach, Summary, Training};
 use crate::{Error, Result};
 
@@ -22,6 +27,16 @@ pub struct Class {
     pub key: String,
     /// What a tag says: the key, unless the trainer gave a more readable name.
     pub label: String,
+}
+
+impl Class {
+    /// A class for each distinct label, in order, and for each of the labels the position of its class.
+    pub fn all_of(labels: &[String]) -> (Vec<Self>, Vec<usize>) {
+        let keys = Vec::from_iter(labels.iter().collect::<BTreeSet<_>>());
+        let numbers = labels.iter().map(|label| keys.partition_point(|key| *key < label)).collect();
+        let classes = keys.into_iter().map(|key| Self { key: key.clone(), label: key.clone() }).collect();
+        (classes, numbers)
+    }
 }
 
 /// Method, labels, weights and how it was trained. Its parts always agree in size.
@@ -44,6 +59,9 @@ struct Scope {
     region: Option<Region>,
     distinct: Vec<u32>,
     summary: Option<Summary>,
+    /// Format 4 added these two.
+    regions: Vec<NamedRegion>,
+    camera: Option<Camera>,
 }
 
 impl Head {
@@ -69,13 +87,15 @@ impl Head {
         step_done: impl FnMut(),
     ) -> Result<(Self, Vec<Vec<f32>>)> {
         examples.features.iter().try_for_each(|features| method.accept(features))?;
-        if examples.classes.iter().max().map(|&last| last.saturating_add(1)) != Some(classes.len()) {
-            return Err(Error::Training("each class needs examples, and each example one of the classes".to_owned()));
-        }
+        check_classes(examples.classes.iter().copied(), &classes)?;
         let reach = if method.deep().is_some() { Reach::Hdf } else { Reach::Other };
-        let training::Fit { classifier, training, held_out, distinct, summary } =
-            training::fit(examples, learner, reach, seed, step_done)?;
-        let scope = Scope { region: None, distinct, summary: Some(summary) };
+        let fit = training::fit(examples, learner, reach, seed, step_done)?;
+        Self::of_fit(method, classes, fit)
+    }
+
+    fn of_fit(method: Method, classes: Vec<Class>, fit: training::Fit) -> Result<(Self, Vec<Vec<f32>>)> {
+        let training::Fit { classifier, training, held_out, distinct, summary } = fit;
+        let scope = Scope { distinct, summary: Some(summary), ..Scope::default() };
         let contents = Contents { method, classes, classifier, training, note: String::new(), scope };
         contents.check().map_err(Error::Training)?;
         Ok((Self(contents), held_out))
@@ -87,14 +107,10 @@ impl Head {
     /// head. It takes two or more labels, with two or more examples each.
     pub fn retrain(&self, examples: impl IntoIterator<Item = (String, Vec<f32>)>) -> Result<Self> {
         let (labels, features): (Vec<_>, Vec<_>) = examples.into_iter().unzip();
-        let mut keys = labels.clone();
-        keys.sort();
-        keys.dedup();
-        let numbers = labels.iter().map(|label| keys.partition_point(|key| key < label));
+        let (classes, numbers) = Class::all_of(&labels);
         let examples = features.into_iter().zip(numbers).collect();
-        let classes = keys.into_iter().map(|key| Class { label: key.clone(), key }).collect();
         let (head, _) = Self::train(self.method().clone(), classes, &examples, Learner::Logistic, 0, || {})?;
-        Ok(head.with_region(self.region()))
+        head.with_region(self.region()).with_regions(self.regions().to_vec())
     }
 
     /// With the trainer's own words, such as a credit for the data.
@@ -107,8 +123,9 @@ impl Head {
         &self.0.note
     }
 
-    /// For a head whose examples were this part of their pictures.
+    /// For a head whose examples were this part of their pictures. It takes the place of any named regions.
     pub fn with_region(mut self, region: Option<Region>) -> Self {
+        self.0.scope.regions.clear();
         self.0.scope.region = region;
         self
     }
@@ -120,7 +137,8 @@ impl Head {
 
     /// What to give [`Picture::read_reduced`](crate::Picture::read_reduced) for this head.
     pub fn detail(&self) -> u32 {
-        self.method().detail(self.region())
+        let of_named = self.regions().iter().map(|named| self.method().detail(Some(named.region)));
+        of_named.fold(self.method().detail(self.region()), u32::max)
     }
 
     /// How many of each class's training pictures were no near copy of another. Empty for a head from before format 3.
@@ -170,10 +188,18 @@ impl Head {
     }
 }
 
+fn check_classes(of_examples: impl Iterator<Item = usize>, classes: &[Class]) -> Result<()> {
+    let seen: BTreeSet<_> = of_examples.collect();
+    if seen.into_iter().eq(0..classes.len()) {
+        return Ok(());
+    }
+    Err(Error::Training("each class needs examples, and each example one of the classes".to_owned()))
+}
+
 impl Stored for Contents {
     const NOUN: &'static str = "head";
     const MAGIC: [u8; 8] = *b"HDFHEAD\0";
-    const VERSION: u32 = 3;
+    const VERSION: u32 = 4;
 
     fn decode(version: u32, body: &[u8]) -> std::result::Result<Self, FormatError> {
         // A body starts with the position of its method's variant.
@@ -182,6 +208,7 @@ impl Stored for Contents {
             (_, [1, ..]) if !cfg!(feature = "weight-free") => return Err(FormatError::WeightFree),
             (2, [0, ..]) => old_formats::from_2(container::decode(Self::NOUN, body)?, old_formats::Method2::upgrade),
             (2, _) => old_formats::from_2(container::decode(Self::NOUN, body)?, Ok),
+            (3, _) => Ok(old_formats::from_3(container::decode(Self::NOUN, body)?)),
             _ => Ok(container::decode(Self::NOUN, body)?),
         };
         upgraded.map_err(Self::damaged)
@@ -189,6 +216,7 @@ impl Stored for Contents {
 
     fn check(&self) -> std::result::Result<(), String> {
         self.method.check()?;
+        self.scope.check_camera()?;
         if self.classes.len() < 2 || self.training.pictures.len() != self.classes.len() {
             return Err("it does not describe two or more classes".to_owned());
         }

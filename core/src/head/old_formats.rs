@@ -5,8 +5,9 @@ use serde::Deserialize;
 use super::{Class, Contents, Deep, Method, Scope};
 use crate::Result;
 use crate::backbone::BackboneId;
+use crate::picture::Region;
 use crate::recipe::{Aggregation, Encoding, Parts, Recipe, Stream, Tap};
-use crate::training::{Classifier, Learner, Linear, Training, Trial};
+use crate::training::{Classifier, Learner, Linear, Summary, Training, Trial};
 
 /// The fields that every format's recipe starts with.
 #[derive(Deserialize)]
@@ -70,4 +71,19 @@ impl Method2 {
         let Self::Deep { recipe, grey, backbones } = self;
         recipe.into_method(grey, backbones)
     }
+}
+
+/// It knows nothing of a camera.
+#[derive(Deserialize)]
+pub struct Scope3 {
+    region: Option<Region>,
+    distinct: Vec<u32>,
+    summary: Option<Summary>,
+}
+
+pub(super) fn from_3(old: Contents<Method, Scope3>) -> Contents {
+    let Contents { method, classes, classifier, training, note, scope } = old;
+    let Scope3 { region, distinct, summary } = scope;
+    let scope = Scope { region, distinct, summary, ..Scope::default() };
+    Contents { method, classes, classifier, training, note, scope }
 }

@@ -14,8 +14,8 @@ pub struct Tag {
 
 impl Tag {
     /// A tag for each class, likeliest first.
-    pub(crate) fn ranked(classes: &[Class], scores: &[f32]) -> Vec<Self> {
-        let tag = |class: usize| Self { label: classes[class].label.clone(), score: scores[class] };
+    pub(crate) fn ranked<'a>(label_of: impl Fn(usize) -> &'a String, scores: &[f32]) -> Vec<Self> {
+        let tag = |class: usize| Self { label: label_of(class).clone(), score: scores[class] };
         ranking(scores).into_iter().map(tag).collect()
     }
 }
@@ -85,7 +85,7 @@ impl<'a> Prediction<'a> {
 
     /// Every label, likeliest first.
     pub fn tags(&self) -> Vec<Tag> {
-        Tag::ranked(self.classes, &self.scores)
+        Tag::ranked(|class| &self.classes[class].label, &self.scores)
     }
 
     /// A probability for each of the head's classes, in their order.

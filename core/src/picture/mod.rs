@@ -19,6 +19,7 @@ mod region;
 mod structure;
 mod thumbnail;
 mod tiff;
+pub(crate) mod variation;
 
 use std::cell::Cell;
 use std::io::{BufRead, Cursor, Read, Seek, SeekFrom};
@@ -35,7 +36,7 @@ pub use self::frame::{Crop, Frame, FrameError};
 pub use self::metadata::Metadata;
 pub use self::pixel_format::{PixelFormat, YuvEncoding};
 pub use self::plane::Plane;
-pub use self::region::Region;
+pub use self::region::{NamedRegion, Region};
 pub use self::structure::holds_several;
 pub use self::thumbnail::Thumbnail;
 

@@ -31,10 +31,44 @@ impl fmt::Display for Region {
     }
 }
 
+/// One of several regions that a head looks at in each picture, such as a parking bay.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct NamedRegion {
+    /// What the user calls it.
+    pub name: String,
+    /// Where it lies.
+    pub region: Region,
+}
+
 impl Region {
+    /// All of a picture.
+    pub const WHOLE: Self = Self([0.0, 0.0, 1.0, 1.0]);
+
     /// Whether it leaves nothing out.
     pub fn is_whole(self) -> bool {
-        self.0 == [0.0, 0.0, 1.0, 1.0]
+        self == Self::WHOLE
+    }
+
+    /// The region moved right and down by these shares of the picture's sides, as far as the picture allows.
+    pub(crate) fn moved(self, across: f32, down: f32) -> Self {
+        let [left, top, width, height] = self.0;
+        let inside = |start: f32, length: f32| start.min(1.0 - length).max(0.0);
+        Self([inside(left + across, width), inside(top + down, height), width, height])
+    }
+
+    /// The region grown about its centre, as far as the picture allows.
+    pub(crate) fn zoomed(self, factor: f32) -> Self {
+        let [left, top, width, height] = self.0;
+        let new_width = (width * factor).min(1.0);
+        let new_height = (height * factor).min(1.0);
+        Self([left, top, new_width, new_height]).moved((width - new_width) / 2.0, (height - new_height) / 2.0)
+    }
+
+    /// The share of the region that would still be in the picture if it were moved so.
+    pub(crate) fn share_in_sight(self, across: f32, down: f32) -> f32 {
+        let [left, top, width, height] = self.0;
+        let in_sight = |start: f32, length: f32| ((start + length).min(1.0) - start.max(0.0)).max(0.0) / length;
+        in_sight(left + across, width) * in_sight(top + down, height)
     }
 
     /// Its columns and rows among the stored pixels of a picture of this upright size. Neither is empty.

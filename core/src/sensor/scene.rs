@@ -20,6 +20,8 @@ pub enum Reason {
     Blank,
     /// The camera keeps sending the very same picture.
     Frozen,
+    /// The camera no longer points where it did when the head was taught.
+    Moved,
 }
 
 impl From<Doubt> for Reason {
@@ -82,6 +84,8 @@ impl fmt::Display for Scene {
 /// A change of scene. Its times are on the clock that the frames were given with.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Event {
+    /// Which of the head's [named regions](crate::Head::regions) it is about, if the head has any.
+    pub region: Option<String>,
     /// What the camera shows now.
     pub scene: Scene,
     /// The highest of the smoothed scores, from 0 to 1.
@@ -92,4 +96,15 @@ pub struct Event {
     pub time: Duration,
     /// The time of the scene's first frame. A change must hold before it is reported, so this is earlier.
     pub since: Duration,
+    /// While the scene is unknown, the class that was reported last, if any was.
+    pub last_known: Option<LastKnown>,
+}
+
+/// A class that was reported before the scene became unknown.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct LastKnown {
+    /// The class's label.
+    pub label: String,
+    /// The time of the last frame that showed it.
+    pub time: Duration,
 }

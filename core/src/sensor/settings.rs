@@ -15,8 +15,7 @@ pub enum Hold {
 /// The defaults suit a live camera.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Settings {
-    /// Under this score, the scene is unknown. By default it is a fifth of the way from chance to certainty, since no
-    /// one number suits both 2 classes and 100.
+    /// Under this score, the scene is unknown. The default is the [usual one](crate::training::usual_threshold).
     pub threshold: Option<f32>,
     /// By default, a change must last for a second's frames, and for no more than five.
     pub hold: Option<Hold>,
@@ -33,7 +32,7 @@ impl Settings {
 
     /// The threshold that holds for a head with this many classes.
     pub fn threshold_for(&self, classes: usize) -> f32 {
-        self.threshold.unwrap_or(0.2 + 0.8 / classes as f32)
+        self.threshold.unwrap_or(crate::training::usual_threshold(classes))
     }
 }
 

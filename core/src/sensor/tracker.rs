@@ -3,15 +3,16 @@
 use std::collections::VecDeque;
 use std::time::Duration;
 
-use super::scene::{Event, Reason, Scene};
+use super::scene::{Event, LastKnown, Reason, Scene};
 use super::settings::{Hold, Settings};
-use crate::head::Class;
 use crate::training::ranking;
 
 /// A change is narrow while the scene that was reported still has this share of the winner's score.
 const NARROW: f32 = 0.75;
 /// A narrow change must hold this many times longer, so that a near tie does not flicker.
 const NARROW_HOLD: u32 = 6;
+/// Unless the user gives a hold, a fixed camera's scene stays known through a doubt of up to this long.
+const PASSING_DOUBT: Duration = Duration::from_secs(15);
 /// Unless the user gives a number of frames, scores are smoothed over a second's frames, up to this many.
 const USUAL_FRAMES: usize = 5;
 /// Times that were worked out from a frame rate can fall just short of a whole hold.
@@ -60,37 +61,67 @@ struct Candidate {
     held_clearly: Option<Streak>,
 }
 
+/// What a tracker needs to know of its head and its region.
+#[derive(Clone)]
+pub struct Subject {
+    pub labels: Vec<String>,
+    pub region: Option<String>,
+    /// Whether a doubt is likelier to be something passing by than a scene of its own, as it is for a fixed camera.
+    pub bears_with_doubts: bool,
+}
+
 pub struct Tracker {
-    labels: Vec<String>,
+    subject: Subject,
     settings: Settings,
     /// The newest comes first.
     recent: VecDeque<TimedReading>,
     candidate: Option<Candidate>,
     reported: Option<Scene>,
+    last_known: Option<LastKnown>,
     /// Whether any scene has held since the last gap.
     is_settled: bool,
 }
 
 impl Tracker {
-    pub fn new(classes: &[Class], settings: Settings) -> Self {
+    pub fn new(subject: Subject, settings: Settings) -> Self {
         Self {
-            labels: classes.iter().map(|class| class.label.clone()).collect(),
+            subject,
             settings,
             recent: VecDeque::new(),
             candidate: None,
             reported: None,
+            last_known: None,
             is_settled: false,
         }
     }
 
+    pub fn subject(&self) -> &Subject {
+        &self.subject
+    }
+
     /// Forgets the recent frames, after a gap or a new head, but not what it has reported.
-    pub fn restart(&mut self, classes: &[Class]) {
+    pub fn restart(&mut self, subject: Subject) {
         let reported = self.reported.take();
-        *self = Self { reported, ..Self::new(classes, self.settings) };
+        let last_known = self.last_known.take();
+        *self = Self { reported, last_known, ..Self::new(subject, self.settings) };
+    }
+
+    /// Whether this is a doubt of the kind that something passing by may cause.
+    fn may_pass(&self, scene: &Scene) -> bool {
+        self.subject.bears_with_doubts && matches!(scene.reason(), Some(Reason::Unsure | Reason::Unfamiliar))
+    }
+
+    /// One passing doubt that turns into the other is no change of scene.
+    fn are_alike(&self, first: &Scene, second: &Scene) -> bool {
+        first == second || (self.may_pass(first) && self.may_pass(second))
+    }
+
+    fn is_reported(&self, scene: &Scene) -> bool {
+        self.reported.as_ref().is_some_and(|reported| self.are_alike(reported, scene))
     }
 
     fn threshold(&self) -> f32 {
-        self.settings.threshold_for(self.labels.len())
+        self.settings.threshold_for(self.subject.labels.len())
     }
 
     pub fn scene_in(&self, reading: &Reading) -> Scene {
@@ -98,7 +129,7 @@ impl Tracker {
         match reading.doubt {
             Some(reason) => Scene::Unknown(reason),
             None if score < self.threshold() => Scene::Unknown(Reason::Unsure),
-            None => Scene::Known(self.labels[class].clone()),
+            None => Scene::Known(self.subject.labels[class].clone()),
         }
     }
 
@@ -110,11 +141,14 @@ impl Tracker {
         Some(&self.candidate.as_ref()?.smoothed.scores)
     }
 
+    /// The scene that was last reported, once some scene has held since the last gap.
+    pub fn state(&self) -> Option<&Scene> {
+        self.reported.as_ref().filter(|_| self.is_settled)
+    }
+
     /// The scene that was last reported, as the latest frame shows it, once that has held again after a gap.
     pub fn confirmation(&self) -> Option<&Event> {
-        let event = self.candidate()?;
-        let is_reported = Some(&event.scene) == self.reported.as_ref();
-        (self.is_settled && is_reported).then_some(event)
+        self.candidate().filter(|event| self.is_settled && self.is_reported(&event.scene))
     }
 
     pub fn update(&mut self, reading: Reading, now: Duration) -> Option<Event> {
@@ -127,27 +161,51 @@ impl Tracker {
         let smoothed = smooth(&window);
         let scene = self.scene_in(&smoothed);
 
-        let continued = self.candidate.as_ref().filter(|candidate| candidate.event.scene == scene);
+        let continued = self.candidate.as_ref().filter(|candidate| self.are_alike(&candidate.event.scene, &scene));
         let since = match continued {
             Some(candidate) => candidate.event.since,
             None => self.first_time_of(&scene, &window).unwrap_or(now),
         };
         let held = Streak::extended(continued.map(|candidate| candidate.held), now);
         let was_held_clearly = continued.and_then(|candidate| candidate.held_clearly);
-        let is_clear = frames == 1 || self.wins_clearly(&scene, &smoothed);
+        let interrupts = self.interrupts_a_known_scene(&scene);
+        let is_clear = !interrupts && (frames == 1 || self.wins_clearly(&scene, &smoothed));
         let held_clearly = is_clear.then(|| Streak::extended(was_held_clearly, now));
 
         let lasts = |streak: Streak, times: u32| match self.settings.hold {
             Some(Hold::Time(time)) => now.saturating_sub(streak.start) >= time.saturating_mul(times).saturating_sub(ROUNDING),
             _ => streak.frames >= frames * times as usize,
         };
-        let has_held = held_clearly.is_some_and(|streak| lasts(streak, 1)) || lasts(held, NARROW_HOLD);
+        let is_brief = self.settings.hold.is_none() && now.saturating_sub(held.start) < PASSING_DOUBT;
+        let is_passing = interrupts && self.may_pass(&scene) && is_brief;
+        let has_held = !is_passing && (held_clearly.is_some_and(|streak| lasts(streak, 1)) || lasts(held, NARROW_HOLD));
 
+        if let Scene::Known(label) = &scene
+            && (has_held || self.is_reported(&scene))
+        {
+            self.last_known = Some(LastKnown { label: label.clone(), time: now });
+        }
         let (_, score) = smoothed.best();
-        let event = Event { scene, score, previous: self.reported.clone(), time: now, since };
+        let event = Event {
+            region: self.subject.region.clone(),
+            score,
+            previous: self.reported.clone(),
+            time: now,
+            since,
+            last_known: self.last_known.clone().filter(|_| scene.reason().is_some()),
+            scene,
+        };
         self.candidate = Some(Candidate { event, smoothed, held, held_clearly });
         self.is_settled |= has_held;
         if has_held { self.report() } else { None }
+    }
+
+    /// Whether this is a doubt that must hold as long as a narrow change before it replaces a known scene.
+    fn interrupts_a_known_scene(&self, scene: &Scene) -> bool {
+        let reports_every_change = matches!(self.settings.hold, Some(Hold::Frames(frames)) if frames.get() == 1);
+        // Something large that passes close by hides the landmarks, which looks like a move.
+        let may_pass = self.may_pass(scene) || scene.reason() == Some(Reason::Moved);
+        may_pass && !reports_every_change && matches!(self.reported, Some(Scene::Known(_)))
     }
 
     /// Smoothing shows a scene late, so its start is the oldest frame of the window that showed it.
@@ -163,7 +221,7 @@ impl Tracker {
         }
         // "Unsure" competes like a class whose score is the threshold. The other reasons have no score.
         let rival_score = match &self.reported {
-            Some(Scene::Known(label)) => self.labels.iter().position(|own| own == label).map(|at| smoothed.scores[at]),
+            Some(Scene::Known(label)) => self.subject.labels.iter().position(|own| own == label).map(|at| smoothed.scores[at]),
             Some(Scene::Unknown(Reason::Unsure)) => Some(self.threshold()),
             _ => None,
         };
@@ -193,7 +251,7 @@ impl Tracker {
 
     fn report(&mut self) -> Option<Event> {
         let event = self.candidate()?.clone();
-        if self.reported.as_ref() == Some(&event.scene) {
+        if self.is_reported(&event.scene) {
             return None;
         }
         self.reported = Some(event.scene.clone());
@@ -228,8 +286,12 @@ mod tests {
     const BLANK: [f32; 3] = [1.0, 0.0, 0.0];
 
     fn track(hold: Option<Hold>, fps: f64, runs: &[([f32; 3], usize)]) -> Vec<Event> {
-        let classes = ["a", "b", "c"].map(|name| Class { key: name.into(), label: name.into() });
-        let mut tracker = Tracker::new(&classes, Settings { hold, frame_rate: fps, ..Settings::default() });
+        track_for(false, hold, fps, runs)
+    }
+
+    fn track_for(bears_with_doubts: bool, hold: Option<Hold>, fps: f64, runs: &[([f32; 3], usize)]) -> Vec<Event> {
+        let subject = Subject { labels: ["a", "b", "c"].map(String::from).into(), region: None, bears_with_doubts };
+        let mut tracker = Tracker::new(subject, Settings { hold, frame_rate: fps, ..Settings::default() });
         let frames = runs.iter().flat_map(|&(scores, frames)| std::iter::repeat_n(scores, frames));
         let update = |(scores, frame): ([f32; 3], u64)| {
             let doubt = (scores == BLANK).then_some(Reason::Blank);
@@ -288,6 +350,15 @@ mod tests {
                 events(5, &runs).iter().map(|event| event.split('@').next().unwrap().to_owned()).collect();
             assert_eq!(labels, [">a", "a>b", "b>c"], "{at}");
         }
+    }
+
+    #[test]
+    fn a_fixed_cameras_state_outlasts_a_passing_doubt_and_is_remembered_through_a_long_one() {
+        let events = track_for(true, None, 1.0, &[(A, 5), (DOUBT, 10), (A, 5), (DOUBT, 20), (B, 1)]);
+        let found: Vec<_> = events.iter().map(|event| format!("{} {}", event.time.as_secs(), event.scene)).collect();
+        assert_eq!(found, ["0 a", "35 unknown (unsure)", "40 b"]);
+        assert_eq!(events[1].last_known, Some(LastKnown { label: "a".to_owned(), time: Duration::from_secs(19) }));
+        assert_eq!(events[2].last_known, None);
     }
 
     #[test]

@@ -2,6 +2,7 @@
 
 mod bursts;
 mod calibration;
+pub mod camera;
 mod classifier;
 mod evaluation;
 mod linear;
@@ -131,19 +132,48 @@ pub(crate) struct Fit {
     pub summary: Summary,
 }
 
+/// Under this score a sensor is unsure, by default. It is a fifth of the way from chance to certainty, since no one
+/// number suits both 2 classes and 100.
+pub fn usual_threshold(classes: usize) -> f32 {
+    0.2 + 0.8 / classes as f32
+}
+
 pub(crate) fn fit(
     examples: &Examples,
     learner: Learner,
     reach: Reach,
     seed: u64,
+    step_done: impl FnMut(),
+) -> Result<Fit> {
+    fit_with_copies(examples, &[], learner, reach, seed, step_done)
+}
+
+/// The last examples are copies, one for each of `originals`, which gives the position of the example that it copies.
+/// A copy stays in its original's fold, and is not counted as a picture.
+fn fit_with_copies(
+    examples: &Examples,
+    originals: &[usize],
+    learner: Learner,
+    reach: Reach,
+    seed: u64,
     mut step_done: impl FnMut(),
 ) -> Result<Fit> {
-    let (sizes, classes) = (class_sizes(examples)?, &examples.classes);
-    let (bursts, mut distinct) = (bursts(&examples.features, classes, reach, usize::MAX), vec![0; sizes.len()]);
-    (0..bursts.len()).filter(|&at| bursts[at] == at).for_each(|at| distinct[classes[at]] += 1);
+    check_features(examples)?;
+    let classes = &examples.classes;
+    let count = classes.len() - originals.len();
+    let pictures = class_sizes(&classes[..count])?;
+    let sizes = class_sizes(classes)?;
+    let mut bursts = bursts(&examples.features[..count], &classes[..count], reach, usize::MAX);
+    let mut distinct = vec![0; sizes.len()];
+    for first in (0..count).filter(|&at| bursts[at] == at) {
+        distinct[classes[first]] += 1;
+    }
     // A class that is one burst must be split, or the fold that held it would have none to learn from.
-    let units: Vec<_> = (0..bursts.len()).map(|at| if distinct[classes[at]] > 1 { bursts[at] } else { at }).collect();
+    let unit_of = |at: usize| if distinct[classes[at]] > 1 { bursts[at] } else { at };
+    let units: Vec<_> = (0..count).chain(originals.iter().copied()).map(unit_of).collect();
     let folds = deal_folds(classes, &units, seed);
+    // For what is familiar, each copy is a view of its own.
+    bursts.extend(count..classes.len());
     let batches = learner.loss().map(|loss| (Batches::new(examples, &folds, sizes.len()), loss));
 
     let mut search = Search::new(classes, &sizes);
@@ -186,8 +216,8 @@ pub(crate) fn fit(
     step_done();
     Ok(Fit {
         classifier,
-        training: Training { learner, pictures: sizes, seed, trials, chosen, sharpening },
-        held_out: held_out.into_iter().map(|scores| sharpen(&scores, sharpening)).collect(),
+        training: Training { learner, pictures, seed, trials, chosen, sharpening },
+        held_out: held_out.into_iter().take(count).map(|scores| sharpen(&scores, sharpening)).collect(),
         distinct,
         summary: Summary::of(&examples.features, &bursts, seed),
     })
@@ -203,25 +233,40 @@ pub fn groups(features: &[Vec<f32>], most: usize) -> Vec<usize> {
     bursts(features, &vec![0; features.len()], Reach::Hdf, most)
 }
 
+/// How alike two feature vectors are: 1 if they point the same way, and 0 if they have nothing in common.
+pub fn cosine(first: &[f32], second: &[f32]) -> f32 {
+    let dot = |a: &[f32], b: &[f32]| ArrayView1::from(a).dot(&ArrayView1::from(b));
+    if first.len() != second.len() {
+        return 0.0;
+    }
+    dot(first, second) / (dot(first, first) * dot(second, second)).max(f32::MIN_POSITIVE).sqrt()
+}
+
 fn matrix_of(rows: &[Vec<f32>], chosen: &[usize]) -> Array2<f32> {
     let views: Vec<_> = chosen.iter().map(|&at| ArrayView1::from(&rows[at])).collect();
     ndarray::stack(Axis(0), &views).expect("the rows have one length")
 }
 
-fn class_sizes(examples: &Examples) -> Result<Vec<u32>> {
-    let mut sizes = vec![0; examples.classes.iter().max().map_or(0, |last| last + 1)];
-    examples.classes.iter().for_each(|&class| sizes[class] += 1);
+fn class_sizes(classes: &[usize]) -> Result<Vec<u32>> {
+    let mut sizes = vec![0; classes.iter().max().map_or(0, |last| last + 1)];
+    for &class in classes {
+        sizes[class] += 1;
+    }
     if sizes.len() < 2 || sizes.iter().any(|&size| size < SMALLEST_CLASS as u32) {
         return Err(Error::Training(format!(
             "training needs two or more classes of at least {SMALLEST_CLASS} pictures"
         )));
     }
+    Ok(sizes)
+}
+
+fn check_features(examples: &Examples) -> Result<()> {
     let width = examples.features.first().map_or(0, Vec::len);
-    let usable = |row: &Vec<f32>| width > 0 && row.len() == width && row.iter().all(|value| value.is_finite());
-    if examples.features.len() != examples.classes.len() || !examples.features.iter().all(usable) {
+    let is_usable = |row: &Vec<f32>| width > 0 && row.len() == width && row.iter().all(|value| value.is_finite());
+    if examples.features.len() != examples.classes.len() || !examples.features.iter().all(is_usable) {
         return Err(Error::Training("each example needs finite features of one length".to_owned()));
     }
-    Ok(sizes)
+    Ok(())
 }
 
 /// Examples with the same entry in `units`, which is the position of one of them, stay together. Class by class, the

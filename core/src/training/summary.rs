@@ -20,6 +20,9 @@ const DRIFT: f32 = 0.04;
 /// Bursts make training pictures look nearer each other than later ones will be. Few photos of other places come this near.
 const STRICTEST: f32 = 0.65;
 
+/// A fixed camera's frames are all alike, so by night they lie about this near to an afternoon's.
+const STRICTEST_FOR_A_CAMERA: f32 = 0.6;
+
 /// The directions of some clusters of features.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Summary {
@@ -64,6 +67,11 @@ impl Summary {
         let cut = (nearest[(nearest.len() as f32 * OUTLIERS) as usize] - DRIFT).min(STRICTEST);
         let centres = sums.rows().into_iter().flat_map(|sum| rounded(sum.as_slice().expect("rows are contiguous")));
         Self { centres: centres.collect(), cut }
+    }
+
+    /// Lowers the cut, so that a fixed camera's frames stay familiar in light that the head has not seen.
+    pub(super) fn allow_for_other_days(&mut self) {
+        self.cut = self.cut.min(STRICTEST_FOR_A_CAMERA);
     }
 
     /// The cosine to the nearest centre.

@@ -4,8 +4,9 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Result, bail};
 use clap::Args;
+use hdf_core::picture::NamedRegion;
 
-use crate::dataset::{self, Sample};
+use crate::dataset::{self, RegionLabels, Sample};
 use crate::io::Usage;
 
 #[derive(Args)]
@@ -25,6 +26,14 @@ impl DatasetOptions {
             (Some(list), dirs) => dataset::open_list(list, dirs.first().map(PathBuf::as_path)),
             (None, dirs) => dataset::open_folders(dirs, is_class),
         }
+    }
+
+    /// The regions that the folder names, if it names any.
+    pub fn named_regions(&self) -> Result<Vec<NamedRegion>> {
+        let Some(folder) = self.dirs.first().filter(|_| self.list.is_none()) else {
+            return Ok(Vec::new());
+        };
+        Ok(RegionLabels::read(folder)?.unwrap_or_default().regions)
     }
 
     /// Every file that the data is read from.

@@ -7,9 +7,10 @@ use super::data::DatasetOptions;
 use super::options::{Global, Replacing};
 use crate::dataset::{self, Split, report_unknown_classes};
 use crate::io::output::{Kind, Output};
+use crate::io::region::Rectangle;
 use crate::io::terminal::print_json;
 use crate::report::{self, Assessment};
-use crate::runtime::Reader;
+use crate::runtime::{Parts, Reader};
 
 #[derive(Args)]
 pub struct Eval {
@@ -18,6 +19,9 @@ pub struct Eval {
     /// A built-in head (see `weights list`) or a file [default: places100]
     #[arg(long, value_name = "NAME|FILE")]
     head: Option<PathBuf>,
+    /// Look only at this part of each picture, in pixels or with % [default: the head's own region]
+    #[arg(long, value_name = "X,Y,W,H")]
+    region: Option<Rectangle>,
     /// Write a page that shows what to fix
     #[arg(long, value_name = "F.html")]
     report: Option<PathBuf>,
@@ -41,13 +45,19 @@ impl Eval {
         samples.retain(|sample| head.class_named(&sample.class).is_some());
         ensure!(!samples.is_empty(), "none of these classes is the head's; `edge-cli info HEAD` lists them");
 
-        let inputs: Vec<_> = samples.iter().map(|sample| sample.input.clone()).collect();
+        let mut tasks = Vec::new();
+        for sample in &samples {
+            let own_region = Parts::region(sample.region.or(head.region()));
+            tasks.push((sample.input.clone(), self.region.map_or(own_region, Parts::Rectangle)));
+        }
         let mut assessment = Assessment::new(&head, split.map_or("as given", Split::name));
         let worker = runtime.worker();
-        let skipped = Reader::for_head(&worker, &head)?.read_all(&inputs, |index, reading| {
-            if let Some(reading) = dataset::readable(&inputs[index], reading) {
-                let prediction = reading.findings.predict(&head)?;
-                assessment.record(&samples[index].input, &samples[index].class, prediction.scores());
+        let skipped = Reader::new(&worker, head.method())?.read_parts(tasks, |index, readings| {
+            let sample = &samples[index];
+            if let Some(readings) = dataset::readable(&sample.input, readings) {
+                let findings = &readings[0].findings;
+                let prediction = findings.predict(&head)?;
+                assessment.record(&sample.input, findings.region(), &sample.class, prediction.scores());
                 *assessment.unfamiliar.get_or_insert(0) += usize::from(prediction.doubt().is_some());
             }
             Ok(())

@@ -46,8 +46,8 @@ impl Features {
         let columns = if self.raw { recipe.raw_len() } else { recipe.feature_len() };
         let mut matrix = Matrix::new(&self.output, &list_path, &inputs, columns, self.replacing.force)?;
         let worker = runtime.worker();
-        let reader = Reader::new(&worker, &Method::Deep(deep.clone()), None)?;
-        let failed = reader.read_all(&inputs, |index, reading| {
+        let reader = Reader::new(&worker, &Method::Deep(deep.clone()))?;
+        let failed = reader.read_all(inputs.iter().map(|input| (input, None)), |index, reading| {
             let Some(reading) = readable(&inputs[index], reading) else { return Ok(()) };
             let readings = reading.findings.readings()?;
             let row = if self.raw { readings.raw(recipe)? } else { readings.features(recipe)? };

@@ -76,6 +76,16 @@ fn of_backbone(id: BackboneId) -> Facts {
     (json!({ "kind": "backbone", "identity": id.to_string(), "input": id.input }), rows)
 }
 
+/// What a fixed camera's head knows of that camera, for JSON.
+pub fn camera_facts(head: &Head) -> Option<serde_json::Value> {
+    let camera = head.camera()?;
+    Some(json!({
+        "forecast": camera.forecast(),
+        "has_copies": camera.has_copies(),
+        "has_landmarks": camera.landmarks().is_some(),
+    }))
+}
+
 fn of_head(head: &Head) -> Facts {
     let training = head.training();
     let backbones = head.method().needs().into_iter();
@@ -89,6 +99,8 @@ fn of_head(head: &Head) -> Facts {
         "classes": head.classes(),
         "training": training,
         "region": head.region(),
+        "regions": head.regions(),
+        "camera": camera_facts(head),
         "distinct_views": head.distinct_views(),
         "cautions": head.cautions(),
         "note": head.note(),
@@ -99,17 +111,22 @@ fn of_head(head: &Head) -> Facts {
         vec![row("Kind", "head"), row("Recipe", head.method()), row("Features", head.method().feature_len())];
     rows.extend(backbones.map(|(kind, id)| row("Backbone", format_args!("{kind} {id}"))));
     rows.extend(head.region().map(|region| row("Region", region)));
+    for named in head.regions() {
+        rows.push(row("Region", format_args!("{} ({})", named.region, named.name)));
+    }
     let pictures: u64 = training.pictures.iter().copied().map(u64::from).sum();
-    let accuracy = percent(training.chosen.accuracy.into());
-    rows.push(row(
-        "Training",
-        format_args!(
-            "{pictures} pictures, seed {}, {} = {}, {accuracy} in cross-validation",
-            training.seed,
-            training.learner.setting(),
-            training.chosen.c
-        ),
-    ));
+    let setting = format!("{} = {}", training.learner.setting(), training.chosen.c);
+    let mut summary = format!("{pictures} pictures, seed {}, {setting}", training.seed);
+    if head.camera().is_none() {
+        summary += &format!(", {} in cross-validation", percent(training.chosen.accuracy.into()));
+    }
+    rows.push(row("Training", summary));
+    if let Some(camera) = head.camera() {
+        rows.push(row("Outlook", camera.outlook()));
+        let light = if camera.has_copies() { "learned in other light too" } else { "the light is the question" };
+        let shifts = if camera.landmarks().is_some() { "shifts are followed" } else { "its frames did not line up" };
+        rows.push(row("Camera", format_args!("{light}; {shifts}")));
+    }
     rows.extend(head.cautions().iter().map(|caution| row("Caution", caution)));
     rows.push(row("Classifier", format!("{:?}", training.learner).to_lowercase()));
     rows.extend((!head.note().is_empty()).then(|| row("Note", head.note())));

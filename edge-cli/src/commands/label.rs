@@ -5,8 +5,9 @@ use anyhow::Result;
 use clap::Args;
 
 use super::options::Global;
-use crate::io::http::Server;
-use crate::label::{Labeller, Site};
+use crate::console::{Camera, Labeller, Site};
+use crate::io::http::{Callers, Server};
+use crate::io::terminal::text_of;
 
 #[derive(Args)]
 pub struct Label {
@@ -19,10 +20,10 @@ pub struct Label {
 
 impl Label {
     pub fn run(self, global: &Global) -> Result<()> {
-        let labeller = Labeller::open(&self.dir, global.runtime()?.worker())?;
+        let labeller = Labeller::open(&self.dir, global.runtime()?.worker().into())?;
         let server = Server::bind((Ipv4Addr::LOCALHOST, self.port).into())?;
-        let site = Site::new(labeller)?;
+        let site = Site::new(vec![Camera { name: text_of(&self.dir), live: None, labeller: Some(labeller) }])?;
         global.announce(&site.url(&server)?, "Open that address in a browser")?;
-        site.serve(server)
+        site.serve(server, Callers::ThisMachine)
     }
 }

@@ -6,16 +6,18 @@ use anyhow::{Result, bail, ensure};
 use clap::Args;
 use hdf_core::Head;
 use hdf_core::job::{Findings, Job};
+use hdf_core::picture::NamedRegion;
 
 use super::options::{Excluding, Global, Replacing};
 use crate::dataset::class_name;
 use crate::io::inputs::Input;
 use crate::io::output::{Kind, Output};
+use crate::io::region::Rectangle;
 use crate::io::terminal::{count, note};
 use crate::io::{Usage, path_list, probability, search};
-use crate::runtime::{Answer, Reader, Reading, Worker};
+use crate::runtime::{Answer, Parts, Reader, Reading, Worker};
 use crate::store::HeadSource;
-use crate::tagging::{Author, Format, Listing, Sidecars};
+use crate::tagging::{Author, Columns, Format, Listing, Sidecars};
 
 /// A keyword stays with its photo, so it should more likely be right than wrong.
 const KEYWORD_THRESHOLD: f32 = 0.5;
@@ -36,6 +38,9 @@ pub struct Tag {
     /// A built-in head (see `weights list`) or a file [default: places100]
     #[arg(long, value_name = "NAME|FILE")]
     head: Option<PathBuf>,
+    /// Look only at this part of each picture, in pixels or with % [default: the head's own region or regions]
+    #[arg(long, value_name = "X,Y,W,H")]
+    region: Option<Rectangle>,
     /// Show at most this many labels
     #[arg(long, value_name = "K", default_value_t = NonZero::new(Answer::USUAL_TOP).expect("it is not zero"))]
     top: NonZero<usize>,
@@ -73,6 +78,12 @@ impl Tag {
         let inputs = search::expand(&self.paths, &self.excluding.exclude)?;
         let source = runtime.home.head(self.head.as_deref(), HeadSource::DEFAULT)?;
         let head = &global.agreeing(source.open()?, &runtime.home)?;
+        let named_regions = self.named_regions(head);
+        let is_about_whole_files = self.xmp || self.explain.is_some() || (self.null && self.label.is_some());
+        ensure!(
+            named_regions.is_empty() || !is_about_whole_files,
+            Usage("this head answers for several regions, so choose one with --region")
+        );
         let threshold = self.threshold.unwrap_or(if self.xmp { KEYWORD_THRESHOLD } else { 0.0 });
         let label = self.label.as_deref().map(|name| label_named(name, head)).transpose()?;
         let mut sidecars = if self.xmp { Some(Sidecars::by(Author::new(&source, head, &self.xmp_parent)?)) } else { None };
@@ -80,17 +91,24 @@ impl Tag {
 
         let mut seen = 0;
         let mut failed = 0;
-        self.read(&inputs, head, &runtime.worker(), |input, findings| {
-            let prediction = findings.and_then(|findings| Ok(findings.predict(head)?));
-            let answer = prediction.map(|prediction| Answer::new(input, &prediction, self.top.get(), threshold));
-            if let (Some(sidecars), Ok(answer)) = (&mut sidecars, &answer)
-                && listing.takes(answer)
-            {
-                sidecars.update(input, answer);
-            }
+        self.read(&inputs, head, &runtime.worker(), |input, found| {
             seen += 1;
-            failed += usize::from(answer.is_err());
-            listing.add(input, answer)
+            let answers = match found.and_then(|found| self.answers(input, &found, head, threshold)) {
+                Ok(answers) => answers,
+                Err(error) => {
+                    failed += 1;
+                    return listing.add(input, Err(error));
+                }
+            };
+            for answer in answers {
+                if let Some(sidecars) = &mut sidecars
+                    && listing.takes(&answer)
+                {
+                    sidecars.update(input, &answer);
+                }
+                listing.add(input, Ok(answer))?;
+            }
+            Ok(())
         })?;
         listing.finish()?;
         if let Some(sidecars) = sidecars {
@@ -102,37 +120,55 @@ impl Tag {
         Ok(())
     }
 
+    fn named_regions<'a>(&self, head: &'a Head) -> &'a [NamedRegion] {
+        if self.region.is_some() { &[] } else { head.regions() }
+    }
+
+    /// One for each named region, or else one for the picture.
+    fn answers(&self, input: &Input, found: &[Findings], head: &Head, threshold: f32) -> Result<Vec<Answer>> {
+        let mut answers = Vec::new();
+        for (at, findings) in found.iter().enumerate() {
+            let region = self.named_regions(head).get(at).map(|named| named.name.clone());
+            let answer = Answer::new(input, &findings.predict(head)?, self.top.get(), threshold);
+            answers.push(Answer { region, ..answer });
+        }
+        Ok(answers)
+    }
+
     /// Hands over what is found in each picture, or why it could not be read.
     fn read(
         &self,
         inputs: &[Input],
         head: &Head,
         worker: &Worker,
-        mut receive: impl FnMut(&Input, Result<Findings>) -> Result<()>,
+        mut receive: impl FnMut(&Input, Result<Vec<Findings>>) -> Result<()>,
     ) -> Result<()> {
         if let Some(overlay) = &self.explain {
             let [input] = inputs else { bail!(Usage("--explain takes one picture at a time")) };
             return receive(input, self.explain(overlay, input, head, worker)?);
         }
-        let findings_of = |reading: Result<Reading>| reading.map(|reading| reading.findings);
-        let reader = Reader::for_head(worker, head)?;
+        let findings_of = |readings: Vec<Reading>| readings.into_iter().map(|reading| reading.findings).collect();
+        let parts = self.region.map_or_else(|| Parts::of_head(head), Parts::Rectangle);
+        let reader = Reader::new(worker, head.method())?;
         if let Some(list) = &self.files_from {
-            reader.read_queue(self.follow_list(list)?, None, |input, reading| receive(&input, findings_of(reading)))?;
+            let tasks = self.follow_list(list, parts.clone())?;
+            reader.read_queue(tasks, None, parts.len(), |input, readings| receive(&input, readings.map(findings_of)))?;
             return Ok(());
         }
         // One picture is not worth leaving a trace of.
         let reader = if inputs.len() == 1 { reader.without_cache() } else { reader };
-        reader.read_all(inputs, |index, reading| receive(&inputs[index], findings_of(reading)))?;
+        let tasks = inputs.iter().map(|input| (input.clone(), parts.clone())).collect();
+        reader.read_parts(tasks, |index, readings| receive(&inputs[index], readings.map(findings_of)))?;
         Ok(())
     }
 
     /// The list is read on a thread of its own, so that waiting for its next line holds up no answer.
-    fn follow_list(&self, list: &Path) -> Result<Receiver<Input>> {
+    fn follow_list(&self, list: &Path, parts: Parts) -> Result<Receiver<(Input, Parts)>> {
         let paths = path_list::read(list, self.null, self.excluding.exclude.clone())?;
         let (sender, queue) = sync_channel(PATHS_AHEAD);
         std::thread::spawn(move || {
             for input in paths {
-                if sender.send(input).is_err() {
+                if sender.send((input, parts.clone())).is_err() {
                     break;
                 }
             }
@@ -144,29 +180,31 @@ impl Tag {
         Ok(match (global.json, self.csv) {
             (true, true) => bail!(Usage("choose one of --json and --csv")),
             (true, _) => Format::Json,
-            (_, true) => Format::Csv { labels: self.top.get().min(head.classes().len()) },
+            (_, true) => Format::Csv(Columns { labels: self.top.get().min(head.classes().len()), has_regions: !self.named_regions(head).is_empty() }),
             _ if self.label.is_some() => Format::Paths { ends_with_nul: self.null },
             _ => Format::Bars { threshold },
         })
     }
 
     /// The inner error is the picture's.
-    fn explain(&self, overlay: &Path, input: &Input, head: &Head, worker: &Worker) -> Result<Result<Findings>> {
+    fn explain(&self, overlay: &Path, input: &Input, head: &Head, worker: &Worker) -> Result<Result<Vec<Findings>>> {
         ensure!(head.has_evidence(), "evidence is drawn only for a head with an HDF preset and a linear classifier");
         let overlay = Output::new(overlay)?.sparing([input.path.as_path()].into_iter().chain(self.head.as_deref()))?;
         let overlay = overlay.of(Kind::HeatMap, self.replacing.force)?;
-        let picture = match input.picture_for(head) {
+        let decoded = if self.region.is_some() { input.picture() } else { input.picture_for(head) };
+        let picture = match decoded {
             Ok(picture) => picture,
             Err(error) => return Ok(Err(error)),
         };
         worker.add(head.method())?;
         let device = worker.runtime().device.for_job(head.method(), 1);
-        let job = Job::for_head(head, &*picture).with_maps();
+        let chosen = self.region.map(|rectangle| rectangle.region(picture.size())).transpose()?;
+        let job = Job::new(head.method(), chosen.or(head.region()), &*picture).with_maps();
         let findings = worker.submit_on(device, vec![job]).wait()?.remove(0);
         let prediction = findings.predict(head)?;
         let evidence = prediction.evidence().expect("the head has evidence");
         overlay.write_image(&evidence.overlay(&*picture))?;
-        Ok(Ok(findings))
+        Ok(Ok(vec![findings]))
     }
 }
 

@@ -1,13 +1,14 @@
 use std::collections::HashMap;
 use std::path::{Path, PathBuf};
 
-use anyhow::{Context, Result, bail};
+use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
 use hdf_core::picture::Region;
 use hdf_core::Head;
 use serde_json::json;
 
 use super::data::DatasetOptions;
+use super::info::camera_facts;
 use super::options::{Global, Replacing};
 use super::plan::{AnyPreset, PlanOptions};
 use crate::dataset::{self, Basis, Sample};
@@ -16,6 +17,7 @@ use crate::io::output::{Kind, Output};
 use crate::io::region::Rectangle;
 use crate::io::terminal::{count, note, percent, plain, print, print_json, table, text_of};
 use crate::report;
+use crate::store::HeadSource;
 use crate::training::{Choices, Learned, Lesson, accuracy_of_previous, disclosure, previous_head};
 
 #[derive(Args)]
@@ -42,7 +44,7 @@ pub struct Train {
     /// Learn from this part of each picture, in pixels or with %; the head keeps it [default: the replaced head's, else all]
     #[arg(long, value_name = "X,Y,W,H")]
     region: Option<Rectangle>,
-    /// The method [default: the replaced head's if no option changes it, else balanced]
+    /// The method [default: the replaced head's if no option changes it, else balanced, or with a region fast at side 128]
     #[arg(long, value_enum)]
     preset: Option<AnyPreset>,
     #[command(flatten)]
@@ -56,7 +58,9 @@ impl Train {
         let (head_file, report_file) = self.outputs(&samples)?;
         let runtime = global.runtime()?;
         let previous = previous_head(head_file.path(), self.replacing.force)?;
-        let region = self.region(&samples, previous.as_ref())?;
+        let named_regions = self.data.named_regions()?;
+        ensure!(named_regions.is_empty() || self.region.is_none(), Usage("the folder names its regions, so leave --region out"));
+        let region = if named_regions.is_empty() { self.region(&samples, previous.as_ref())? } else { None };
 
         let names_a_method = self.preset.is_some() || self.plan.is_any_given() || global.names_backbones();
         let has_its_backbones =
@@ -65,6 +69,10 @@ impl Train {
             Some(previous) if !names_a_method && has_its_backbones(previous) => {
                 note(format_args!("Keeping the previous head's recipe: {}", previous.method()));
                 (Basis::of(previous.method()), previous.training().learner)
+            }
+            // A region is small and a sensor runs all day, so one small view suits it best.
+            _ if !names_a_method && (region.is_some() || !named_regions.is_empty()) => {
+                (Basis::of(HeadSource::FAST.open()?.method()), plan.learner)
             }
             _ => (self.plan.basis(&plan, global, &runtime.home)?, plan.learner),
         };
@@ -75,6 +83,7 @@ impl Train {
             basis,
             learner,
             region,
+            named_regions,
             seed: self.seed,
             names: self.names(&lesson.keys)?,
             note: self.note.clone(),
@@ -135,6 +144,7 @@ impl Train {
             "distinct_views": head.distinct_views(),
             "cautions": head.cautions(),
             "previous_accuracy": previous_accuracy,
+            "camera": camera_facts(head),
         });
         let setting = head.training().learner.setting().to_lowercase();
         summary["training"][setting] = head.training().chosen.c.into();

@@ -1,4 +1,5 @@
 use std::ffi::OsString;
+use std::net::{IpAddr, Ipv4Addr};
 use std::path::PathBuf;
 use std::time::Duration;
 
@@ -8,6 +9,7 @@ use hdf_core::sensor::{self, Hold};
 
 use super::options::Global;
 use crate::io::region::Rectangle;
+use crate::io::terminal::text_of;
 use crate::io::{Usage, probability};
 use crate::watch::broker::{BrokerOptions, camera_name};
 use crate::watch::config::Config;
@@ -24,6 +26,19 @@ pub struct Watch {
     camera: Camera,
     #[command(flatten)]
     broker: Mqtt,
+    #[command(flatten)]
+    page: Page,
+}
+
+#[derive(Args)]
+#[command(next_help_heading = "The page, for live cameras that collect")]
+struct Page {
+    /// This machine's address, or 0.0.0.0 for all. Anyone with the printed address can see the cameras
+    #[arg(long, value_name = "IP", default_value_t = Ipv4Addr::LOCALHOST.into())]
+    listen: IpAddr,
+    /// The port; 0 takes any free one [default: 8082, or any if that is taken]
+    #[arg(long, value_name = "N")]
+    port: Option<u16>,
 }
 
 #[derive(Args)]
@@ -89,6 +104,10 @@ struct Mqtt {
 impl Watch {
     pub fn run(self, global: &Global) -> Result<()> {
         let (Mqtt { mqtt, mqtt_ca, name }, segments) = (self.broker, self.camera.segments);
+        let config = match &self.config {
+            Some(path) => Some(format!("{}\n{}", text_of(std::path::absolute(path)?), name.as_deref().unwrap_or_default())),
+            None => None,
+        };
         let (cameras, broker) = match &self.config {
             Some(path) => {
                 let Config { cameras, broker, .. } = Config::read(path, name.as_deref())?;
@@ -99,7 +118,8 @@ impl Watch {
         ensure!(broker.mqtt.is_some() || broker.mqtt_ca.is_none(), Usage("--mqtt-ca needs --mqtt"));
         let runtime = &global.runtime()?;
         let vet = &|head| global.agreeing(head, &runtime.home);
-        watch::run(&cameras, &Settings { runtime, broker, json: global.json, segments, vet })
+        let Page { listen, port } = self.page;
+        watch::run(&cameras, &Settings { runtime, broker, config, json: global.json, segments, listen, port, vet })
     }
 }
 
@@ -109,6 +129,7 @@ impl Camera {
         let save_unsure = self.save_unsure.map(|folder| (folder, self.save_limit));
         CameraPlan {
             name: None,
+            full_name: None,
             source: self.source.unwrap_or_default(),
             trust: Trust::new(self.source_cert, self.source_unchecked),
             collect: self.collect.map(|folder| (folder, self.collect_limit)),

@@ -45,8 +45,8 @@ pub struct Corpus<'a> {
     /// One for each sample. A weight-free method has none, since its features depend on what it has learned.
     findings: Vec<Findings>,
     pub basis: Basis,
-    /// The part of each picture that is read, if not all.
-    region: Option<Region>,
+    /// The part of each picture that is read, unless a sample has its own.
+    pub(super) region: Option<Region>,
     pub skipped: usize,
 }
 
@@ -59,15 +59,15 @@ struct Entry<'a> {
 
 impl<'a> Corpus<'a> {
     pub fn read(samples: &'a [Sample], basis: Basis, region: Option<Region>, runtime: &Runtime) -> Result<Self> {
-        let inputs: Vec<_> = samples.iter().map(|sample| sample.input.clone()).collect();
         let mut entries = Vec::new();
         let skipped = match &basis {
             Basis::Deep(deep) => {
                 // The engine ends with this worker, which leaves its memory to the fitting.
                 let worker = runtime.worker();
-                let reader = Reader::new(&worker, &Method::Deep(deep.clone()), region)?.with_hashes();
-                reader.read_all(&inputs, |index, reading| {
-                    if let Some(Reading { findings, hash }) = readable(&inputs[index], reading) {
+                let reader = Reader::new(&worker, &Method::Deep(deep.clone()))?.with_hashes();
+                let wanted = samples.iter().map(|sample| (&sample.input, sample.region.or(region)));
+                reader.read_all(wanted, |index, reading| {
+                    if let Some(Reading { findings, hash }) = readable(&samples[index].input, reading) {
                         let first_taps = findings.readings()?.means().values().next();
                         let seen = first_taps.map(|taps| Sha256::digest(taps.to_bytes()).into());
                         entries.push(Entry { sample: &samples[index], marks: [hash, seen], findings: Some(findings) });
@@ -76,12 +76,12 @@ impl<'a> Corpus<'a> {
                 })?
             }
             Basis::WeightFree(_) => {
-                let hash_pixels = |input: &Input| {
-                    let thumbnail = input.picture()?.within(region).resized(LIKENESS, LIKENESS);
+                let hash_pixels = |sample: &Sample| {
+                    let thumbnail = sample.input.picture()?.within(sample.region.or(region)).resized(LIKENESS, LIKENESS);
                     Ok(Sha256::digest(thumbnail.as_raw()).into())
                 };
-                parallel::run(&inputs, hash_pixels, |index, seen| {
-                    if let Some(seen) = readable(&inputs[index], seen) {
+                parallel::run(samples, hash_pixels, |index, seen| {
+                    if let Some(seen) = readable(&samples[index].input, seen) {
                         entries.push(Entry { sample: &samples[index], marks: [None, Some(seen)], findings: None });
                     }
                     Ok(())
@@ -99,6 +99,10 @@ impl<'a> Corpus<'a> {
             }
         }
         Ok(corpus)
+    }
+
+    pub(super) fn region_of(&self, at: usize) -> Option<Region> {
+        self.samples[at].region.or(self.region)
     }
 
     /// A head that has seen only `members`, and their scores from the folds that held them out.
@@ -142,7 +146,7 @@ impl<'a> Corpus<'a> {
         let classes: Vec<_> = members.iter().map(|&(_, class)| class).collect();
         let sample: Vec<_> = design.sample(&classes, seed).into_iter().map(|at| members[at]).collect();
         let mut examples = Vec::new();
-        let canvas_of = |input: &Input| Ok(Canvas::of(input.picture()?.within(self.region)));
+        let canvas_of = |at: usize| Ok(Canvas::of(self.samples[at].input.picture()?.within(self.region_of(at))));
         self.reread(&sample, canvas_of, |(_, class), canvas| {
             examples.push((canvas, class));
             Ok(())
@@ -160,8 +164,8 @@ impl<'a> Corpus<'a> {
         mut receive: impl FnMut(Member, Vec<f32>) -> Result<()>,
     ) -> Result<()> {
         if method.deep().is_none() {
-            let encode = |input: &Input| {
-                let job = Job::new(method, self.region, &*input.picture()?);
+            let encode = |at: usize| {
+                let job = Job::new(method, self.region_of(at), &*self.samples[at].input.picture()?);
                 let findings = job.into_findings().expect("a weight-free method needs no engine");
                 Ok(findings.features(method)?)
             };
@@ -176,14 +180,16 @@ impl<'a> Corpus<'a> {
     fn reread<T: Send>(
         &self,
         members: &[Member],
-        work: impl Fn(&Input) -> Result<T> + Sync,
+        work: impl Fn(usize) -> Result<T> + Sync,
         mut receive: impl FnMut(Member, T) -> Result<()>,
     ) -> Result<()> {
-        let inputs: Vec<_> = members.iter().map(|&(at, _)| self.samples[at].input.clone()).collect();
         let pass_on = |index: usize, result: Result<T>| {
-            receive(members[index], result.with_context(|| format!("{} can no longer be read", inputs[index].name()))?)
+            let (at, _) = members[index];
+            let name = self.samples[at].input.name();
+            receive(members[index], result.with_context(|| format!("{name} can no longer be read"))?)
         };
-        parallel::run(&inputs, work, pass_on).map(drop)
+        parallel::run(members, |&(at, _)| work(at), pass_on)?;
+        Ok(())
     }
 }
 

@@ -149,7 +149,7 @@ impl<'a> Children<'a> {
             } else if pictures.is_empty() {
                 note(format_args!("Passing over {}: it has no pictures", text_of(folder)));
             }
-            samples.extend(pictures.into_iter().map(|input| Sample { input, class: class.clone(), split }));
+            samples.extend(pictures.into_iter().map(|input| Sample { input, region: None, class: class.clone(), split }));
         }
         Ok(samples)
     }

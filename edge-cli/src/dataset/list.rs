@@ -63,7 +63,8 @@ pub fn read(list: &Path, base: Option<&Path>, split: Split) -> Result<Vec<Sample
         let named =
             |word| Split::named(word).with_context(|| format!("{}: {word:?} is not train, val or test", place()));
         let split = splits.map_or(Ok(split), |column| named(row.cell(column)))?;
-        samples.push(Sample { input: Input::file(locate(path).unwrap_or_else(|| base.join(path))), class, split });
+        let input = Input::file(locate(path).unwrap_or_else(|| base.join(path)));
+        samples.push(Sample { input, region: None, class, split });
     }
     Ok(samples)
 }

@@ -1,12 +1,15 @@
 //! Labelled pictures, in the layouts that people keep them in.
 
+mod camera;
 mod columns;
 mod corpus;
 mod folders;
 mod list;
 mod names;
+mod region_labels;
 mod sheet;
 mod splits;
+mod times;
 mod tree;
 mod twins;
 
@@ -14,10 +17,12 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::path::Path;
 
 use anyhow::{Context, Result, ensure};
+use hdf_core::picture::Region;
 use unicode_normalization::UnicodeNormalization;
 
 pub use self::corpus::{Basis, Corpus, Member, note_skipped, readable};
 pub use self::names::{category_names, read_names, unescaped};
+pub use self::region_labels::{LABELS_FILE, REGIONS_FILE, RegionLabels};
 pub use self::splits::Split;
 use self::tree::Tree;
 use crate::io::inputs::Input;
@@ -26,6 +31,8 @@ use crate::io::terminal::{self, count, note, table, text_of};
 #[derive(Clone)]
 pub struct Sample {
     pub input: Input,
+    /// The part of the picture that the class is about, where each of several has its own.
+    pub region: Option<Region>,
     pub class: String,
     /// `Train` wherever the data has no splits.
     pub split: Split,
@@ -61,6 +68,10 @@ pub fn open_folders(all: &[impl AsRef<Path>], is_class: &dyn Fn(&str) -> bool) -
         let is_zip = folder.is_file() && name.to_lowercase().ends_with(".zip");
         ensure!(is_zip || !folder.is_file(), "{name} is a file; give a folder or a zip, or pass a list with --list");
         let tree = if is_zip { Tree::of_zip(folder)? } else { Tree::Disk };
+        if let Some(labels) = RegionLabels::read(folder)? {
+            ensure!(all.len() == 1, "{name} has named regions, so it cannot be joined with another folder");
+            return Ok(labels.samples(folder));
+        }
         let found = folders::read(&tree, folder, is_class)?;
         ensure!(!found.is_empty(), "{name} has no folders of pictures; put each class in a folder of its own");
         samples.extend(found);

@@ -9,14 +9,15 @@ use std::sync::Arc;
 
 use anyhow::{Result, bail, ensure};
 use axum::body::Bytes;
-use hdf_core::picture::{DecodeError, Format, MAX_FILE_BYTES, Region, holds_several};
+use hdf_core::job::Part;
+use hdf_core::picture::{DecodeError, Format, MAX_FILE_BYTES, holds_several};
 use hdf_core::{Head, Picture};
 use sha2::{Digest, Sha256};
 
 use crate::io::memory_budget::Reservation;
 use crate::io::terminal::text_of;
 
-/// The SHA-256 of a picture's file, and of its region if it has one.
+/// The SHA-256 of a picture's file, or of that and a part of it.
 pub type ContentHash = [u8; 32];
 
 pub const STANDARD_INPUT: &str = "-";
@@ -107,6 +108,13 @@ pub struct Decoded {
     _memory: Option<Reservation>,
 }
 
+impl Decoded {
+    /// Gives up the share, as a caller must that will wait for other pictures while it holds this one.
+    pub fn into_picture(self) -> Picture {
+        self.picture
+    }
+}
+
 impl Deref for Decoded {
     type Target = Picture;
 
@@ -134,11 +142,28 @@ fn read_stream(mut stream: impl Read) -> Result<Cursor<Vec<u8>>> {
     Ok(Cursor::new(bytes))
 }
 
+/// A file's content, hashed once for any number of its parts.
+pub struct FileHash(Sha256);
+
+impl FileHash {
+    /// This is part of the cache's format, so a change here orphans every entry.
+    pub fn of(&self, part: Part) -> ContentHash {
+        let mut hasher = self.0.clone();
+        for share in part.region.into_iter().flat_map(<[f32; 4]>::from) {
+            hasher.update(share.to_le_bytes());
+        }
+        if let Some(number) = part.copy {
+            hasher.update(b"copy");
+            hasher.update([number]);
+        }
+        hasher.finalize().into()
+    }
+}
+
 pub struct Opened(Box<dyn Source>);
 
 impl Opened {
-    /// Hashes the file, and the region of it that is read.
-    pub fn hash(&mut self, region: Option<Region>) -> Result<ContentHash> {
+    pub fn hash(&mut self) -> Result<FileHash> {
         if self.0.seek(io::SeekFrom::End(0))? > MAX_FILE_BYTES {
             bail!(DecodeError::TooManyBytes);
         }
@@ -149,11 +174,8 @@ impl Opened {
             hasher.update(chunk);
             self.0.consume(len);
         }
-        for share in region.into_iter().flat_map(<[f32; 4]>::from) {
-            hasher.update(share.to_le_bytes());
-        }
         self.0.rewind()?;
-        Ok(hasher.finalize().into())
+        Ok(FileHash(hasher))
     }
 
     /// A large JPEG may be reduced, to no less than `detail` pixels a side.

@@ -2,6 +2,7 @@
 
 use anyhow::Result;
 use hdf_core::Head;
+use hdf_core::picture::Region;
 use hdf_core::training::Evaluation;
 use serde_json::{Value, json};
 
@@ -18,10 +19,14 @@ pub struct Assessment<'a> {
     pub verdicts: Vec<Verdict<'a>>,
     /// Not known of pictures that the head was trained on.
     pub unfamiliar: Option<usize>,
+    /// For a fixed camera's head, the plain accuracy on those would promise too much.
+    pub is_of_training_pictures: bool,
 }
 
 pub struct Verdict<'a> {
     pub input: &'a Input,
+    /// The part of it that was looked at, if not all.
+    pub region: Option<Region>,
     pub truth: usize,
     pub taken_for: usize,
     pub score: f32,
@@ -29,14 +34,14 @@ pub struct Verdict<'a> {
 
 impl<'a> Assessment<'a> {
     pub fn new(head: &'a Head, basis: &'static str) -> Self {
-        Self { head, basis, tally: Evaluation::new(head.classes().len()), verdicts: Vec::new(), unfamiliar: None }
+        Self { head, basis, tally: Evaluation::new(head.classes().len()), verdicts: Vec::new(), unfamiliar: None, is_of_training_pictures: false }
     }
 
     /// A picture of a class that the head lacks is not counted.
-    pub fn record(&mut self, input: &'a Input, class: &str, scores: &[f32]) {
+    pub fn record(&mut self, input: &'a Input, region: Option<Region>, class: &str, scores: &[f32]) {
         if let Some(truth) = self.head.class_named(class) {
             let taken_for = self.tally.record(truth, scores);
-            self.verdicts.push(Verdict { input, truth, taken_for, score: scores[taken_for] });
+            self.verdicts.push(Verdict { input, region, truth, taken_for, score: scores[taken_for] });
         }
     }
 
@@ -45,6 +50,9 @@ impl<'a> Assessment<'a> {
     }
 
     pub fn headline(&self) -> String {
+        if let Some(camera) = self.head.camera().filter(|_| self.is_of_training_pictures) {
+            return camera.outlook();
+        }
         let mut line = format!("Accuracy {}", percent(self.tally.accuracy()));
         line.extend((self.head.classes().len() > 5).then(|| format!(", top-5 {}", percent(self.tally.top_five()))));
         line += &format!(", on {} ({})", count(self.tally.pictures(), "picture"), self.basis);

@@ -4,7 +4,6 @@ mod assessment;
 
 use anyhow::Result;
 use base64::prelude::{BASE64_STANDARD, Engine as _};
-use hdf_core::Head;
 use minijinja::Environment;
 use minijinja::value::Serde;
 use rayon::prelude::*;
@@ -12,7 +11,6 @@ use serde_json::{Value, json};
 
 pub use self::assessment::Assessment;
 use self::assessment::Verdict;
-use crate::io::inputs::Input;
 use crate::io::output::jpeg;
 use crate::io::terminal::{percent, plain, text_of};
 
@@ -104,14 +102,14 @@ fn mistakes(assessment: &Assessment) -> Vec<Value> {
             "truth": assessment.label(verdict.truth),
             "taken_for": assessment.label(verdict.taken_for),
             "score": percent(verdict.score.into()),
-            "thumbnail": thumbnail(verdict.input, assessment.head).ok(),
+            "thumbnail": thumbnail(verdict).ok(),
         })
     };
     assessment.mistakes(MISTAKES_SHOWN).par_iter().with_min_len(MISTAKES_SHOWN / 4).map(card).collect()
 }
 
 /// The part of the picture that the head looks at, as a JPEG in base 64.
-fn thumbnail(input: &Input, head: &Head) -> Result<String> {
-    let thumbnail = input.picture()?.within(head.region()).fitted(THUMBNAIL_SIDE);
+fn thumbnail(verdict: &Verdict) -> Result<String> {
+    let thumbnail = verdict.input.picture()?.within(verdict.region).fitted(THUMBNAIL_SIDE);
     Ok(BASE64_STANDARD.encode(jpeg(&thumbnail, 80)?))
 }

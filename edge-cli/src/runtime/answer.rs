@@ -8,6 +8,9 @@ use crate::io::inputs::Input;
 #[derive(Serialize)]
 pub struct Answer {
     pub path: String,
+    /// Which of the head's named regions it is about, if the head has any.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub region: Option<String>,
     pub tags: Vec<Tag>,
     pub familiar: bool,
     #[serde(skip_serializing_if = "Option::is_none")]
@@ -22,6 +25,6 @@ impl Answer {
         tags.truncate(top);
         tags.retain(|tag| tag.score >= threshold);
         let reason = prediction.doubt();
-        Self { path: input.name(), tags, familiar: reason.is_none(), reason }
+        Self { path: input.name(), region: None, tags, familiar: reason.is_none(), reason }
     }
 }

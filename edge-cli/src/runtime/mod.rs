@@ -15,7 +15,7 @@ use hdf_core::{Network, Tagger};
 
 pub use self::answer::Answer;
 pub use self::device::{Device, DeviceChoice};
-pub use self::reader::{Reader, Reading};
+pub use self::reader::{Parts, Reader, Reading};
 pub use self::worker::Worker;
 use crate::store::Home;
 

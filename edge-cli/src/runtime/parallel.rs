@@ -5,7 +5,6 @@ use std::sync::mpsc::{Receiver, channel, sync_channel};
 
 use anyhow::{Context, Result};
 
-use crate::io::inputs::Input;
 use crate::io::terminal;
 
 /// Each thread holds one full-size picture at a time.
@@ -17,7 +16,7 @@ pub fn decoders() -> usize {
 }
 
 /// Hands each input's index and result to `receive`, in order, and returns how many inputs failed.
-pub fn run<T: Send>(
+pub fn run<Input: Sync, T: Send>(
     inputs: &[Input],
     work: impl Fn(&Input) -> Result<T> + Sync,
     mut receive: impl FnMut(usize, Result<T>) -> Result<()>,

@@ -6,52 +6,80 @@ use std::sync::mpsc::Receiver;
 use anyhow::Result;
 use hdf_core::Head;
 use hdf_core::head::{Deep, Method};
-use hdf_core::job::{BackboneViews, Findings, Job, Known};
+use hdf_core::job::{BackboneViews, Findings, Job, Known, Means, Part};
 use hdf_core::picture::Region;
 
 use super::worker::{BATCH_VIEWS, Receipt};
 use super::{Device, DeviceChoice, Worker, parallel};
 use crate::io::inputs::{ContentHash, Input};
+use crate::io::region::Rectangle;
 use crate::io::terminal::{self, count, note};
 use crate::store::{Cache, Key};
 
 /// One batch is in the engine, the next is queued behind it, and a third is being decoded.
 const BATCHES_AHEAD: usize = 3;
 
-/// Reads pictures by one method, in one region.
+/// Reads pictures by one method.
 pub struct Reader<'a> {
     worker: &'a Worker,
     method: Method,
-    region: Option<Region>,
     cache: Option<Cache>,
     wants_hashes: bool,
 }
 
-/// What was found in one file.
+/// What is to be read of one picture. It is decoded once for all of them.
+#[derive(Clone)]
+pub enum Parts {
+    Listed(Vec<Part>),
+    /// A region that may be in pixels, and so is known only once the picture is decoded.
+    Rectangle(Rectangle),
+}
+
+impl Parts {
+    pub fn region(region: Option<Region>) -> Self {
+        Self::Listed(vec![region.into()])
+    }
+
+    /// Each of the head's named regions, or else its one region.
+    pub fn of_head(head: &Head) -> Self {
+        match head.regions() {
+            [] => Self::region(head.region()),
+            named => Self::Listed(named.iter().map(|named| Some(named.region).into()).collect()),
+        }
+    }
+
+    pub fn len(&self) -> usize {
+        match self {
+            Self::Listed(parts) => parts.len(),
+            Self::Rectangle(_) => 1,
+        }
+    }
+}
+
+/// What was found in one part of a file.
 pub struct Reading {
     pub findings: Findings,
     /// It is known if the file went through the cache, or the reader was made [`with_hashes`](Reader::with_hashes).
     pub hash: Option<ContentHash>,
 }
 
-/// A picture whose job has gone to the worker.
+/// A picture whose jobs have gone to the worker.
 struct Submitted {
     receipt: Receipt,
     needed_engine: bool,
-    hash: Option<ContentHash>,
-    gaps: Gaps,
+    /// The picture's hash, if the cache has yet to be told whether it is blank.
+    unmarked: Option<ContentHash>,
+    parts: Vec<SubmittedPart>,
 }
 
-/// What the cache lacks of a picture.
-#[derive(Default)]
-struct Gaps {
-    blank: Option<ContentHash>,
-    taps: Vec<(BackboneViews, Key)>,
+struct SubmittedPart {
+    hash: Option<ContentHash>,
+    uncached: Vec<(BackboneViews, Key)>,
 }
 
 impl<'a> Reader<'a> {
     /// A missing device or backbone is an error here, even if the cache turns out to have every picture.
-    pub fn new(worker: &'a Worker, method: &Method, region: Option<Region>) -> Result<Self> {
+    pub fn new(worker: &'a Worker, method: &Method) -> Result<Self> {
         let runtime = worker.runtime();
         let is_deep = method.deep().is_some();
         worker.add(method)?;
@@ -59,11 +87,7 @@ impl<'a> Reader<'a> {
             Device::open(runtime.device, &runtime.home)?;
         }
         let cache = if is_deep && runtime.uses_cache { Some(runtime.home.feature_cache()?) } else { None };
-        Ok(Self { worker, method: method.clone(), region, cache, wants_hashes: false })
-    }
-
-    pub fn for_head(worker: &'a Worker, head: &Head) -> Result<Self> {
-        Self::new(worker, head.method(), head.region())
+        Ok(Self { worker, method: method.clone(), cache, wants_hashes: false })
     }
 
     pub fn without_cache(self) -> Self {
@@ -79,53 +103,66 @@ impl<'a> Reader<'a> {
     }
 
     /// Reads one picture of a run that has no end, on this thread.
-    pub fn read(&self, input: &Input) -> Result<Findings> {
-        let submitted = self.submit(input, usize::MAX)?;
-        Ok(self.wait_for(submitted)?.findings)
+    pub fn read(&self, input: &Input, parts: &Parts) -> Result<Vec<Reading>> {
+        self.wait_for(self.submit(input, parts, usize::MAX)?)
     }
 
-    /// Hands each input's index and reading to `receive`, in order, and returns how many inputs could not be read.
-    pub fn read_all(
+    /// Reads one region of each input. It hands their indexes and readings to `receive` in order, and returns how many
+    /// could not be read.
+    pub fn read_all<'i>(
         &self,
-        inputs: &[Input],
+        inputs: impl IntoIterator<Item = (&'i Input, Option<Region>)>,
         mut receive: impl FnMut(usize, Result<Reading>) -> Result<()>,
     ) -> Result<usize> {
+        let tasks = inputs.into_iter().map(|(input, region)| (input.clone(), Parts::region(region)));
+        self.read_parts(tasks.collect(), |index, readings| receive(index, readings.map(|mut only| only.remove(0))))
+    }
+
+    /// Like [`Reader::read_all`], with a reading for each of an input's parts.
+    pub fn read_parts(
+        &self,
+        tasks: Vec<(Input, Parts)>,
+        mut receive: impl FnMut(usize, Result<Vec<Reading>>) -> Result<()>,
+    ) -> Result<usize> {
+        let total = Some(tasks.len());
+        let parts_each = tasks.first().map_or(1, |(_, parts)| parts.len());
         let mut index = 0;
-        self.read_queue(parallel::queue_of(inputs.iter().cloned()), Some(inputs.len()), |_, reading| {
-            receive(index, reading)?;
+        self.read_queue(parallel::queue_of(tasks), total, parts_each, |_, readings| {
+            receive(index, readings)?;
             index += 1;
             Ok(())
         })
     }
 
-    /// Like [`Reader::read_all`], for inputs as they arrive. There are `total` of them, if that is known.
+    /// Like [`Reader::read_parts`], for inputs as they arrive. There are `total` of them, if that is known.
     pub fn read_queue(
         &self,
-        inputs: Receiver<Input>,
+        tasks: Receiver<(Input, Parts)>,
         total: Option<usize>,
-        mut receive: impl FnMut(Input, Result<Reading>) -> Result<()>,
+        parts_each: usize,
+        mut receive: impl FnMut(Input, Result<Vec<Reading>>) -> Result<()>,
     ) -> Result<usize> {
         let left = AtomicUsize::new(total.unwrap_or(usize::MAX));
-        let submit = |input: &Input| self.submit(input, left.fetch_sub(1, Relaxed));
-        let views = self.method.deep().map_or(1, |deep| deep.recipe().views());
-        let ahead = BATCHES_AHEAD * (BATCH_VIEWS / views).max(1);
+        let submit = |(input, parts): &(Input, Parts)| self.submit(input, parts, left.fetch_sub(1, Relaxed));
+        let views = parts_each * self.method.deep().map_or(1, |deep| deep.recipe().views());
+        let ahead = BATCHES_AHEAD * (BATCH_VIEWS / views.max(1)).max(1);
 
         let bar = terminal::progress("Reading pictures", total.unwrap_or(0));
         let mut failed = 0;
         let mut extracted = 0;
         let mut recalled = 0;
-        parallel::in_order(inputs, ahead, submit, |input, submitted| {
+        parallel::in_order(tasks, ahead, submit, |(input, _), submitted| {
             match &submitted {
                 Ok(submitted) if submitted.needed_engine => extracted += 1,
                 Ok(_) => recalled += 1,
                 Err(_) => failed += 1,
             }
             // A fault of the picture is passed on, but a fault of the engine ends the run.
-            let reading = match submitted {
+            let readings = match submitted {
                 Ok(submitted) => Ok(self.wait_for(submitted)?),
                 Err(error) => Err(error),
             };
-            receive(input, reading)?;
+            receive(input, readings)?;
             bar.inc(1);
             Ok(())
         })?;
@@ -138,51 +175,76 @@ impl<'a> Reader<'a> {
     }
 
     /// `left` is the number of pictures still to be read, with this one.
-    fn submit(&self, input: &Input, left: usize) -> Result<Submitted> {
+    fn submit(&self, input: &Input, parts: &Parts, left: usize) -> Result<Submitted> {
         let mut file = input.open()?;
         let cache = self.cache.as_ref().filter(|_| input.is_file());
-        let hash = if self.wants_hashes || cache.is_some() { Some(file.hash(self.region)?) } else { None };
-        let (known, gaps) = match (cache, hash, self.method.deep()) {
-            (Some(cache), Some(hash), Some(deep)) => recall(cache, hash, deep),
-            _ => (Known::default(), Gaps::default()),
+        let hash = if self.wants_hashes || cache.is_some() { Some(file.hash()?) } else { None };
+        let (parts, decoded) = match parts {
+            Parts::Listed(parts) => (parts.clone(), None),
+            Parts::Rectangle(rectangle) => {
+                let picture = file.decode(u32::MAX)?;
+                (vec![Some(rectangle.region(picture.size())?).into()], Some(picture))
+            }
         };
-        let decode = || file.decode(self.method.detail(self.region));
-        let job = Job::resume(&self.method, self.region, known, decode)?;
-        let needed_engine = job.needs_engine();
-        let device = self.worker.runtime().device.for_job(&self.method, left);
-        let receipt = self.worker.submit_on(device, vec![job]);
-        Ok(Submitted { receipt, needed_engine, hash, gaps })
+
+        let mut known = Known::default();
+        let mut unmarked = None;
+        if let (Some(cache), Some(hash)) = (cache, &hash) {
+            let whole = hash.of(Part::default());
+            known.is_blank = cache.is_blank(&whole);
+            unmarked = known.is_blank.is_none().then_some(whole);
+        }
+        let mut submitted = Vec::new();
+        for &part in &parts {
+            let hash = hash.as_ref().map(|hash| hash.of(part));
+            let (means, uncached) = match (cache, hash, self.method.deep()) {
+                (Some(cache), Some(hash), Some(deep)) => recall(cache, hash, deep),
+                _ => Default::default(),
+            };
+            known.parts.push((part, means));
+            submitted.push(SubmittedPart { hash, uncached });
+        }
+
+        let detail = parts.iter().map(|part| self.method.detail(part.region)).max().unwrap_or(u32::MAX);
+        let jobs = Job::resume(&self.method, known, || decoded.map_or_else(|| file.decode(detail), Ok))?;
+        let needed_engine = jobs.iter().any(Job::needs_engine);
+        let device = self.worker.runtime().device.for_job(&self.method, left.saturating_mul(parts.len()));
+        Ok(Submitted { receipt: self.worker.submit_on(device, jobs), needed_engine, unmarked, parts: submitted })
     }
 
-    fn wait_for(&self, submitted: Submitted) -> Result<Reading> {
-        let Submitted { receipt, hash, gaps, .. } = submitted;
-        let findings = receipt.wait()?.remove(0);
-        if let Some(cache) = &self.cache {
-            if let Some(picture) = &gaps.blank {
-                cache.put_blank(picture, findings.is_blank());
-            }
-            for (views, key) in &gaps.taps {
-                cache.put(key, &findings.readings()?.means()[views]);
-            }
+    fn wait_for(&self, submitted: Submitted) -> Result<Vec<Reading>> {
+        let found = submitted.receipt.wait()?;
+        if let (Some(cache), Some(picture), Some(findings)) = (&self.cache, submitted.unmarked, found.first()) {
+            cache.put_blank(&picture, findings.is_blank());
         }
-        Ok(Reading { findings, hash })
+        let mut readings = Vec::new();
+        for (findings, part) in found.into_iter().zip(submitted.parts) {
+            if let Some(cache) = &self.cache {
+                for (views, key) in &part.uncached {
+                    cache.put(key, &findings.readings()?.means()[views]);
+                }
+            }
+            readings.push(Reading { findings, hash: part.hash });
+        }
+        Ok(readings)
     }
 }
 
-fn recall(cache: &Cache, picture: ContentHash, deep: &Deep) -> (Known, Gaps) {
-    let mut known = Known { is_blank: cache.is_blank(&picture), ..Known::default() };
-    let mut gaps = Gaps { blank: known.is_blank.is_none().then_some(picture), taps: Vec::new() };
+/// What the cache has of one part of a picture, and the keys of what it lacks.
+fn recall(cache: &Cache, picture: ContentHash, deep: &Deep) -> (Means, Vec<(BackboneViews, Key)>) {
+    let mut means = Means::new();
+    let mut uncached = Vec::new();
     let recipe = deep.recipe();
     for (views, backbone) in deep.passes() {
         let key = Key { picture, backbone, side: recipe.side, grey: recipe.grey, group: views.group };
         match cache.get(&key) {
             Some(taps) => {
-                known.means.insert(views, taps);
+                means.insert(views, taps);
             }
-            None => gaps.taps.push((views, key)),
+            None => uncached.push((views, key)),
         }
     }
-    (known, gaps)
+    (means, uncached)
 }
 
 #[cfg(test)]
@@ -252,7 +314,8 @@ mod tests {
                 found.push(reading.ok().map(red_of));
                 Ok(())
             };
-            Reader::new(&worker, &method, None).unwrap().read_all(&inputs, receive).unwrap();
+            let whole = inputs.iter().map(|input| (input, None));
+            Reader::new(&worker, &method).unwrap().read_all(whole, receive).unwrap();
             let expected: Vec<_> = reds.map(|red| (!is_missing(red)).then_some(f32::from(red))).collect();
             assert_eq!(found, expected);
         };

@@ -10,7 +10,7 @@ use axum::http::{HeaderMap, Method, StatusCode, Uri, header};
 use axum::response::{IntoResponse, Response};
 use axum::routing::{get, post};
 use hdf_core::job::Job;
-use hdf_core::picture::DecodeError;
+use hdf_core::picture::{DecodeError, Region};
 use hdf_core::{Head, Picture};
 use serde::Serialize;
 use serde_json::json;
@@ -78,14 +78,15 @@ impl Api {
         }
         let post = Post::read(request, self.key.as_ref()).await?;
         let head = self.head_named(post.head.as_deref())?;
+        let region = region_named(head, post.region.as_deref())?;
         refuse_if_too_large(&post.image)?;
         let _place = self.places.try_acquire().map_err(|_| Refusal::busy())?;
 
         let input = Input::bytes(post.image);
-        let job = self.decode(input.clone(), Arc::clone(head)).await?;
+        let job = self.decode(input.clone(), Arc::clone(head), region).await?;
         let findings = self.worker.submit(vec![job]).arrival().await.map_err(refusal_of)?;
         let prediction = findings[0].predict(head).map_err(|error| refusal_of(error.into()))?;
-        Ok(Answer::new(&input, &prediction, post.top, post.threshold))
+        Ok(Answer { region: post.region, ..Answer::new(&input, &prediction, post.top, post.threshold) })
     }
 
     fn head_named(&self, name: Option<&str>) -> Result<&Arc<Head>, Refusal> {
@@ -94,9 +95,9 @@ impl Api {
         Ok(&named.head)
     }
 
-    async fn decode(&self, input: Input, head: Arc<Head>) -> Result<Job, Refusal> {
+    async fn decode(&self, input: Input, head: Arc<Head>, region: Option<Region>) -> Result<Job, Refusal> {
         let _turn = self.decoders.acquire().await.expect("it is never closed");
-        let make_job = move || Ok(Job::for_head(&head, &*input.picture_for(&head)?));
+        let make_job = move || Ok(Job::new(head.method(), region, &*input.picture_for(&head)?));
         http::blocking(make_job).await?.map_err(refusal_of)
     }
 }
@@ -133,7 +134,8 @@ async fn heads(State(api): State<Arc<Api>>, headers: HeaderMap) -> Result<Respon
     let mut described = Vec::new();
     for NamedHead { name, head } in &api.heads {
         let labels: Vec<_> = head.classes().iter().map(|class| &class.label).collect();
-        described.push(json!({ "name": name, "default": described.is_empty(), "labels": labels }));
+        let regions: Vec<_> = head.regions().iter().map(|named| &named.name).collect();
+        described.push(json!({ "name": name, "default": described.is_empty(), "labels": labels, "regions": regions }));
     }
     Ok(to_json(&json!({ "heads": described })))
 }
@@ -152,6 +154,17 @@ async fn page(State(api): State<Arc<Api>>, method: Method, address: Uri) -> Resp
         None => Refusal::new(StatusCode::NOT_FOUND, "Not found. To tag a picture, POST it to /v1/tag").into_response(),
         Some(contents) if method == Method::GET || method == Method::HEAD => http::file(name, contents.clone()),
         Some(_) => ([(header::ALLOW, "GET,HEAD")], Refusal::wrong_method()).into_response(),
+    }
+}
+
+/// A head with named regions must be asked about one of them.
+fn region_named(head: &Head, name: Option<&str>) -> Result<Option<Region>, Refusal> {
+    if name.is_none() && head.regions().is_empty() {
+        return Ok(head.region());
+    }
+    match head.regions().iter().find(|named| Some(named.name.as_str()) == name) {
+        Some(named) => Ok(Some(named.region)),
+        None => Err(Refusal::bad_request("region: give one of the head's regions from /v1/heads")),
     }
 }
 

@@ -16,6 +16,8 @@ pub struct Post {
     pub image: Bytes,
     /// The name of the head, if it is not the default one.
     pub head: Option<String>,
+    /// Which of the head's named regions is asked about.
+    pub region: Option<String>,
     pub top: usize,
     pub threshold: f32,
 }
@@ -32,7 +34,7 @@ impl Post {
             key.check(token)?;
         }
 
-        let mut post = Self { image: Bytes::new(), head: None, top: Answer::USUAL_TOP, threshold: 0.0 };
+        let mut post = Self { image: Bytes::new(), head: None, region: None, top: Answer::USUAL_TOP, threshold: 0.0 };
         let query = request.uri().query().unwrap_or_default();
         for (name, value) in url::form_urlencoded::parse(query.as_bytes()) {
             post.set_option(&name, &value)?;
@@ -58,7 +60,7 @@ impl Post {
                 "api_key" if let Some(key) = unchecked_key.take() => {
                     key.check(Some(&field.bytes().await.map_err(malformed)?))?;
                 }
-                "head" | "top" | "threshold" => self.set_option(&name, &field.text().await.map_err(malformed)?)?,
+                "head" | "region" | "top" | "threshold" => self.set_option(&name, &field.text().await.map_err(malformed)?)?,
                 // DeepStack's clients send fields of their own.
                 _ => {}
             }
@@ -70,11 +72,12 @@ impl Post {
         let wrong = |advice: &str| Refusal::bad_request(format!("{name}: {advice}"));
         match name {
             "head" => self.head = Some(value.to_owned()),
+            "region" => self.region = Some(value.to_owned()),
             "top" => self.top = value.parse().map(NonZero::get).map_err(|_| wrong("give a whole number from 1"))?,
             "threshold" => self.threshold = probability(value).map_err(wrong)?,
             // DeepStack's clients send this to every route, and its scene route ignores it too.
             "min_confidence" => {}
-            _ => return Err(wrong("the query takes only head, top and threshold")),
+            _ => return Err(wrong("the query takes only head, region, top and threshold")),
         }
         Ok(())
     }

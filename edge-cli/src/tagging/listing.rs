@@ -4,6 +4,7 @@ use std::path::{Path, PathBuf};
 
 use anyhow::Result;
 use console::style;
+use hdf_core::sensor::Reason;
 use serde::Serialize;
 
 use crate::io::inputs::Input;
@@ -17,8 +18,15 @@ const CSV_COLUMNS: [&str; 6] = ["path", "label", "score", "familiar", "reason", 
 pub enum Format {
     Bars { threshold: f32 },
     Json,
-    Csv { labels: usize },
+    Csv(Columns),
     Paths { ends_with_nul: bool },
+}
+
+/// The columns that follow the fixed ones.
+#[derive(Clone, Copy)]
+pub struct Columns {
+    pub labels: usize,
+    pub has_regions: bool,
 }
 
 pub struct Listing {
@@ -35,11 +43,14 @@ struct Failure {
 
 impl Listing {
     pub fn start(format: Format, label: Option<String>) -> Result<Self> {
-        if let Format::Csv { labels } = format {
-            let others = (2..=labels).flat_map(|rank| [format!("label{rank}"), format!("score{rank}")]);
+        if let Format::Csv(columns) = format {
+            let mut headings = CSV_COLUMNS.map(String::from).to_vec();
+            for rank in 2..=columns.labels {
+                headings.extend([format!("label{rank}"), format!("score{rank}")]);
+            }
             // Without the mark, Excel takes UTF-8 for the local code page.
             print_bytes("\u{feff}".as_bytes())?;
-            print_row(CSV_COLUMNS.map(String::from).into_iter().chain(others).collect(), labels)?;
+            print_row(headings, Some("region"), columns)?;
         }
         Ok(Self { format, label: label.map(|label| (label, Vec::new())) })
     }
@@ -78,13 +89,14 @@ impl Listing {
             Format::Paths { ends_with_nul: true } => {
                 print_bytes(&[path.as_os_str().as_encoded_bytes(), b"\0"].concat())
             }
-            Format::Paths { .. } => print(plain(&answer.path)),
-            Format::Csv { labels } => {
+            Format::Paths { .. } => print(title_of(answer)),
+            Format::Csv(columns) => {
                 let mut tags = answer.tags.iter().map(|tag| [tag.label.clone(), format!("{:.4}", tag.score)]);
-                let ([label, score], reason) = (tags.next().unwrap_or_default(), serde_json::to_value(answer.reason)?);
-                let (familiar, reason) = (answer.familiar.to_string(), reason.as_str().unwrap_or_default().to_owned());
-                let first = [answer.path.clone(), label, score, familiar, reason, String::new()];
-                print_row(first.into_iter().chain(tags.flatten()).collect(), labels)
+                let [label, score] = tags.next().unwrap_or_default();
+                let reason = answer.reason.map(|doubt| Reason::from(doubt).to_string()).unwrap_or_default();
+                let mut cells = vec![answer.path.clone(), label, score, answer.familiar.to_string(), reason, String::new()];
+                cells.extend(tags.flatten());
+                print_row(cells, answer.region.as_deref(), columns)
             }
         }
     }
@@ -93,8 +105,8 @@ impl Listing {
         terminal::record_failure();
         match self.format {
             Format::Json if self.label.is_none() => print_json(&failure),
-            Format::Csv { labels } if self.label.is_none() => {
-                print_row([&failure.path, "", "", "", "", &failure.error].map(String::from).into(), labels)
+            Format::Csv(columns) if self.label.is_none() => {
+                print_row([&failure.path, "", "", "", "", &failure.error].map(String::from).into(), None, columns)
             }
             _ => {
                 terminal::error(format_args!("{}: {}", failure.path, failure.error));
@@ -104,15 +116,26 @@ impl Listing {
     }
 }
 
-fn print_bars(Answer { path, tags, reason, .. }: &Answer, threshold: f32) -> Result<()> {
-    let rows = table(1, tags.iter().map(|tag| [tag.label.clone(), percent(tag.score.into())]));
-    let mut rows: Vec<_> =
-        rows.iter().zip(tags).map(|(row, tag)| format!("  {row}  {}", style(bar(tag.score)).cyan())).collect();
-    if rows.is_empty() {
-        rows.push(format!("  no label scores {} or more", percent(threshold.into())));
+fn print_bars(answer: &Answer, threshold: f32) -> Result<()> {
+    let mut lines = vec![style(title_of(answer)).bold().to_string()];
+    if let Some(doubt) = answer.reason {
+        lines.push(format!("  {}", style(doubt).yellow()));
     }
-    rows.splice(..0, reason.map(|doubt| format!("  {}", style(doubt).yellow())));
-    print(format_args!("{}\n{}", style(plain(path)).bold(), rows.join("\n")))
+    let rows = table(1, answer.tags.iter().map(|tag| [tag.label.clone(), percent(tag.score.into())]));
+    for (row, tag) in rows.iter().zip(&answer.tags) {
+        lines.push(format!("  {row}  {}", style(bar(tag.score)).cyan()));
+    }
+    if answer.tags.is_empty() {
+        lines.push(format!("  no label scores {} or more", percent(threshold.into())));
+    }
+    print(lines.join("\n"))
+}
+
+fn title_of(answer: &Answer) -> String {
+    match &answer.region {
+        Some(region) => plain(&format!("{}, region {region}", answer.path)),
+        None => plain(&answer.path),
+    }
 }
 
 fn bar(score: f32) -> String {
@@ -120,8 +143,11 @@ fn bar(score: f32) -> String {
     "█".repeat(eighths / 8) + ["", "▏", "▎", "▍", "▌", "▋", "▊", "▉"][eighths % 8]
 }
 
-fn print_row(mut cells: Vec<String>, labels: usize) -> Result<()> {
-    cells.resize(CSV_COLUMNS.len() + 2 * (labels - 1), String::new());
+fn print_row(mut cells: Vec<String>, region: Option<&str>, columns: Columns) -> Result<()> {
+    cells.resize(CSV_COLUMNS.len() + 2 * (columns.labels - 1), String::new());
+    if columns.has_regions {
+        cells.push(region.unwrap_or_default().to_owned());
+    }
     let mut writer = csv::Writer::from_writer(Vec::new());
     writer.write_record(cells.iter().map(|cell| inert(cell)))?;
     print_bytes(&writer.into_inner()?)

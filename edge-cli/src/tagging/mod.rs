@@ -7,5 +7,5 @@ mod sidecars;
 mod xmp;
 
 pub use self::keywords::Author;
-pub use self::listing::{Format, Listing};
+pub use self::listing::{Columns, Format, Listing};
 pub use self::sidecars::Sidecars;

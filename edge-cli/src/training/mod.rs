@@ -7,7 +7,7 @@ use std::collections::{HashMap, HashSet};
 use anyhow::{Result, ensure};
 use hdf_core::Head;
 use hdf_core::head::{Class, Method};
-use hdf_core::picture::Region;
+use hdf_core::picture::{NamedRegion, Region};
 use hdf_core::training::{Learner, SMALLEST_CLASS};
 use hdf_core::weight_free::Design;
 
@@ -29,6 +29,8 @@ pub struct Choices<'a> {
     pub basis: Basis,
     pub learner: Learner,
     pub region: Option<Region>,
+    /// Where the samples have regions of their own, all those that the head is to answer for.
+    pub named_regions: Vec<NamedRegion>,
     pub seed: u64,
     /// More readable names for classes, by their keys.
     pub names: HashMap<String, String>,
@@ -44,6 +46,7 @@ impl<'a> Choices<'a> {
             basis: Basis::of(template.method()),
             learner: template.training().learner,
             region: template.region(),
+            named_regions: Vec::new(),
             seed: 0,
             names: HashMap::new(),
             note: None,
@@ -56,6 +59,8 @@ pub struct Learned<'a> {
     pub head: Head,
     pub trained: usize,
     pub skipped: usize,
+    /// Training pictures that could not be read, or that repeat another.
+    pub left_out: Vec<&'a Sample>,
     /// The held-out split, or with none the training pictures, each scored by the fold that held it out.
     pub scored: Vec<(&'a Sample, Vec<f32>)>,
     pub split: Option<Split>,
@@ -77,7 +82,17 @@ impl<'a> Lesson<'a> {
         let trained = self.members(&corpus, Split::Train);
         let trained_samples = trained.iter().map(|&(at, _)| corpus.samples[at]);
         check_sizes(&self.keys, trained_samples.clone(), " that can be read and are not duplicates")?;
-        let (head, cross_validated) = corpus.train(&corpus.basis, choices.learner, &trained, classes, choices.seed)?;
+        let has_regions = choices.region.is_some() || !choices.named_regions.is_empty();
+        let landmarks = if matches!(corpus.basis, Basis::Deep(_)) { corpus.landmarks(&trained) } else { None };
+        let (head, cross_validated) = match &corpus.basis {
+            // Only a fixed camera's frames line up, or have a region that means the same in each.
+            Basis::Deep(deep) if has_regions || landmarks.is_some() => {
+                let method = Method::Deep(deep.clone());
+                corpus.train_for_camera(&method, &trained, classes, landmarks, (choices.learner, choices.seed), runtime)?
+            }
+            basis => corpus.train(basis, choices.learner, &trained, classes, choices.seed)?,
+        };
+        let head = head.with_regions(choices.named_regions)?;
         let previous_note = choices.previous.map(|previous| previous.note().to_owned());
         let head = head.with_note(choices.note.or(previous_note).unwrap_or_default());
 
@@ -92,7 +107,10 @@ impl<'a> Lesson<'a> {
             split = None;
             scored = trained_samples.zip(cross_validated).collect();
         }
-        Ok(Learned { head, trained: trained.len(), skipped: corpus.skipped, scored, split })
+        let kept: HashSet<_> = corpus.samples.iter().map(|&sample| std::ptr::from_ref(sample)).collect();
+        let is_left_out = |&sample: &&Sample| sample.split == Split::Train && !kept.contains(&std::ptr::from_ref(sample));
+        let left_out = self.samples.iter().filter(is_left_out).collect();
+        Ok(Learned { head, trained: trained.len(), skipped: corpus.skipped, left_out, scored, split })
     }
 
     /// The pictures of one split whose classes are being learned.
@@ -129,7 +147,10 @@ impl<'a> Lesson<'a> {
 impl Learned<'_> {
     pub fn assessment(&self) -> Assessment<'_> {
         let mut assessment = Assessment::new(&self.head, self.split.map_or("cross-validation", Split::name));
-        self.scored.iter().for_each(|(sample, scores)| assessment.record(&sample.input, &sample.class, scores));
+        assessment.is_of_training_pictures = self.split.is_none();
+        for (sample, scores) in &self.scored {
+            assessment.record(&sample.input, sample.region.or(self.head.region()), &sample.class, scores);
+        }
         assessment
     }
 }

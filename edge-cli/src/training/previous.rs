@@ -31,11 +31,11 @@ pub fn previous_head(path: &Path, may_lose_it: bool) -> Result<Option<Head>> {
 /// That head's accuracy on some pictures, if it can be run and knows all their classes.
 pub fn accuracy_of_previous(previous: &Head, samples: &[&Sample], runtime: &Runtime) -> Option<f64> {
     let truths: Vec<_> = samples.iter().map(|sample| previous.class_named(&sample.class)).collect::<Option<_>>()?;
-    let inputs: Vec<_> = samples.iter().map(|sample| sample.input.clone()).collect();
+    let inputs = samples.iter().map(|sample| (&sample.input, sample.region.or(previous.region())));
     let worker = runtime.worker();
-    let reader = Reader::for_head(&worker, previous).ok()?;
+    let reader = Reader::new(&worker, previous.method()).ok()?;
     let mut right = 0;
-    let outcome = reader.read_all(&inputs, |index, reading| {
+    let outcome = reader.read_all(inputs, |index, reading| {
         let prediction = reading?.findings.predict(previous)?;
         right += usize::from(prediction.class() == truths[index]);
         Ok(())

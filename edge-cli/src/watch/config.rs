@@ -227,6 +227,7 @@ impl Reader<'_> {
         let limit = self.optional(&camera.collect_limit, plan::collection)?.unwrap_or(plan::USUAL_COLLECTION);
         let source = |text: &str| self.path(text).map(|file| if file.is_file() { file } else { text.into() });
         Ok(CameraPlan {
+            full_name: Some(prefix.map_or(name.clone(), |prefix| format!("{prefix}-{name}"))),
             name: Some(name),
             source: self.parse(&camera.source, source)?.into(),
             trust: Trust::new(self.file(&camera.source_cert)?, camera.source_unchecked),

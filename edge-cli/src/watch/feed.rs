@@ -91,6 +91,14 @@ impl<'a> Feed<'a> {
         Ok(feed)
     }
 
+    /// From now on, a live source's frames are not shrunk. A region that has come with a new head needs their detail.
+    pub fn keep_full_size(&mut self) {
+        if self.source.is_live() && !self.decoding.full_size {
+            self.decoding.full_size = true;
+            self.run = None;
+        }
+    }
+
     fn new_run(&self) -> Result<Run> {
         let decoder = Decoder::start(self.source, self.decoding)?;
         let undecided = self.source.may_be_snapshots().then(Undecided::default);

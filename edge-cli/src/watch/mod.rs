@@ -18,6 +18,7 @@ pub mod gstreamer;
 mod hdr;
 mod mailbox;
 mod outlet;
+mod page;
 pub mod plan;
 mod printer;
 mod question;

@@ -23,6 +23,7 @@ pub struct Outlet<'a> {
 
 impl Outlet<'_> {
     pub fn announce(&mut self, event: Event) -> Result<()> {
+        ensure!(self.segments.is_none() || event.region.is_none(), "--segments follows one region, so choose it with --region");
         if self.segments.is_none() {
             self.printer.print(self.line_of(&event)?, self.is_live);
         }
@@ -39,7 +40,7 @@ impl Outlet<'_> {
     /// The same scene after an outage is no event, but it puts the sensor back online.
     pub fn confirm(&self, event: &Event) {
         if let Some(broker) = &self.broker
-            && !broker.has_state()
+            && !broker.has_state(&event.region)
         {
             broker.publish(event);
         }
@@ -84,6 +85,7 @@ impl Outlet<'_> {
         };
         let mut words = vec![time];
         words.extend(self.name.clone());
+        words.extend(event.region.as_deref().map(plain));
         words.push(plain(&event.scene.to_string()));
         words.push(percent(event.score.into()));
         Ok(words.join("  "))

@@ -16,6 +16,8 @@ pub const USUAL_COLLECTION: u16 = 300;
 pub struct CameraPlan {
     /// In a config.
     pub name: Option<String>,
+    /// That name as its sensors' names start with it.
+    pub full_name: Option<String>,
     pub source: OsString,
     pub trust: Trust,
     /// A folder, and how many frames.

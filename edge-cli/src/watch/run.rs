@@ -1,5 +1,6 @@
 //! From plans to running cameras: a thread each, and one engine for all.
 
+use std::net::IpAddr;
 use std::sync::Arc;
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::time::{Duration, Instant};
@@ -9,11 +10,12 @@ use hdf_core::{Head, Sensor, sensor};
 use indicatif::ProgressBar;
 use signal_hook::consts::TERM_SIGNALS;
 
-use super::broker::{Broker, BrokerOptions};
+use super::broker::{Broker, BrokerOptions, Identity};
 use super::collector::Collector;
 use super::event::Position;
 use super::feed::Feed;
 use super::outlet::Outlet;
+use super::page::{self, PageFeed};
 use super::plan::{CameraPlan, QuestionPlan};
 use super::printer::Printer;
 use super::question::Question;
@@ -21,11 +23,12 @@ use super::segments::{Segments, WEBVTT_HEADER};
 use super::session::{Counts, Session};
 use super::source::Source;
 use super::unsure::Unsure;
+use crate::console::{self, Labeller, Live, Timeline};
 use crate::io::Usage;
 use crate::io::secrets::Secrets;
 use crate::io::terminal::{self, note, text_of};
 use crate::runtime::{Device, Runtime, Worker};
-use crate::store::{HeadFile, HeadSource};
+use crate::store::{COLLECTION_HEAD, HeadFile, HeadSource};
 
 /// Past this, something is stuck, such as a standard error that nothing reads.
 const LONGEST_STOP: Duration = Duration::from_secs(15);
@@ -34,8 +37,13 @@ const LONGEST_STOP: Duration = Duration::from_secs(15);
 pub struct Settings<'a> {
     pub runtime: &'a Runtime,
     pub broker: BrokerOptions,
+    /// What tells the config from any other on this machine, if there is one.
+    pub config: Option<String>,
     pub json: bool,
     pub segments: bool,
+    /// Where the page is served.
+    pub listen: IpAddr,
+    pub port: Option<u16>,
     /// May refuse a head.
     pub vet: &'a (dyn Fn(Head) -> Result<Head> + Sync),
 }
@@ -46,18 +54,20 @@ struct Camera<'a> {
     source: Source,
     questions: Vec<Question<'a>>,
     collector: Option<Collector<'a>>,
+    page: Option<PageFeed>,
 }
 
 /// A mistake in any plan is found before a camera starts. Later, one camera's failure leaves the others running.
 pub fn run(plans: &[CameraPlan], settings: &Settings) -> Result<()> {
     let stop = stop_on_signal()?;
-    let worker = settings.runtime.worker();
+    let worker = Arc::new(settings.runtime.worker());
     let printer = Printer::start(&stop);
     let mut cameras = Vec::new();
     for plan in plans {
-        cameras.push(in_camera(plan, settings.camera(plan, &worker, &printer))?);
+        cameras.push(in_camera(plan, settings.camera(plan, plans, &worker, &printer))?);
     }
     start_engine(&cameras, &worker)?;
+    start_page(&mut cameras, &worker, settings)?;
     if settings.segments && !settings.json {
         printer.print(WEBVTT_HEADER.to_owned(), false);
     }
@@ -93,6 +103,26 @@ fn start_engine(cameras: &[Camera], worker: &Worker) -> Result<()> {
     Ok(())
 }
 
+/// The page keeps frames and teaches from them, so it is served only where the user has asked for some to be kept.
+fn start_page(cameras: &mut [Camera], worker: &Arc<Worker>, settings: &Settings) -> Result<()> {
+    if !cameras.iter().any(|camera| camera.source.is_live() && camera.plan.collect.is_some()) {
+        ensure!(settings.port.is_none(), Usage("--port is for the page, which needs a live camera that collects"));
+        return Ok(());
+    }
+    let mut shown = Vec::new();
+    for camera in cameras.iter_mut().filter(|camera| camera.source.is_live()) {
+        let folder = camera.plan.collect.as_ref().map(|(folder, _)| folder);
+        let live = Arc::<Live>::default();
+        camera.page = Some(PageFeed::new(Arc::clone(&live), folder.map(|folder| Timeline::of(folder))));
+        shown.push(console::Camera {
+            name: camera.plan.name.clone().unwrap_or_else(|| "Camera".to_owned()),
+            live: Some(live),
+            labeller: folder.map(|folder| Labeller::open(folder, Arc::clone(worker))).transpose()?,
+        });
+    }
+    page::serve(shown, settings.listen, settings.port)
+}
+
 fn in_camera<T>(plan: &CameraPlan, result: Result<T>) -> Result<T> {
     match &plan.name {
         Some(name) => result.with_context(|| format!("the camera {name}")),
@@ -101,7 +131,7 @@ fn in_camera<T>(plan: &CameraPlan, result: Result<T>) -> Result<T> {
 }
 
 fn follow<'a>(camera: Camera<'a>, worker: &'a Worker, must_stop: impl Fn() -> bool) -> Result<()> {
-    let Camera { plan, source, mut questions, mut collector } = camera;
+    let Camera { plan, source, mut questions, mut collector, page } = camera;
     // The feed keeps the pace of the fastest question, which then takes every frame.
     let fps = questions.iter().try_fold(0.0, |most, question| question.fps.map(|fps| fps.max(most)));
     for question in questions.iter_mut().filter(|question| question.fps == fps) {
@@ -109,13 +139,14 @@ fn follow<'a>(camera: Camera<'a>, worker: &'a Worker, must_stop: impl Fn() -> bo
     }
     let full_size = questions.iter().any(Question::has_region);
     if let Some(collector) = &mut collector {
-        collector.take_stock(&must_stop)?;
+        collector.judge_by(questions.iter().flat_map(Question::fixed_regions).collect(), &must_stop)?;
     }
     let session = Session {
         prefix: plan.name.as_ref().map(|name| format!("{name}: ")).unwrap_or_default(),
         worker,
         questions,
         collector,
+        page,
         status: if plan.name.is_none() { terminal::status_line() } else { ProgressBar::hidden() },
         counts: Counts::new(),
     };
@@ -123,29 +154,40 @@ fn follow<'a>(camera: Camera<'a>, worker: &'a Worker, must_stop: impl Fn() -> bo
 }
 
 impl Settings<'_> {
-    fn camera<'a>(&self, plan: &'a CameraPlan, worker: &'a Worker, printer: &'a Printer) -> Result<Camera<'a>> {
+    fn camera<'a>(&self, plan: &'a CameraPlan, all: &[CameraPlan], worker: &'a Worker, printer: &'a Printer) -> Result<Camera<'a>> {
         let source = Source::parse(&plan.source, &plan.trust)?;
         ensure!(!(self.segments && source.is_live()), Usage("--segments needs a file"));
         let mut questions = Vec::new();
         for question in &plan.questions {
-            questions.push(self.question(question, plan, &source, printer)?);
+            questions.push(self.question(question, plan, all, &source, printer)?);
         }
         let collector = match &plan.collect {
             Some((folder, limit)) => Some(Collector::open(folder, (*limit).into(), worker)?),
             None => None,
         };
-        Ok(Camera { plan, source, questions, collector })
+        Ok(Camera { plan, source, questions, collector, page: None })
     }
 
     fn question<'a>(
         &self,
         plan: &QuestionPlan,
         camera: &CameraPlan,
+        all: &[CameraPlan],
         source: &Source,
         printer: &'a Printer,
     ) -> Result<Question<'a>> {
-        let broker = self.broker.settings(plan.name.as_deref(), &subject_of(plan, camera))?;
+        let all_questions = all.iter().flat_map(|camera| &camera.questions);
+        let broker = self.broker.settings(Identity {
+            name: plan.name.as_deref(),
+            subject: subject_of(plan, camera),
+            device: camera.full_name.as_deref(),
+            is_live: source.is_live(),
+            config: self.config.as_deref(),
+            siblings: all_questions.filter_map(|question| question.name.clone()).collect(),
+        })?;
         let (head, head_file) = self.head(plan, camera)?;
+        let description = Question::description(head.as_ref(), plan.region.is_some());
+        let is_taught_by_page = head_file.as_ref().is_some_and(|file| is_collections_head(file, camera));
         let settings = sensor::Settings {
             threshold: plan.threshold,
             hold: plan.hold,
@@ -163,14 +205,17 @@ impl Settings<'_> {
             rectangle: plan.region,
             fps: plan.fps,
             due: Duration::ZERO,
+            heartbeat_due: Duration::ZERO,
+            has_taken_a_frame: false,
             position: Position::default(),
+            is_taught_by_page,
             unsure: plan.save_unsure.as_ref().map(|(folder, limit)| Unsure::new(folder, *limit)).transpose()?,
             outlet: Outlet {
                 name: camera.name.as_ref().and(plan.name.clone()),
                 printer,
                 json: self.json,
                 segments: self.segments.then(Segments::default),
-                broker: broker.map(Broker::connect),
+                broker: broker.map(|settings| Broker::connect(settings, description)),
                 is_live: source.is_live(),
                 has_delivered: true,
             },
@@ -198,6 +243,15 @@ impl Settings<'_> {
         };
         Ok((head, file))
     }
+}
+
+fn is_collections_head(file: &HeadFile, camera: &CameraPlan) -> bool {
+    let Some((folder, _)) = &camera.collect else {
+        return false;
+    };
+    let own = folder.join(COLLECTION_HEAD);
+    // It may not exist yet, and then it has just that path.
+    file.path() == own || same_file::is_same_file(file.path(), own).unwrap_or(false)
 }
 
 /// What a sensor's default name is made from. Two watchers of one camera differ in their head or their region.

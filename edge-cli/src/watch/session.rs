@@ -3,12 +3,12 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result};
-use hdf_core::sensor::{PendingFrame, Step, Update};
 use indicatif::ProgressBar;
 
 use super::broker::Broker;
 use super::collector::Collector;
 use super::feed::{Feed, Frame, News};
+use super::page::PageFeed;
 use super::question::Question;
 use super::statistics::Statistics;
 use crate::io::terminal::{note, percent, plain};
@@ -23,6 +23,7 @@ pub struct Session<'a> {
     pub worker: &'a Worker,
     pub questions: Vec<Question<'a>>,
     pub collector: Option<Collector<'a>>,
+    pub page: Option<PageFeed>,
     pub status: ProgressBar,
     pub counts: Counts,
 }
@@ -46,12 +47,6 @@ impl Counts {
     }
 }
 
-/// Where one question stands with the frame in hand.
-enum Progress {
-    Done(Update),
-    Waiting(PendingFrame),
-}
-
 impl Session<'_> {
     /// Until the feed ends or it `must_stop`.
     pub fn run(mut self, feed: Feed, must_stop: impl Fn() -> bool) -> Result<()> {
@@ -69,8 +64,15 @@ impl Session<'_> {
             for question in &mut self.questions {
                 question.take_up_new_head(self.worker);
             }
+            if self.questions.iter().any(Question::has_region) {
+                feed.keep_full_size();
+            }
+            if let Some(collector) = &mut self.collector {
+                let regions = self.questions.iter().flat_map(Question::fixed_regions).collect();
+                collector.judge_by(regions, &must_stop)?;
+            }
             match feed.next()? {
-                News::Frame(frame) => self.look_at(&frame)?,
+                News::Frame(frame) => self.look_at(frame)?,
                 News::Nothing => {}
                 News::Lost => self.lose_picture(),
                 News::End(seconds) => {
@@ -96,24 +98,22 @@ impl Session<'_> {
         for broker in self.brokers() {
             broker.withdraw();
         }
+        if let Some(page) = &self.page {
+            page.show_no_picture();
+        }
     }
 
     /// The jobs of all the questions go to the engine as one batch.
-    fn look_at(&mut self, frame: &Frame) -> Result<()> {
+    fn look_at(&mut self, frame: Frame) -> Result<()> {
         let mut jobs = Vec::new();
         let mut begun = Vec::new();
         for question in &mut self.questions {
-            let Some(sensor) = question.sensor_for(frame)? else {
-                continue;
-            };
-            let progress = match sensor.begin(&frame.picture, frame.elapsed) {
-                Step::Done(update) => Progress::Done(update),
-                Step::Run(job, pending) => {
-                    jobs.push(job);
-                    Progress::Waiting(pending)
-                }
-            };
-            begun.push((question, progress));
+            if let Some(sensor) = question.sensor_for(&frame)? {
+                let (own_jobs, pending) = sensor.begin(&frame.picture, frame.elapsed);
+                let places = jobs.len()..jobs.len() + own_jobs.len();
+                jobs.extend(own_jobs);
+                begun.push((question, pending, places));
+            }
         }
         let findings = self.worker.submit(jobs).wait()?;
         if !begun.is_empty() {
@@ -121,23 +121,23 @@ impl Session<'_> {
             self.counts.record(latency, frame.dropped);
         }
 
-        let mut findings = findings.iter();
         let mut is_doubtful = false;
         let mut is_change = false;
-        for (question, progress) in begun {
-            let update = match progress {
-                Progress::Done(update) => update,
-                Progress::Waiting(pending) => {
-                    let sensor = question.sensor.as_mut().context("there is no head")?;
-                    sensor.finish(pending, findings.next().expect("each job has findings"))?
-                }
-            };
-            question.report(frame, &update)?;
-            is_doubtful |= update.scene.reason().is_some();
-            is_change |= update.event.is_some();
+        for (question, pending, places) in begun {
+            let sensor = question.sensor.as_mut().context("there is no head")?;
+            let update = sensor.finish(pending, &findings[places])?;
+            let events = question.report(&frame, &update)?;
+            if let Some(page) = &mut self.page {
+                page.record(&frame, question, &events);
+            }
+            is_doubtful |= update.is_doubtful;
+            is_change |= !events.is_empty();
         }
         if let Some(collector) = &mut self.collector {
-            collector.offer(frame, is_doubtful, is_change);
+            collector.offer(&frame, is_doubtful, is_change);
+        }
+        if let Some(page) = &self.page {
+            page.show(frame, &self.questions);
         }
         Ok(())
     }
@@ -155,10 +155,10 @@ impl Session<'_> {
 
     /// What the status line says of the first question.
     fn first_scene(&self) -> String {
-        let Some(sensor) = &self.questions[0].sensor else {
+        let Some(spot) = self.questions[0].spots().first() else {
             return "collecting".to_owned();
         };
-        match sensor.latest() {
+        match spot.latest() {
             Some(seen) => format!("{} {}", plain(&seen.scene.to_string()), percent(seen.score.into())),
             None => "no picture".to_owned(),
         }

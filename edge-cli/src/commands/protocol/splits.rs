@@ -68,7 +68,7 @@ mod tests {
     #[test]
     fn a_draw_takes_the_stated_numbers_without_overlap_and_follows_its_seed() {
         let sample =
-            |at: usize| Sample { input: Input::file("x".into()), class: (at % 3).to_string(), split: Split::Train };
+            |at: usize| Sample { input: Input::file("x".into()), region: None, class: (at % 3).to_string(), split: Split::Train };
         let samples: Vec<_> = (0..420).map(sample).collect();
         let samples: Vec<_> = samples.iter().collect();
         for (test, tested) in [(Some(60), 60), (None, 70)] {

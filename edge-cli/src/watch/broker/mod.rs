@@ -4,6 +4,8 @@
 //! connection is told that state afresh.
 
 mod home_assistant;
+mod outbox;
+mod publication;
 mod settings;
 mod tls;
 
@@ -13,10 +15,12 @@ use std::time::{Duration, Instant};
 use anyhow::{Result, bail};
 use rumqttc::{Client, ConnectReturnCode, ConnectionError, Event as Traffic, Incoming, LastWill, QoS, TlsError};
 
-pub use self::settings::{BrokerOptions, Settings, camera_name};
+pub use self::home_assistant::Description;
+use self::publication::Publication;
+pub use self::settings::{BrokerOptions, Identity, Settings, camera_name};
 use super::backoff::Backoff;
 use super::event::Event;
-use crate::io::terminal::note;
+use crate::io::terminal::{note, utc};
 
 const QUEUE: usize = 256;
 const LARGEST_PACKET: usize = 1 << 20;
@@ -39,12 +43,7 @@ struct Shared {
 struct State {
     /// While connected.
     client: Option<Client>,
-    /// Messages of this connection that the broker has not acknowledged.
-    in_flight: usize,
-    /// The scene, while the camera is known to show it.
-    event: Option<Event>,
-    /// Whether the queue refused a message, which leaves the broker out of date.
-    behind: bool,
+    publication: Publication,
     /// Why the first attempt failed, if no retry would mend that.
     refusal: Option<String>,
     /// When to stop waiting for the farewell, once it has begun.
@@ -53,8 +52,10 @@ struct State {
 
 impl Broker {
     /// It waits for nothing, so a broker that is slow or silent does not hold up a camera.
-    pub fn connect(settings: Settings) -> Self {
-        let shared = Arc::new(Shared { settings, state: Mutex::default(), heard: Condvar::new() });
+    pub fn connect(settings: Settings, description: Description) -> Self {
+        let mut state = State::default();
+        state.publication.describe(description, &settings);
+        let shared = Arc::new(Shared { settings, state: Mutex::new(state), heard: Condvar::new() });
         let for_thread = Arc::clone(&shared);
         std::thread::spawn(move || for_thread.stay_connected());
         Self { shared }
@@ -78,33 +79,49 @@ impl Broker {
         }
     }
 
-    pub fn has_state(&self) -> bool {
-        self.shared.lock().event.is_some()
+    pub fn has_state(&self, region: &Option<String>) -> bool {
+        self.shared.lock().publication.has_state(region)
     }
 
     /// Waits a few seconds for the broker to acknowledge all that has been published.
     pub fn has_received_all(&self) -> bool {
-        let is_owed = |state: &mut State| state.client.is_none() || state.in_flight > 0 || state.behind;
+        let is_owed = |state: &mut State| state.client.is_none() || !state.publication.outbox.is_delivered();
         let may_yet_come = |state: &mut State| is_owed(state) && state.refusal.is_none();
         let waited = self.shared.heard.wait_timeout_while(self.shared.lock(), ACKNOWLEDGEMENT, may_yet_come);
         waited.is_ok_and(|(mut state, _)| !is_owed(&mut state))
     }
 
+    /// For a new head, whose labels or regions may differ.
+    pub fn describe(&self, description: Description) {
+        self.change(|publication, settings| publication.describe(description, settings));
+    }
+
     pub fn publish(&self, event: &Event) {
-        let mut state = self.shared.lock();
-        let is_first = state.event.replace(event.clone()).is_none();
-        self.shared.send_event(&mut state);
-        if is_first {
-            self.shared.send_availability(&mut state);
-        }
+        self.change(|publication, settings| publication.publish(event, settings));
+    }
+
+    /// The picture of the last change.
+    pub fn publish_picture(&self, jpeg: Vec<u8>) {
+        self.change(|publication, settings| publication.outbox.put(settings.topic("picture"), jpeg));
+    }
+
+    /// Says that a frame from this Unix time has been looked at, and returns whether that could be sent. It is not
+    /// retained, since it is of no use once it is old.
+    pub fn beat(&self, time: f64) -> bool {
+        let topic = self.shared.settings.topic("heartbeat");
+        let state = self.shared.lock();
+        state.client.as_ref().is_some_and(|client| client.try_publish(topic, QoS::AtMostOnce, false, utc(time)).is_ok())
     }
 
     /// A sensor that sees nothing is unavailable, until a scene is published again.
     pub fn withdraw(&self) {
+        self.change(Publication::withdraw);
+    }
+
+    fn change(&self, change: impl FnOnce(&mut Publication, &Settings)) {
         let mut state = self.shared.lock();
-        if state.event.take().is_some() {
-            self.shared.send_availability(&mut state);
-        }
+        change(&mut state.publication, &self.shared.settings);
+        state.send();
     }
 }
 
@@ -123,18 +140,14 @@ impl Shared {
         self.state.lock().expect("nothing panics while holding the state")
     }
 
-    fn topic(&self, leaf: &str) -> String {
-        format!("{}/{leaf}", self.settings.base)
-    }
-
     fn stay_connected(&self) {
         let mut backoff = Backoff::default();
         let mut trouble = None;
-        let Settings { address, base, .. } = &self.settings;
+        let address = &self.settings.address;
         for attempt in 0u64.. {
             let mut connected_at = None;
             let error = self.converse(|| {
-                note(format_args!("Publishing to {base}/state at {address}"));
+                note(format_args!("Publishing to {} at {address}", self.settings.topic("state")));
                 (connected_at, trouble) = (Some(Instant::now()), None);
             });
             let refusal = refusal(&error);
@@ -159,7 +172,7 @@ impl Shared {
     /// One connection, from its start to what ended it.
     fn converse(&self, mut on_connect: impl FnMut()) -> ConnectionError {
         let mut options = self.settings.connection.clone();
-        options.set_last_will(LastWill::new(self.topic("availability"), "offline", QoS::AtLeastOnce, true));
+        options.set_last_will(LastWill::new(self.settings.topic("availability"), "offline", QoS::AtLeastOnce, true));
         options.set_max_packet_size(LARGEST_PACKET, LARGEST_PACKET);
         let (client, mut connection) = Client::new(options, QUEUE);
         for traffic in connection.iter() {
@@ -167,51 +180,31 @@ impl Shared {
             match traffic {
                 Err(error) => return error,
                 Ok(Traffic::Incoming(Incoming::ConnAck(_))) => {
-                    (state.client, state.in_flight) = (Some(client.clone()), 0);
-                    self.send_everything(&mut state);
+                    for filter in Publication::subscriptions(&self.settings) {
+                        // The queue is empty, and a broker that refuses these still takes the states.
+                        let _ = client.try_subscribe(filter, QoS::AtMostOnce);
+                    }
+                    state.client = Some(client.clone());
+                    state.publication.outbox.start_connection();
                     on_connect();
                 }
-                Ok(Traffic::Incoming(packet)) => {
-                    state.in_flight = state.in_flight.saturating_sub(matches!(packet, Incoming::PubAck(_)).into());
-                    if state.behind {
-                        self.send_everything(&mut state);
-                    }
+                Ok(Traffic::Incoming(Incoming::PubAck(_))) => state.publication.outbox.acknowledge(),
+                Ok(Traffic::Incoming(Incoming::Publish(message))) => {
+                    state.publication.hear(&message.topic, &message.payload, message.retain, &self.settings);
                 }
                 Ok(_) => {}
             }
+            state.send();
             self.heard.notify_all();
         }
         ConnectionError::RequestsDone
     }
-
-    fn send_everything(&self, state: &mut State) {
-        let (topic, discovery) =
-            home_assistant::discovery(&self.settings.name, &self.topic("state"), &self.topic("availability"));
-        state.behind = false;
-        state.send(topic, discovery);
-        self.send_event(state);
-        self.send_availability(state);
-    }
-
-    fn send_event(&self, state: &mut State) {
-        if let Some(event) = &state.event {
-            state.send(self.topic("state"), home_assistant::payload(event));
-        }
-    }
-
-    /// Not online before the first event, or the state retained from the last run would pass for news.
-    fn send_availability(&self, state: &mut State) {
-        let word = if state.event.is_some() { "online" } else { "offline" };
-        state.send(self.topic("availability"), word.to_owned());
-    }
 }
 
 impl State {
-    fn send(&mut self, topic: String, payload: String) {
-        match self.client.as_ref().map(|client| client.try_publish(topic, QoS::AtLeastOnce, true, payload)) {
-            Some(Ok(())) => self.in_flight += 1,
-            Some(Err(_)) => self.behind = true,
-            None => {}
+    fn send(&mut self) {
+        if let Some(client) = &self.client {
+            self.publication.outbox.send(client);
         }
     }
 }

@@ -22,7 +22,7 @@ pub struct BrokerOptions {
     pub mqtt_ca: Option<PathBuf>,
 }
 
-fn fits_a_name(letter: char) -> bool {
+pub fn fits_a_name(letter: char) -> bool {
     letter.is_ascii_alphanumeric() || matches!(letter, '-' | '_')
 }
 
@@ -35,14 +35,43 @@ pub struct Settings {
     pub connection: MqttOptions,
     /// Host and port.
     pub address: String,
+    /// The start of every topic.
+    pub prefix: String,
+    /// The sensor's.
     pub name: String,
-    /// The start of this camera's topics.
-    pub base: String,
+    /// The camera's name, which is a device in Home Assistant.
+    pub device: String,
+    /// What tells this sensor from the camera's others.
+    pub question: Option<String>,
+    pub is_live: bool,
+    /// Under this topic, each sensor of the same command or config lists its own topics.
+    pub lists: String,
+    /// The names of all those sensors.
+    pub siblings: Vec<String>,
+}
+
+impl Settings {
+    pub fn topic(&self, leaf: &str) -> String {
+        format!("{}/{}/{leaf}", self.prefix, self.name)
+    }
+}
+
+/// Which sensor a connection speaks for.
+pub struct Identity<'a> {
+    pub name: Option<&'a str>,
+    /// What is watched, with no password. A default name is made from it.
+    pub subject: String,
+    /// The camera's name, if that has several sensors.
+    pub device: Option<&'a str>,
+    pub is_live: bool,
+    /// What tells this config from any other on the broker, if there is a config.
+    pub config: Option<&'a str>,
+    pub siblings: Vec<String>,
 }
 
 impl BrokerOptions {
-    /// `subject` says what is watched, with no password. No message quotes the address, which may have one.
-    pub fn settings(&self, name: Option<&str>, subject: &str) -> Result<Option<Settings>> {
+    /// No message quotes the address, which may have a password.
+    pub fn settings(&self, identity: Identity) -> Result<Option<Settings>> {
         let Some(address) = self.mqtt.as_deref().filter(|address| !address.is_empty()) else { return Ok(None) };
         let is_plain =
             |url: &Url| url.has_host() && !url.path().contains('@') && url.query().or(url.fragment()).is_none();
@@ -61,7 +90,7 @@ impl BrokerOptions {
         let uses_tls = url.scheme() == "mqtts";
         ensure!(uses_tls || self.mqtt_ca.is_none(), Usage("--mqtt-ca needs an mqtts:// address"));
 
-        let name = name.map_or_else(|| default_name(subject), str::to_owned);
+        let name = identity.name.map_or_else(|| default_name(&identity.subject), str::to_owned);
         let (host, base) = (url.host_str().unwrap_or_default(), format!("{prefix}/{name}"));
         let port = url.port().unwrap_or(if uses_tls { 8883 } else { 1883 });
         // The same on every run, so that the broker drops a dead connection's will before a new one speaks.
@@ -75,7 +104,20 @@ impl BrokerOptions {
                 self.mqtt_ca.as_deref(),
             )?))));
         }
-        Ok(Some(Settings { connection, address: format!("{host}:{port}"), name, base }))
+        let device = identity.device.unwrap_or(&name).to_owned();
+        let owner = identity.config.map_or(name.clone(), default_name_of_config);
+        Ok(Some(Settings {
+            connection,
+            address: format!("{host}:{port}"),
+            question: name.strip_prefix(&format!("{device}-")).map(str::to_owned),
+            // No sensor's name has a dot, so this is no sensor's topic.
+            lists: format!("{prefix}/.topics/{owner}"),
+            is_live: identity.is_live,
+            siblings: identity.siblings,
+            prefix,
+            name,
+            device,
+        }))
     }
 }
 
@@ -83,4 +125,10 @@ impl BrokerOptions {
 fn default_name(subject: &str) -> String {
     let host = text_of(gethostname::gethostname()).replace(|letter| !fits_a_name(letter), "-");
     format!("{host:.59}-{:.4}", hex::encode(Sha256::digest(subject)))
+}
+
+/// Two configs that were taken for one would remove each other's sensors, so this hash is a long one.
+fn default_name_of_config(config: &str) -> String {
+    let host = text_of(gethostname::gethostname());
+    format!("config.{:.16}", hex::encode(Sha256::digest(format!("{host}\n{config}"))))
 }

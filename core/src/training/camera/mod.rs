@@ -1,0 +1,140 @@
+//! Training for a fixed camera, whose head must be right on days that it has not seen.
+//!
+//! Each frame comes with copies in other light. Whole days are held out, or else whole stretches of time, to choose
+//! whether the copies help and to forecast what a sensor will get.
+
+mod forecast;
+mod periods;
+#[cfg(test)]
+mod tests;
+
+use std::time::Duration;
+
+pub use self::forecast::Forecast;
+use self::forecast::{Outcome, Tally};
+pub(crate) use self::periods::Gap;
+use self::periods::Periods;
+use super::{Examples, Fit, Learner, Reach, SMALLEST_CLASS, fit_with_copies, ranking, usual_threshold};
+use crate::Result;
+
+/// In a larger lesson the frames vary enough by themselves, so each gets fewer copies.
+const COPIES_IN_ALL: usize = 1600;
+const MOST_COPIES: usize = 4;
+/// Copies are given up only if they lose more than this share of the held-out frames. Their gain is mostly in light
+/// that no held-out frame has, so a tie is in their favour.
+const LEAST_LOSS: f32 = 0.02;
+/// They must also lose more than this many frames, since one can fall either way.
+const LEAST_FRAMES_LOST: f32 = 1.5;
+
+/// How many [copies](crate::job::Part::copy) each example needs, in a lesson of this many.
+pub fn copies_each(examples: usize) -> u8 {
+    (COPIES_IN_ALL / examples.max(1)).clamp(1, MOST_COPIES) as u8
+}
+
+/// One labelled region of one frame.
+#[derive(Clone, Debug)]
+pub struct Example {
+    /// Counted from 0.
+    pub class: usize,
+    /// Which of the head's named regions it is, or 0 if there are none.
+    pub region: usize,
+    /// When the frame was taken, from any midnight. Without times, give the examples in the order that they were taken.
+    pub time: Option<Duration>,
+    /// Of the region as it is.
+    pub features: Vec<f32>,
+    /// The features of its [copies](copies_each).
+    pub copies: Vec<Vec<f32>>,
+}
+
+pub(crate) struct CameraFit {
+    pub fit: Fit,
+    pub has_copies: bool,
+    pub forecast: Option<Forecast>,
+    pub gaps: Vec<Gap>,
+}
+
+/// Every class has examples, which the caller has checked.
+pub(crate) fn fit(examples: &[Example], classes: usize, learner: Learner, seed: u64) -> Result<CameraFit> {
+    let periods = Periods::of(examples, classes);
+    let all: Vec<_> = examples.iter().collect();
+    let trial = |has_copies| hold_out(examples, &periods, classes, |taught| fit_on(taught, has_copies, learner, seed));
+    let (has_copies, held_out) = match (trial(true)?, trial(false)?) {
+        (Some(with), Some(without)) => {
+            let loss = without.tally.right() - with.tally.right();
+            let light_matters = loss > LEAST_LOSS.max(LEAST_FRAMES_LOST / examples.len() as f32);
+            if light_matters { (false, Some(without)) } else { (true, Some(with)) }
+        }
+        _ => (true, None),
+    };
+
+    let mut fit = fit_on(&all, has_copies, learner, seed)?;
+    let mut forecast = None;
+    if let Some(HeldOut { scores, tally }) = held_out {
+        fit.held_out = scores;
+        forecast = periods.days.map(|days| tally.forecast(days));
+    }
+    Ok(CameraFit { fit, has_copies, forecast, gaps: periods.gaps })
+}
+
+fn fit_on(taught: &[&Example], has_copies: bool, learner: Learner, seed: u64) -> Result<Fit> {
+    let mut examples: Examples = taught.iter().map(|example| (example.features.clone(), example.class)).collect();
+    let mut originals = Vec::new();
+    for (at, example) in taught.iter().enumerate().filter(|_| has_copies) {
+        for copy in &example.copies {
+            examples.features.push(copy.clone());
+            examples.classes.push(example.class);
+            originals.push(at);
+        }
+    }
+    let mut fit = fit_with_copies(&examples, &originals, learner, Reach::Hdf, seed, || {})?;
+    if has_copies {
+        fit.summary.allow_for_other_days();
+    }
+    Ok(fit)
+}
+
+/// What heads made of the periods that they had not been taught.
+struct HeldOut {
+    /// For each example.
+    scores: Vec<Vec<f32>>,
+    tally: Tally,
+}
+
+/// Trains a whole head without each period in turn. Gives `None` if that would leave some class too few examples.
+fn hold_out(
+    examples: &[Example],
+    periods: &Periods,
+    classes: usize,
+    train: impl Fn(&[&Example]) -> Result<Fit>,
+) -> Result<Option<HeldOut>> {
+    let mut held_out = HeldOut { scores: vec![Vec::new(); examples.len()], tally: Tally::new(classes) };
+    for period in periods.all() {
+        let (tested, taught): (Vec<_>, Vec<_>) = (0..examples.len()).partition(|&at| periods.of_example[at] == period);
+        let taught: Vec<_> = taught.into_iter().map(|at| &examples[at]).collect();
+        let has_enough = |class| taught.iter().filter(|example| example.class == class).count() >= SMALLEST_CLASS;
+        if !(0..classes).all(has_enough) {
+            return Ok(None);
+        }
+        let fit = train(&taught)?;
+        for at in tested {
+            let example = &examples[at];
+            let scores = fit.classifier.scores(&example.features);
+            let is_familiar = fit.summary.likeness(&example.features) >= fit.summary.cut;
+            held_out.tally.record(example, outcome_of(&scores, is_familiar, example.class));
+            held_out.scores[at] = scores;
+        }
+    }
+    Ok(Some(held_out))
+}
+
+/// What a sensor with the default settings would say.
+fn outcome_of(scores: &[f32], is_familiar: bool, truth: usize) -> Outcome {
+    let best = ranking(scores)[0];
+    if !is_familiar || scores[best] < usual_threshold(scores.len()) {
+        Outcome::Unknown
+    } else if best == truth {
+        Outcome::Right
+    } else {
+        Outcome::Wrong
+    }
+}
