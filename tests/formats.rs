@@ -17,13 +17,22 @@ use crate::support::{Run, Sandbox, cosine, fixture};
 const BODY_START: usize = 8 + 4 + 32;
 
 pub fn write_format_1_home(sandbox: &Sandbox, home: &str) {
-    for entry in walkdir::WalkDir::new(fixture("format-1")).into_iter().flatten().filter(|entry| entry.path().is_file())
+    for entry in walkdir::WalkDir::new(fixture("format-1"))
+        .into_iter()
+        .flatten()
+        .filter(|entry| entry.path().is_file())
     {
         let name = entry.path().strip_prefix(fixture("format-1")).unwrap();
-        sandbox.write(sandbox.path(home).join(name), std::fs::read(entry.path()).unwrap());
+        sandbox.write(
+            sandbox.path(home).join(name),
+            std::fs::read(entry.path()).unwrap(),
+        );
     }
-    let (packed, mut backbone) = (sandbox.read(format!("{home}/object.backbone.gz")), Vec::new());
-    flate2::read::GzDecoder::new(&packed[..]).read_to_end(&mut backbone).unwrap();
+    let packed = sandbox.read(format!("{home}/object.backbone.gz"));
+    let mut backbone = Vec::new();
+    flate2::read::GzDecoder::new(&packed[..])
+        .read_to_end(&mut backbone)
+        .unwrap();
     sandbox.write(format!("{home}/object.backbone"), backbone);
 }
 
@@ -40,7 +49,8 @@ fn small_head() -> Vec<u8> {
 /// Cut short, or with a bit flipped; half of the time near the start, where the structure is.
 fn damage(rng: &mut Rng, whole: &[u8]) -> Vec<u8> {
     let reach = if rng.bool() { whole.len() } else { 200 };
-    let (at, mut bytes) = (rng.usize(..reach), whole.to_vec());
+    let at = rng.usize(..reach);
+    let mut bytes = whole.to_vec();
     if rng.bool() {
         bytes.truncate(at);
     } else {
@@ -57,20 +67,43 @@ fn resealed(rng: &mut Rng, file: &[u8]) -> Vec<u8> {
 #[test]
 fn a_format_1_home_opens_whole() {
     let sandbox = format_1_home();
-    let tags = &sandbox.run("tag fixtures/photos/small.png --json --offline").exits(0).json()["tags"];
-    assert!(tags[0]["label"] == "warm light" && (tags[0]["score"].as_f64().unwrap() - 0.875).abs() < 0.01, "{tags}");
+    let tags = &sandbox
+        .run("tag fixtures/photos/small.png --json --offline")
+        .exits(0)
+        .json()["tags"];
+    assert!(
+        tags[0]["label"] == "warm light"
+            && (tags[0]["score"].as_f64().unwrap() - 0.875).abs() < 0.01,
+        "{tags}"
+    );
     let identity = "01ab8afa390ae738241c5bde452231e81e1958caabcff6fd4a200fcaa4ab1548";
-    sandbox.run("info home/object.backbone").exits(0).prints(identity).prints("RGB, mean [123.675, 116.280, 103.530]");
-    let head =
-        sandbox.run("info home/default.head").exits(0).prints(identity).prints("format 1").prints("seed 3, C = 1");
-    head.prints("Streams OP+OW, 4 parts, side 32, taps pool3, encoding above-mean, aggregation concat");
+    sandbox
+        .run("info home/object.backbone")
+        .exits(0)
+        .prints(identity)
+        .prints("RGB, mean [123.675, 116.280, 103.530]");
+    let head = sandbox
+        .run("info home/default.head")
+        .exits(0)
+        .prints(identity)
+        .prints("format 1")
+        .prints("seed 3, C = 1");
+    head.prints(
+        "Streams OP+OW, 4 parts, side 32, taps pool3, encoding above-mean, aggregation concat",
+    );
 
-    let features = "fixtures/photos/small.png --streams object --side 32 --preset paper --taps pool3,pool4,pool5 --raw";
+    let features = "fixtures/photos/small.png --streams object --side 32 --preset paper --taps \
+     pool3,pool4,pool5 --raw";
     sandbox
         .run(&format!("features {features} -o cached.npy"))
         .exits(0)
         .notes("Extracted 0 pictures; 1 came from the cache");
-    assert!(cosine(&sandbox.npy("cached.npy")[0], &sandbox.features(&format!("{features} --no-cache"))[0]) > 0.999);
+    assert!(
+        cosine(
+            &sandbox.npy("cached.npy")[0],
+            &sandbox.features(&format!("{features} --no-cache"))[0]
+        ) > 0.999
+    );
 }
 
 #[test]
@@ -87,18 +120,35 @@ fn heads_of_formats_2_and_3_give_the_scores_that_they_gave() {
         ("format-3/pair", 0.400),
     ];
     for (name, left) in pinned {
-        let tag = format!("tag fixtures/golden/coffee.png --json --offline --head fixtures/{name}.head");
+        let tag =
+            format!("tag fixtures/golden/coffee.png --json --offline --head fixtures/{name}.head");
         let tags = sandbox.run(&tag).exits(0).json()["tags"].take();
-        let found = tags.as_array().unwrap().iter().find(|tag| tag["label"] == "left").unwrap();
-        assert!((found["score"].as_f64().unwrap() - left).abs() < 0.01, "{name}: {tags}");
+        let found = tags
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|tag| tag["label"] == "left")
+            .unwrap();
+        assert!(
+            (found["score"].as_f64().unwrap() - left).abs() < 0.01,
+            "{name}: {tags}"
+        );
     }
-    sandbox.run("info fixtures/format-2/grey.head").exits(0).prints("aggregation concat, grey").prints("svm");
-    sandbox.run("info fixtures/format-3/pair.head").exits(0).prints("pool3+pool4+pool5 (pool3+pool4 shared)");
+    sandbox
+        .run("info fixtures/format-2/grey.head")
+        .exits(0)
+        .prints("aggregation concat, grey")
+        .prints("svm");
+    sandbox
+        .run("info fixtures/format-3/pair.head")
+        .exits(0)
+        .prints("pool3+pool4+pool5 (pool3+pool4 shared)");
 }
 
 #[test]
 fn a_weight_free_head_that_is_damaged_behind_a_good_checksum_is_refused_or_harmless() {
-    let (mut rng, picture) = (Rng::with_seed(4), Picture::from_rgb(8, 8, (0..192).collect()).unwrap());
+    let mut rng = Rng::with_seed(4);
+    let picture = Picture::from_rgb(8, 8, (0..192).collect()).unwrap();
     for name in ["tiny", "pyramid", "fisher", "superpixel"] {
         let whole = std::fs::read(fixture(&format!("format-2/{name}.head"))).unwrap();
         let opened = (0..400).filter_map(|_| Head::from_bytes(&resealed(&mut rng, &whole)).ok());
@@ -114,8 +164,13 @@ fn a_weight_free_head_that_is_damaged_behind_a_good_checksum_is_refused_or_harml
 #[test]
 fn any_damage_to_a_head_backbone_or_cache_entry_is_an_error() {
     let mut rng = Rng::with_seed(1);
-    let entry = walkdir::WalkDir::new(fixture("format-1/feature-cache")).min_depth(2).into_iter().next().unwrap();
-    let (head, entry) = (small_head(), std::fs::read(entry.unwrap().path()).unwrap());
+    let entry = walkdir::WalkDir::new(fixture("format-1/feature-cache"))
+        .min_depth(2)
+        .into_iter()
+        .next()
+        .unwrap();
+    let head = small_head();
+    let entry = std::fs::read(entry.unwrap().path()).unwrap();
     assert!(Head::from_bytes(&head).is_ok() && Taps::from_bytes(&entry).is_ok());
     for _ in 0..1000 {
         assert!(Head::from_bytes(&damage(&mut rng, &head)).is_err());
@@ -128,12 +183,15 @@ fn any_damage_to_a_head_backbone_or_cache_entry_is_an_error() {
 
 #[test]
 fn damage_behind_a_good_checksum_is_refused_or_harmless() {
-    let (mut rng, mut refused) = (Rng::with_seed(2), 0);
+    let mut rng = Rng::with_seed(2);
+    let mut refused = 0;
     let whole = small_head();
     for _ in 0..2000 {
         match Head::from_bytes(&resealed(&mut rng, &whole)) {
             Ok(head) => {
-                let prediction = head.predict(&vec![0.04; head.method().feature_len()]).unwrap();
+                let prediction = head
+                    .predict(&vec![0.04; head.method().feature_len()])
+                    .unwrap();
                 assert!(prediction.scores().iter().all(|score| score.is_finite()));
             }
             Err(error) => refused += usize::from(matches!(error, FormatError::Damaged { .. })),
@@ -141,13 +199,21 @@ fn damage_behind_a_good_checksum_is_refused_or_harmless() {
     }
     assert!(refused > 1000);
 
-    let (mut opened, picture) = (0, Picture::from_rgb(8, 8, (0..192).collect()).unwrap());
+    let mut opened = 0;
+    let picture = Picture::from_rgb(8, 8, (0..192).collect()).unwrap();
     for _ in 0..30 {
         let bytes = resealed(&mut rng, weights::backbone_bytes());
-        let Ok(backbone) = Backbone::from_bytes(&bytes) else { continue };
-        let recipe = Recipe { side: 32, ..Recipe::preset(Preset::Fast, &[BackboneKind::Object]) };
+        let Ok(backbone) = Backbone::from_bytes(&bytes) else {
+            continue;
+        };
+        let recipe = Recipe {
+            side: 32,
+            ..Recipe::preset(Preset::Fast, &[BackboneKind::Object])
+        };
         let method = Method::Deep(Deep::new(recipe, vec![backbone.id()]).unwrap());
-        let found = Tagger::new([backbone]).run(vec![Job::new(&method, None, &picture)]).wait();
+        let found = Tagger::new([backbone])
+            .run(vec![Job::new(&method, None, &picture)])
+            .wait();
         match found.and_then(|found| found[0].features(&method)) {
             Ok(features) => assert!(features.iter().all(|value| value.is_finite())),
             Err(error) => assert!(matches!(error, Error::Taps), "{error}"),
@@ -160,18 +226,31 @@ fn damage_behind_a_good_checksum_is_refused_or_harmless() {
 
 #[test]
 fn damaged_weight_files_never_give_unchecked_values() {
-    let (mut rng, layers) = (Rng::with_seed(3), &weights::float_layers()[..1]);
+    let mut rng = Rng::with_seed(3);
+    let layers = &weights::float_layers()[..1];
     for layout in [Layout::V1, Layout::Current] {
         let whole = weights::caffemodel(layers, layout);
-        let refusal =
-            |bytes: &[u8]| Backbone::from_caffemodel(bytes, InputConvention::PLACES_CAFFE).err().unwrap().to_string();
+        let refusal = |bytes: &[u8]| {
+            Backbone::from_caffemodel(bytes, InputConvention::PLACES_CAFFE)
+                .err()
+                .unwrap()
+                .to_string()
+        };
         let undamaged = refusal(&whole);
         assert!(undamaged.contains("ends before conv1_2"));
-        assert!((0..1000).filter(|_| refusal(&damage(&mut rng, &whole)) != undamaged).count() > 400);
+        assert!(
+            (0..1000)
+                .filter(|_| refusal(&damage(&mut rng, &whole)) != undamaged)
+                .count()
+                > 400
+        );
     }
     let whole = weights::safetensors_file(layers);
     let refusal = |bytes: &[u8]| {
-        Backbone::from_safetensors(Cursor::new(bytes), InputConvention::TORCHVISION).err().unwrap().to_string()
+        Backbone::from_safetensors(Cursor::new(bytes), InputConvention::TORCHVISION)
+            .err()
+            .unwrap()
+            .to_string()
     };
     // Even whole, one layer is refused. So the cause must show that the damage itself was seen.
     let undamaged = refusal(&whole);
@@ -190,21 +269,38 @@ fn damaged_weight_files_never_give_unchecked_values() {
 
 #[test]
 fn the_command_line_says_what_is_wrong_with_a_file() {
-    let (sandbox, head) = (Sandbox::new(), small_head());
+    let sandbox = Sandbox::new();
+    let head = small_head();
     let newer = [&head[..8], &[4, 0, 0, 0], &head[12..]].concat();
-    for (bytes, cause) in [(&head[..500], "cut short"), (&newer, "format 4"), (b"hello", "not a head")] {
+    for (bytes, cause) in [
+        (&head[..500], "cut short"),
+        (&newer, "format 4"),
+        (b"hello", "not a head"),
+    ] {
         sandbox.write("bad.head", bytes);
-        for command in ["info", "tag fixtures/pagoda.jpg --head", "export -o out --head"] {
-            sandbox.run(&format!("{command} bad.head")).exits(1).notes("bad.head").notes(cause);
+        for command in [
+            "info",
+            "tag fixtures/pagoda.jpg --head",
+            "export -o out --head",
+        ] {
+            sandbox
+                .run(&format!("{command} bad.head"))
+                .exits(1)
+                .notes("bad.head")
+                .notes(cause);
         }
     }
 }
 
 #[test]
 fn export_does_not_replace_another_backbone() {
-    let (sandbox, other) = (Sandbox::new(), format_1_home());
+    let sandbox = Sandbox::new();
+    let other = format_1_home();
     let before = other.read("home/object.backbone");
     let run = Run::of(sandbox.command("export").arg("-o").arg(other.path("home")));
     run.exits(1).notes("holds a different object backbone");
-    assert!(other.read("home/object.backbone") == before && other.read("home/default.head") == small_head());
+    assert!(
+        other.read("home/object.backbone") == before
+            && other.read("home/default.head") == small_head()
+    );
 }

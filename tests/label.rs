@@ -19,22 +19,38 @@ impl Page {
     fn open(sandbox: &Sandbox) -> Self {
         std::fs::create_dir_all(sandbox.path("frames")).unwrap();
         for (pattern, number) in (0..12).map(|at| (at / 6, at as u64 % 6)) {
-            drawing(pattern, number).save(sandbox.path(format!("frames/{pattern}-{number}.png"))).unwrap();
+            drawing(pattern, number)
+                .save(sandbox.path(format!("frames/{pattern}-{number}.png")))
+                .unwrap();
         }
         let mut server = Background::start(&mut sandbox.command("label frames --port 0"));
         let (address, path) = address_of(&mut server);
-        Self { address, path, _server: server }
+        Self {
+            address,
+            path,
+            _server: server,
+        }
     }
 
     fn ask(&self, method: &str, path: &str, body: &str) -> (String, Vec<u8>) {
         let request = format!("{method} {}{path}", self.path);
-        ask(&self.address, &request, &self.address, &format!("http://{}", self.address), body)
+        ask(
+            &self.address,
+            &request,
+            &self.address,
+            &format!("http://{}", self.address),
+            body,
+        )
     }
 
     fn act(&self, action: Value) -> Result<Value, String> {
         let (status, body) = self.ask("POST", "act", &action.to_string());
         let reply: Value = serde_json::from_slice(&body).unwrap();
-        if status == "200" { Ok(reply) } else { Err(reply["error"].to_string()) }
+        if status == "200" {
+            Ok(reply)
+        } else {
+            Err(reply["error"].to_string())
+        }
     }
 
     fn name(&self, names: &Value, label: &str) -> Result<Value, String> {
@@ -48,23 +64,38 @@ fn groups_are_named_and_trained_and_a_wrong_label_is_pointed_out() {
     let page = Page::open(&sandbox);
     let groups = page.act(json!("look")).unwrap()["groups"].take();
     assert_eq!(groups.as_array().unwrap().len(), 2, "{groups}");
-    assert_eq!(page.name(&groups[0], "across").unwrap()["groups"], json!([groups[1]]));
-    assert!(page.act(json!("train")).unwrap_err().contains("at least two classes"));
+    assert_eq!(
+        page.name(&groups[0], "across").unwrap()["groups"],
+        json!([groups[1]])
+    );
+    assert!(
+        page.act(json!("train"))
+            .unwrap_err()
+            .contains("at least two classes")
+    );
     page.name(&groups[1], "down").unwrap();
     page.name(&json!(["down/1-3.png"]), "Across").unwrap();
     page.act(json!({ "region": [0, 0, 0.75, 1] })).unwrap();
 
     let result = page.act(json!("train")).unwrap()["result"].take();
     let suspect = json!({ "name": "across/1-3.png", "label": "across", "takenFor": "down" });
-    assert!(result["suspects"].as_array().unwrap().contains(&suspect), "{result}");
+    assert!(
+        result["suspects"].as_array().unwrap().contains(&suspect),
+        "{result}"
+    );
     let heat = image::load_from_memory(&page.ask("GET", "heat?name=across/1-3.png", "").1).unwrap();
     assert_eq!(heat.width() * 4, heat.height() * 3);
-    sandbox.run("info frames/scenes.head").exits(0).prints("0%,0%,75%,100%");
+    sandbox
+        .run("info frames/scenes.head")
+        .exits(0)
+        .prints("0%,0%,75%,100%");
 
     for _ in 0..3 {
         page.act(json!("undo")).unwrap();
     }
-    assert!(sandbox.names("frames").len() == 13 && page.act(json!("look")).unwrap()["groups"] == groups);
+    assert!(
+        sandbox.names("frames").len() == 13 && page.act(json!("look")).unwrap()["groups"] == groups
+    );
 }
 
 #[test]
@@ -77,14 +108,27 @@ fn no_picture_is_lost_and_nothing_outside_the_folder_is_touched() {
     let page = Page::open(&sandbox);
     page.name(&json!(["0-0.png"]), "taken").unwrap();
     assert!(
-        sandbox.names("frames/taken") == ["0-0.png", "2-0-0.png"] && sandbox.text("frames/taken/0-0.png") == "mine"
+        sandbox.names("frames/taken") == ["0-0.png", "2-0-0.png"]
+            && sandbox.text("frames/taken/0-0.png") == "mine"
     );
 
-    for label in ["../outside", "/tmp", "..", ".hidden", "", "linked", "0-2.png"] {
+    for label in [
+        "../outside",
+        "/tmp",
+        "..",
+        ".hidden",
+        "",
+        "linked",
+        "0-2.png",
+    ] {
         assert!(page.name(&json!(["0-1.png"]), label).is_err(), "{label}");
     }
     for name in ["../outside/a/0.png", "linked/a/0.png", "linked.png"] {
-        assert_eq!(page.ask("GET", &format!("whole?name={name}"), "").0, "400", "{name}");
+        assert_eq!(
+            page.ask("GET", &format!("whole?name={name}"), "").0,
+            "400",
+            "{name}"
+        );
         page.name(&json!([name]), "taken").unwrap();
     }
     assert!(sandbox.names("outside") == ["a"] && sandbox.names("outside/a") == ["0.png"]);
@@ -95,8 +139,9 @@ fn no_picture_is_lost_and_nothing_outside_the_folder_is_touched() {
 fn it_needs_its_token_its_host_and_its_origin() {
     let sandbox = Sandbox::new();
     let page = Page::open(&sandbox);
-    let (address, own, act) =
-        (&*page.address, &*format!("http://{}", page.address), &*format!("POST {}act", page.path));
+    let own = &*format!("http://{}", page.address);
+    let address = &*page.address;
+    let act = &*format!("POST {}act", page.path);
     let cases = [
         (act, address, own, "200"),
         (act, "localhost:9", "http://localhost:9", "200"),
@@ -108,7 +153,11 @@ fn it_needs_its_token_its_host_and_its_origin() {
         (act, address, "", "403"),
     ];
     for (request, host, origin, status) in cases {
-        assert_eq!(ask(address, request, host, origin, "\"look\"").0, status, "{request} {host} {origin}");
+        assert_eq!(
+            ask(address, request, host, origin, "\"look\"").0,
+            status,
+            "{request} {host} {origin}"
+        );
     }
 }
 
@@ -119,8 +168,14 @@ fn a_scene_keeps_its_key_through_a_rename_and_the_emptying_of_another() {
     page.name(&json!(["0-0.png"]), "zoo").unwrap();
     page.name(&json!(["0-1.png"]), "park").unwrap();
     page.name(&json!(["0-2.png"]), "bay").unwrap();
-    assert_eq!(page.name(&json!(["park/0-1.png"]), "Park").unwrap()["scenes"], json!(["zoo", "Park", "bay"]));
-    assert_eq!(page.name(&json!(["zoo/0-0.png"]), "bay").unwrap()["scenes"], json!([null, "Park", "bay"]));
+    assert_eq!(
+        page.name(&json!(["park/0-1.png"]), "Park").unwrap()["scenes"],
+        json!(["zoo", "Park", "bay"])
+    );
+    assert_eq!(
+        page.name(&json!(["zoo/0-0.png"]), "bay").unwrap()["scenes"],
+        json!([null, "Park", "bay"])
+    );
 }
 
 #[test]
@@ -131,9 +186,18 @@ fn it_keeps_the_region_and_the_note_that_train_gave_the_head_meanwhile() {
     page.name(&groups[0], "across").unwrap();
     page.name(&groups[1], "down").unwrap();
     sandbox
-        .run("train frames -o frames/scenes.head --preset fast --side 32 --region 0,0,50%,100% --note credit")
+        .run(
+            "train frames -o frames/scenes.head --preset fast --side 32 --region \
+         0,0,50%,100% --note credit",
+        )
         .exits(0);
     page.act(json!("train")).unwrap();
-    let head = sandbox.run("info frames/scenes.head --json").exits(0).json();
-    assert_eq!([&head["region"][2], &head["note"]], [&json!(0.5), &json!("credit")]);
+    let head = sandbox
+        .run("info frames/scenes.head --json")
+        .exits(0)
+        .json();
+    assert_eq!(
+        [&head["region"][2], &head["note"]],
+        [&json!(0.5), &json!("credit")]
+    );
 }

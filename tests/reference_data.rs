@@ -21,7 +21,9 @@ fn a_grey_picture_matches_its_golden() {
 fn with_day_and_night() -> Sandbox {
     let sandbox = Sandbox::new();
     std::os::unix::fs::symlink(
-        std::path::absolute(std::env::var("REFERENCE_DATA").unwrap()).unwrap().join("data"),
+        std::path::absolute(std::env::var("REFERENCE_DATA").unwrap())
+            .unwrap()
+            .join("data"),
         sandbox.path("data"),
     )
     .unwrap();
@@ -30,10 +32,22 @@ fn with_day_and_night() -> Sandbox {
 }
 
 /// Writes to `name` what `change` makes of each value of a frame that is shrunk to `side`.
-fn alter(sandbox: &Sandbox, frame: &str, side: u32, name: String, mut change: impl FnMut(f32) -> f32) {
-    let frame = image::open(sandbox.path(frame)).unwrap().thumbnail(side, side);
-    let mut frame = frame.resize(320, 320, image::imageops::FilterType::Triangle).into_rgb8();
-    frame.iter_mut().for_each(|value| *value = change(f32::from(*value)) as u8);
+fn alter(
+    sandbox: &Sandbox,
+    frame: &str,
+    side: u32,
+    name: String,
+    mut change: impl FnMut(f32) -> f32,
+) {
+    let frame = image::open(sandbox.path(frame))
+        .unwrap()
+        .thumbnail(side, side);
+    let mut frame = frame
+        .resize(320, 320, image::imageops::FilterType::Triangle)
+        .into_rgb8();
+    for value in frame.iter_mut() {
+        *value = change(f32::from(*value)) as u8;
+    }
     sandbox.write(&name, "");
     frame.save(sandbox.path(name)).unwrap();
 }
@@ -41,30 +55,54 @@ fn alter(sandbox: &Sandbox, frame: &str, side: u32, name: String, mut change: im
 #[test]
 #[ignore = "needs REFERENCE_DATA"]
 fn a_cameras_head_knows_its_frames_from_other_places_and_from_fog_and_is_not_fooled_by_bursts() {
-    let (sandbox, mut rng) = (with_day_and_night(), fastrand::Rng::with_seed(1));
+    let sandbox = with_day_and_night();
+    let mut rng = fastrand::Rng::with_seed(1);
     let familiar = |folder: &str| {
-        let lines = sandbox.run(&format!("tag {folder} --head day.head --json")).exits(0).lines();
-        let share = lines.iter().filter(|line| line["familiar"] == true).count() as f64 / lines.len() as f64;
+        let lines = sandbox
+            .run(&format!("tag {folder} --head day.head --json"))
+            .exits(0)
+            .lines();
+        let share = lines.iter().filter(|line| line["familiar"] == true).count() as f64
+            / lines.len() as f64;
         println!("{folder}: {share} familiar");
         share
     };
     let files = |folder: &str| {
-        let walk = walkdir::WalkDir::new(sandbox.path(folder)).min_depth(2).into_iter().flatten();
-        walk.map(|entry| entry.path().to_str().unwrap().to_owned()).collect::<std::collections::BTreeSet<_>>()
+        let walk = walkdir::WalkDir::new(sandbox.path(folder))
+            .min_depth(2)
+            .into_iter()
+            .flatten();
+        walk.map(|entry| entry.path().to_str().unwrap().to_owned())
+            .collect::<std::collections::BTreeSet<_>>()
     };
     for (at, photo) in files("data/miniplaces/val").iter().step_by(10).enumerate() {
         sandbox.write(format!("places/{at}.jpg"), sandbox.read(photo));
     }
     for (at, frame) in files("data/cameras/test").iter().enumerate() {
-        alter(&sandbox, frame, 24, format!("fog/{at}.bmp"), |value| 0.2 * value + 150.0 + 4.0 * rng.f32());
+        alter(&sandbox, frame, 24, format!("fog/{at}.bmp"), |value| {
+            0.2 * value + 150.0 + 4.0 * rng.f32()
+        });
         let label = rng.u8(..2);
         for copy in 0..4 {
-            alter(&sandbox, frame, 320, format!("bursts/{label}/{at}-{copy}.bmp"), |value| value + 8.0 * rng.f32());
+            alter(
+                &sandbox,
+                frame,
+                320,
+                format!("bursts/{label}/{at}-{copy}.bmp"),
+                |value| value + 8.0 * rng.f32(),
+            );
         }
     }
-    assert!(familiar("data/cameras/test") >= 0.98 && familiar("places") <= 0.05 && familiar("fog") == 0.0);
-    let accuracy =
-        sandbox.run("train bursts -o bursts.head --preset fast --side 128 --json").exits(0).json()["accuracy"].take();
+    assert!(
+        familiar("data/cameras/test") >= 0.98
+            && familiar("places") <= 0.05
+            && familiar("fog") == 0.0
+    );
+    let accuracy = sandbox
+        .run("train bursts -o bursts.head --preset fast --side 128 --json")
+        .exits(0)
+        .json()["accuracy"]
+        .take();
     println!("bursts: {accuracy}");
     assert!(accuracy.as_f64().unwrap() <= 0.65);
 }

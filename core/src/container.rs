@@ -1,4 +1,5 @@
-//! The envelope of backbones, heads and cache entries: magic number, format version, SHA-256, postcard body.
+//! The envelope of backbones, heads and cache entries: magic number, format version, SHA-256,
+//! postcard body.
 
 use serde::{Serialize, de::DeserializeOwned};
 use sha2::{Digest, Sha256};
@@ -10,7 +11,10 @@ pub enum FormatError {
     #[error("not a {0} file")]
     WrongKind(&'static str),
     /// A later release wrote it.
-    #[error("this {noun} is in format {found}, and this release reads up to format {known}; upgrade to open it")]
+    #[error(
+        "this {noun} is in format {found}, and this release reads up to format {known}; \
+         upgrade to open it"
+    )]
     Newer {
         /// The kind of file.
         noun: &'static str,
@@ -20,7 +24,9 @@ pub enum FormatError {
         known: u32,
     },
     /// It needs the `weight-free` feature.
-    #[error("this head uses a weight-free method, which this build leaves out; use it with edge-cli")]
+    #[error(
+        "this head uses a weight-free method, which this build leaves out; use it with edge-cli"
+    )]
     WeightFree,
     /// It is cut short, altered or inconsistent.
     #[error("this {noun} file is damaged: {cause}")]
@@ -48,7 +54,10 @@ pub(crate) trait Stored: Serialize + DeserializeOwned {
     }
 
     fn damaged(cause: impl ToString) -> FormatError {
-        FormatError::Damaged { noun: Self::NOUN, cause: cause.to_string() }
+        FormatError::Damaged {
+            noun: Self::NOUN,
+            cause: cause.to_string(),
+        }
     }
 }
 
@@ -56,7 +65,10 @@ pub(crate) fn encode(value: &impl Serialize) -> Vec<u8> {
     postcard::to_stdvec(value).expect("plain data always serialises")
 }
 
-pub(crate) fn decode<T: DeserializeOwned>(noun: &'static str, body: &[u8]) -> Result<T, FormatError> {
+pub(crate) fn decode<T: DeserializeOwned>(
+    noun: &'static str,
+    body: &[u8],
+) -> Result<T, FormatError> {
     postcard::from_bytes(body).map_err(|error| {
         let cause = match error {
             // Postcard drops the words with which a type refuses a value.
@@ -69,7 +81,13 @@ pub(crate) fn decode<T: DeserializeOwned>(noun: &'static str, body: &[u8]) -> Re
 
 pub(crate) fn seal<T: Stored>(value: &T) -> Vec<u8> {
     let body = encode(value);
-    [&T::MAGIC[..], &T::VERSION.to_le_bytes(), &Sha256::digest(&body), &body].concat()
+    [
+        &T::MAGIC[..],
+        &T::VERSION.to_le_bytes(),
+        &Sha256::digest(&body),
+        &body,
+    ]
+    .concat()
 }
 
 /// A file of the right kind and a known version, whose checksum has not been compared.
@@ -80,21 +98,43 @@ pub(crate) struct Envelope<'a> {
 }
 
 pub(crate) fn unwrap<T: Stored>(bytes: &[u8]) -> Result<Envelope<'_>, FormatError> {
-    let rest = bytes.strip_prefix(&T::MAGIC).ok_or(FormatError::WrongKind(T::NOUN))?;
-    let (version, rest) = rest.split_first_chunk().ok_or_else(|| T::damaged("it is cut short"))?;
+    let rest = bytes
+        .strip_prefix(&T::MAGIC)
+        .ok_or(FormatError::WrongKind(T::NOUN))?;
+    let (version, rest) = rest
+        .split_first_chunk()
+        .ok_or_else(|| T::damaged("it is cut short"))?;
     let version = match u32::from_le_bytes(*version) {
         0 => return Err(T::damaged("its format version is 0")),
-        found if found > T::VERSION => return Err(FormatError::Newer { noun: T::NOUN, found, known: T::VERSION }),
+        found if found > T::VERSION => {
+            return Err(FormatError::Newer {
+                noun: T::NOUN,
+                found,
+                known: T::VERSION,
+            });
+        }
         known => known,
     };
-    let (checksum, body) = rest.split_first_chunk().ok_or_else(|| T::damaged("it is cut short"))?;
-    Ok(Envelope { version, checksum, body })
+    let (checksum, body) = rest
+        .split_first_chunk()
+        .ok_or_else(|| T::damaged("it is cut short"))?;
+    Ok(Envelope {
+        version,
+        checksum,
+        body,
+    })
 }
 
 pub(crate) fn open<T: Stored>(bytes: &[u8]) -> Result<T, FormatError> {
-    let Envelope { version, checksum, body } = unwrap::<T>(bytes)?;
+    let Envelope {
+        version,
+        checksum,
+        body,
+    } = unwrap::<T>(bytes)?;
     if Sha256::digest(body)[..] != checksum[..] {
-        return Err(T::damaged("it is cut short or altered, as its checksum does not match"));
+        return Err(T::damaged(
+            "it is cut short or altered, as its checksum does not match",
+        ));
     }
     let value = T::decode(version, body)?;
     value.check().map_err(T::damaged)?;

@@ -35,10 +35,16 @@ impl Readings {
             let mut mean = vec![0.0; tap.channels()];
             for &group in groups {
                 let share = group.count() as f32 / views as f32;
-                let unseen = || Error::Recipe(format!("its stream {stream} needs views that were not run"));
-                let seen = BackboneViews { kind: stream.backbone(), group };
+                let unseen =
+                    || Error::Recipe(format!("its stream {stream} needs views that were not run"));
+                let seen = BackboneViews {
+                    kind: stream.backbone(),
+                    group,
+                };
                 let values = &self.means.get(&seen).ok_or_else(unseen)?[tap];
-                mean.iter_mut().zip(values).for_each(|(mean, value)| *mean += share * value);
+                for (mean, value) in mean.iter_mut().zip(values) {
+                    *mean += share * value;
+                }
             }
             raw.extend(mean);
         }
@@ -57,8 +63,11 @@ pub(crate) fn encode(recipe: &Recipe, mut raw: Vec<f32>) -> Vec<f32> {
         let values;
         (values, rest) = rest.split_at_mut(tap.channels());
         if recipe.encoding == Encoding::AboveMean {
-            let mean = (values.iter().map(|&value| f64::from(value)).sum::<f64>() / values.len() as f64) as f32;
-            values.iter_mut().filter(|value| **value < mean).for_each(|value| *value = 0.0);
+            let mean = (values.iter().map(|&value| f64::from(value)).sum::<f64>()
+                / values.len() as f64) as f32;
+            for value in values.iter_mut().filter(|value| **value < mean) {
+                *value = 0.0;
+            }
         }
         scale_to_unit_length(values);
     }
@@ -68,7 +77,9 @@ pub(crate) fn encode(recipe: &Recipe, mut raw: Vec<f32>) -> Vec<f32> {
 pub(crate) fn aggregate(recipe: &Recipe, encoded: Vec<f32>) -> Vec<f32> {
     let len = recipe.stream_len();
     let across_streams = |combine: fn(f32, f32) -> f32| -> Vec<f32> {
-        (0..len).filter_map(|at| encoded[at..].iter().copied().step_by(len).reduce(combine)).collect()
+        (0..len)
+            .filter_map(|at| encoded[at..].iter().copied().step_by(len).reduce(combine))
+            .collect()
     };
     match recipe.aggregation {
         Aggregation::Concat => {
@@ -78,14 +89,19 @@ pub(crate) fn aggregate(recipe: &Recipe, encoded: Vec<f32>) -> Vec<f32> {
         }
         Aggregation::Max => across_streams(f32::max),
         Aggregation::Min => across_streams(f32::min),
-        Aggregation::Mean => across_streams(|a, b| a + b).iter().map(|sum| sum / recipe.streams.len() as f32).collect(),
+        Aggregation::Mean => across_streams(|a, b| a + b)
+            .iter()
+            .map(|sum| sum / recipe.streams.len() as f32)
+            .collect(),
     }
 }
 
 pub(crate) fn scale_to_unit_length(values: &mut [f32]) {
     let length = values.iter().map(|value| value * value).sum::<f32>().sqrt();
     if length > 0.0 {
-        values.iter_mut().for_each(|value| *value /= length);
+        for value in values.iter_mut() {
+            *value /= length;
+        }
     }
 }
 
@@ -112,7 +128,10 @@ mod tests {
     #[test]
     fn the_four_aggregations() {
         let mut encoded = vec![0.0; 2048];
-        (encoded[1], encoded[513], encoded[1025], encoded[1537]) = (2.0, 4.0, 1.0, 2.0);
+        encoded[1] = 2.0;
+        encoded[513] = 4.0;
+        encoded[1025] = 1.0;
+        encoded[1537] = 2.0;
         let cases = [
             (Aggregation::Concat, 2048, 0.4),
             (Aggregation::Max, 512, 4.0),
@@ -120,9 +139,15 @@ mod tests {
             (Aggregation::Min, 512, 1.0),
         ];
         for (aggregation, len, second) in cases {
-            let recipe = Recipe { aggregation, ..Recipe::preset(Preset::Paper, &BackboneKind::ALL) };
+            let recipe = Recipe {
+                aggregation,
+                ..Recipe::preset(Preset::Paper, &BackboneKind::ALL)
+            };
             let joined = aggregate(&recipe, encoded.clone());
-            assert_eq!((joined.len(), recipe.feature_len(), joined[1]), (len, len, second));
+            assert_eq!(
+                (joined.len(), recipe.feature_len(), joined[1]),
+                (len, len, second)
+            );
         }
     }
 }

@@ -54,8 +54,8 @@ impl Findings {
         }
     }
 
-    /// What the head says of the picture. It has evidence if the job [kept its maps](crate::job::Job::with_maps), and
-    /// the head [can show any](Head::has_evidence).
+    /// What the head says of the picture. It has evidence if the job [kept its
+    /// maps](crate::job::Job::with_maps), and the head [can show any](Head::has_evidence).
     pub fn predict<'h>(&self, head: &'h Head) -> Result<Prediction<'h>> {
         if self.region.is_none() && !head.regions().is_empty() {
             return Err(Error::ManyRegions);

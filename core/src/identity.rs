@@ -64,7 +64,11 @@ impl InputConvention {
     };
 
     /// BGR from 0 to 255, less the mean of Places365.
-    pub const PLACES_CAFFE: Self = Self { blue_first: true, mean: [104.051, 112.514, 116.676], deviation: [1.0; 3] };
+    pub const PLACES_CAFFE: Self = Self {
+        blue_first: true,
+        mean: [104.051, 112.514, 116.676],
+        deviation: [1.0; 3],
+    };
 
     /// The colour outside a slice, as RGB.
     pub fn fill(&self) -> [u8; 3] {
@@ -73,18 +77,28 @@ impl InputConvention {
 
     /// The view as the trunk reads it, row by row.
     #[cfg(any(test, all(feature = "gpu", not(target_family = "wasm"))))]
-    pub(crate) fn normalise<'a>(&'a self, view: &'a crate::views::View) -> impl Iterator<Item = [f32; 3]> + 'a {
-        view.pixels().map(|colour| colour.map_or([0.0; 3], |colour| self.normalise_colour(colour)))
+    pub(crate) fn normalise<'a>(
+        &'a self,
+        view: &'a crate::views::View,
+    ) -> impl Iterator<Item = [f32; 3]> + 'a {
+        view.pixels()
+            .map(|colour| colour.map_or([0.0; 3], |colour| self.normalise_colour(colour)))
     }
 
     #[inline(always)]
     pub(crate) fn normalise_colour(&self, colour: [u8; 3]) -> [f32; 3] {
         let colour = self.reorder(colour);
-        std::array::from_fn(|at| (f32::from(colour[at]) - self.mean[at]) * self.deviation[at].recip())
+        std::array::from_fn(|at| {
+            (f32::from(colour[at]) - self.mean[at]) * self.deviation[at].recip()
+        })
     }
 
     fn reorder(&self, [first, green, last]: [u8; 3]) -> [u8; 3] {
-        if self.blue_first { [last, green, first] } else { [first, green, last] }
+        if self.blue_first {
+            [last, green, first]
+        } else {
+            [first, green, last]
+        }
     }
 }
 
@@ -98,8 +112,13 @@ mod tests {
     fn conventions_order_channels_and_zero_the_fill() {
         let picture = Picture::from_rgb(1, 1, vec![200, 100, 0]).unwrap();
         let top_triangle = &View::cut(&picture, &[ViewGroup::Shapes], 8)[&ViewGroup::Shapes][0];
-        let pixels: Vec<_> = InputConvention::PLACES_CAFFE.normalise(top_triangle).collect();
-        assert_eq!([pixels[4], pixels[63]], [[-104.051, 100.0 - 112.514, 200.0 - 116.676], [0.0; 3]]);
+        let pixels: Vec<_> = InputConvention::PLACES_CAFFE
+            .normalise(top_triangle)
+            .collect();
+        assert_eq!(
+            [pixels[4], pixels[63]],
+            [[-104.051, 100.0 - 112.514, 200.0 - 116.676], [0.0; 3]]
+        );
         assert_eq!(InputConvention::PLACES_CAFFE.fill(), [117, 113, 104]);
         assert_eq!(InputConvention::TORCHVISION.fill(), [124, 116, 104]);
     }

@@ -1,7 +1,8 @@
-//! One picture's way to the engine. A job runs nothing: [`Tagger::run`](crate::Tagger::run) does that.
+//! One picture's way to the engine. A job runs nothing: [`Tagger::run`](crate::Tagger::run) does
+//! that.
 //!
-//! Every interface makes its jobs here, so this is the only place that crops a picture to its region and checks
-//! whether it is blank.
+//! Every interface makes its jobs here, so this is the only place that crops a picture to its
+//! region and checks whether it is blank.
 
 use std::borrow::Borrow;
 use std::collections::BTreeMap;
@@ -43,8 +44,8 @@ pub(crate) struct Waiting {
 pub struct Part {
     /// With none, all of the picture.
     pub region: Option<Region>,
-    /// In place of the region as it is, the copy with this number. Copies are a little out of place and in other
-    /// light, and [a camera's head](Head::train_for_camera) learns from them too.
+    /// In place of the region as it is, the copy with this number. Copies are a little out of place
+    /// and in other light, and [a camera's head](Head::train_for_camera) learns from them too.
     pub copy: Option<u8>,
 }
 
@@ -59,7 +60,8 @@ impl From<Option<Region>> for Part {
 pub struct Known {
     /// What [`Findings::is_blank`] gave.
     pub is_blank: Option<bool>,
-    /// Each part, with any of what [`Readings::means`] gave for it with the same backbones and the same side.
+    /// Each part, with any of what [`Readings::means`] gave for it with the same backbones and the
+    /// same side.
     pub parts: Vec<(Part, Means)>,
 }
 
@@ -79,7 +81,8 @@ impl Job {
         Self::knowing(method, part.into(), Means::new(), is_blank, frame)
     }
 
-    /// A job for each part, for what is not `known` yet. `decode` is called only if there is any such thing.
+    /// A job for each part, for what is not `known` yet. `decode` is called only if there is any
+    /// such thing.
     pub fn resume<P: Borrow<Picture>, E>(
         method: &Method,
         mut known: Known,
@@ -90,47 +93,83 @@ impl Job {
         }
         let passes = method.deep().map(|deep| deep.passes());
         let is_complete = |means: &Means| {
-            passes.as_ref().is_some_and(|passes| passes.iter().all(|(views, _)| means.contains_key(views)))
+            passes
+                .as_ref()
+                .is_some_and(|passes| passes.iter().all(|(views, _)| means.contains_key(views)))
         };
         let mut jobs = Vec::new();
         if let Some(is_blank) = known.is_blank
             && known.parts.iter().all(|(_, means)| is_complete(means))
         {
             for (Part { region, .. }, means) in known.parts {
-                let description = Description::Readings(Readings { means, ..Readings::default() });
-                jobs.push(Self(State::Finished(Findings { region, is_blank, description })));
+                let description = Description::Readings(Readings {
+                    means,
+                    ..Readings::default()
+                });
+                jobs.push(Self(State::Finished(Findings {
+                    region,
+                    is_blank,
+                    description,
+                })));
             }
             return Ok(jobs);
         }
         let picture = decode()?;
         let frame = Frame::from(picture.borrow());
-        let is_blank = known.is_blank.unwrap_or_else(|| Thumbnail::of(frame).is_blank());
+        let is_blank = known
+            .is_blank
+            .unwrap_or_else(|| Thumbnail::of(frame).is_blank());
         for (part, means) in known.parts {
             jobs.push(Self::knowing(method, part, means, is_blank, frame));
         }
         Ok(jobs)
     }
 
-    /// `is_blank` is of the whole frame, since a small region can be plain in a picture that is perfectly good.
-    pub(crate) fn knowing(method: &Method, part: Part, means: Means, is_blank: bool, frame: Frame) -> Self {
+    /// `is_blank` is of the whole frame, since a small region can be plain in a picture that is
+    /// perfectly good.
+    pub(crate) fn knowing(
+        method: &Method,
+        part: Part,
+        means: Means,
+        is_blank: bool,
+        frame: Frame,
+    ) -> Self {
         /// No method reads more detail than a copy of this size has.
         const LONGEST_COPY: usize = 1024;
         let region = part.region;
-        let longest = method.deep().map_or(LONGEST_COPY, |deep| 2 * deep.recipe().side);
-        let copy = part.copy.map(|number| variation::copy_of(frame, region, number, longest));
-        let crop = copy.as_ref().map_or_else(|| frame.within(region), |copy| copy.within(None));
-        let finished = |description| Self(State::Finished(Findings { region, is_blank, description }));
+        let longest = method
+            .deep()
+            .map_or(LONGEST_COPY, |deep| 2 * deep.recipe().side);
+        let copy = part
+            .copy
+            .map(|number| variation::copy_of(frame, region, number, longest));
+        let crop = copy
+            .as_ref()
+            .map_or_else(|| frame.within(region), |copy| copy.within(None));
+        let finished = |description| {
+            Self(State::Finished(Findings {
+                region,
+                is_blank,
+                description,
+            }))
+        };
         match method {
             #[cfg(feature = "weight-free")]
-            Method::WeightFree(encoder) => finished(Description::Encoded(encoder.encode(&Canvas::of(crop)))),
+            Method::WeightFree(encoder) => {
+                finished(Description::Encoded(encoder.encode(&Canvas::of(crop))))
+            }
             Method::Deep(deep) => {
                 let mut wanted = deep.passes();
                 wanted.retain(|(views, _)| !means.contains_key(views));
-                let readings = Readings { means, ..Readings::default() };
+                let readings = Readings {
+                    means,
+                    ..Readings::default()
+                };
                 if wanted.is_empty() {
                     return finished(Description::Readings(readings));
                 }
-                let is_wanted = |group: &ViewGroup| wanted.iter().any(|(views, _)| views.group == *group);
+                let is_wanted =
+                    |group: &ViewGroup| wanted.iter().any(|(views, _)| views.group == *group);
                 let groups: Vec<_> = ViewGroup::ALL.into_iter().filter(is_wanted).collect();
                 Self(State::Waiting(Waiting {
                     side: deep.recipe().side,
@@ -188,27 +227,40 @@ impl Waiting {
                 }
             }
         }
-        Request { views, backbones, readout }
+        Request {
+            views,
+            backbones,
+            readout,
+        }
     }
 
     /// Takes in the reply to that request.
     pub fn absorb(jobs: Vec<Self>, asked: &Request, reply: Reply) -> Result<Vec<Findings>> {
         let is_sound = |view: &Vec<Taps>| {
-            view.len() == asked.backbones.len() && view.iter().all(|taps| taps.is_sound(asked.readout))
+            view.len() == asked.backbones.len()
+                && view.iter().all(|taps| taps.is_sound(asked.readout))
         };
         if reply.len() != asked.views.len() || !reply.iter().all(is_sound) {
             return Err(Error::Taps);
         }
         let mut rest = &reply[..];
-        Ok(jobs.into_iter().map(|job| job.finish(&asked.backbones, &mut rest)).collect())
+        Ok(jobs
+            .into_iter()
+            .map(|job| job.finish(&asked.backbones, &mut rest))
+            .collect())
     }
 
     /// Takes its own views' taps from the front of `reply`.
     fn finish(mut self, backbones: &[BackboneId], reply: &mut &[Vec<Taps>]) -> Findings {
         for &group in self.views.keys() {
-            let seen = reply.split_off(..group.count()).expect("the reply has every view");
+            let seen = reply
+                .split_off(..group.count())
+                .expect("the reply has every view");
             for &(views, backbone) in self.wanted.iter().filter(|(views, _)| views.group == group) {
-                let place = backbones.iter().position(|&id| id == backbone).expect("the request names it");
+                let place = backbones
+                    .iter()
+                    .position(|&id| id == backbone)
+                    .expect("the request names it");
                 let taps: Vec<_> = seen.iter().map(|view| view[place].clone()).collect();
                 self.readings.means.insert(views, Taps::mean(&taps));
                 if self.readout == Readout::Maps {
@@ -216,7 +268,11 @@ impl Waiting {
                 }
             }
         }
-        Findings { region: self.region, is_blank: self.is_blank, description: Description::Readings(self.readings) }
+        Findings {
+            region: self.region,
+            is_blank: self.is_blank,
+            description: Description::Readings(self.readings),
+        }
     }
 }
 
@@ -242,12 +298,20 @@ mod tests {
     }
 
     fn run(jobs: Vec<Job>) -> Vec<Readings> {
-        let found = Tagger::with_engine(Box::new(FakeEngine)).run(jobs).wait().unwrap();
-        found.iter().map(|findings| findings.readings().unwrap().clone()).collect()
+        let found = Tagger::with_engine(Box::new(FakeEngine))
+            .run(jobs)
+            .wait()
+            .unwrap();
+        found
+            .iter()
+            .map(|findings| findings.readings().unwrap().clone())
+            .collect()
     }
 
     fn waiting(job: Job) -> Waiting {
-        let State::Waiting(waiting) = job.0 else { panic!("the job is finished") };
+        let State::Waiting(waiting) = job.0 else {
+            panic!("the job is finished")
+        };
         waiting
     }
 
@@ -257,7 +321,11 @@ mod tests {
         let raw = run(vec![job()])[0].raw(&recipe(Preset::Paper)).unwrap();
         let request = Waiting::request(&[waiting(job())], Readout::Averages);
         let views = FakeEngine.submit(request).wait().unwrap();
-        let red = views[1..].iter().map(|taps| taps[0][Tap::Pool5][0]).sum::<f32>() / 20.0;
+        let red = views[1..]
+            .iter()
+            .map(|taps| taps[0][Tap::Pool5][0])
+            .sum::<f32>()
+            / 20.0;
         assert!(red < 190.0);
         for (stream, expected) in [red, 200.0, red + 100.0, 300.0].into_iter().enumerate() {
             assert!((raw[stream * 512] - expected).abs() < 1e-3);
@@ -269,25 +337,42 @@ mod tests {
         let picture = flat([1, 2, 3]);
         let fresh = |preset| run(vec![Job::new(&method(preset), None, &picture)]).remove(0);
         assert!(fresh(Preset::Balanced).raw(&recipe(Preset::Paper)).is_err());
-        let known = |preset| Known { is_blank: Some(true), parts: vec![(Part::default(), fresh(preset).means)] };
-        let resume = |preset, known| Job::resume(&method(preset), known, || Ok::<_, ()>(&picture)).unwrap().remove(0);
+        let known = |preset| Known {
+            is_blank: Some(true),
+            parts: vec![(Part::default(), fresh(preset).means)],
+        };
+        let resume = |preset, known| {
+            Job::resume(&method(preset), known, || Ok::<_, ()>(&picture))
+                .unwrap()
+                .remove(0)
+        };
 
         let never_decoded = || Err::<Picture, _>("it is not decoded");
-        let all_known = Job::resume(&method(Preset::Fast), known(Preset::Fast), never_decoded).unwrap().remove(0);
+        let all_known = Job::resume(&method(Preset::Fast), known(Preset::Fast), never_decoded)
+            .unwrap()
+            .remove(0);
         let shapes = || resume(Preset::Paper, known(Preset::Balanced));
         let scene = || {
             let mut of_object = known(Preset::Fast);
-            of_object.parts[0].1.retain(|views, _| views.kind == BackboneKind::Object);
+            of_object.parts[0]
+                .1
+                .retain(|views, _| views.kind == BackboneKind::Object);
             resume(Preset::Fast, of_object)
         };
-        assert_eq!([scene().views(), all_known.views(), shapes().views()], [1, 0, 16]);
+        assert_eq!(
+            [scene().views(), all_known.views(), shapes().views()],
+            [1, 0, 16]
+        );
         let alone = Waiting::request(&[waiting(scene())], Readout::Averages);
         assert_eq!(alone.backbones.len(), 1);
         let shared = Waiting::request(&[waiting(scene()), waiting(shapes())], Readout::Averages);
         assert_eq!((shared.views.len(), shared.backbones.len()), (17, 2));
 
         let resumed = run(vec![scene(), all_known, shapes()]);
-        for (resumed, preset) in resumed.iter().zip([Preset::Fast, Preset::Fast, Preset::Paper]) {
+        for (resumed, preset) in resumed
+            .iter()
+            .zip([Preset::Fast, Preset::Fast, Preset::Paper])
+        {
             assert_eq!(resumed.means(), fresh(preset).means());
         }
     }
@@ -303,11 +388,16 @@ mod tests {
     #[test]
     fn jobs_of_several_sides_keep_their_order() {
         let job = |(side, red)| {
-            let method = Method::Deep(fake_pair(Recipe { side, ..recipe(Preset::Fast) }));
+            let method = Method::Deep(fake_pair(Recipe {
+                side,
+                ..recipe(Preset::Fast)
+            }));
             Job::new(&method, None, &flat([red, 0, 0]))
         };
         let readings = run([(64, 1), (32, 2), (64, 3)].map(job).into());
-        let reds = readings.iter().map(|readings| readings.raw(&recipe(Preset::Fast)).unwrap()[0]);
+        let reds = readings
+            .iter()
+            .map(|readings| readings.raw(&recipe(Preset::Fast)).unwrap()[0]);
         assert!(reds.eq([1.0, 2.0, 3.0]));
     }
 
@@ -321,11 +411,18 @@ mod tests {
         ];
         for fault in faults {
             for readout in [Readout::Averages, Readout::Maps] {
-                let jobs = vec![waiting(Job::new(&method(Preset::Balanced), None, &flat([9; 3])))];
+                let jobs = vec![waiting(Job::new(
+                    &method(Preset::Balanced),
+                    None,
+                    &flat([9; 3]),
+                ))];
                 let request = Waiting::request(&jobs, readout);
                 let mut reply = FakeEngine.submit(request.clone()).wait().unwrap();
                 fault(&mut reply);
-                assert!(matches!(Waiting::absorb(jobs, &request, reply), Err(Error::Taps)));
+                assert!(matches!(
+                    Waiting::absorb(jobs, &request, reply),
+                    Err(Error::Taps)
+                ));
             }
         }
     }

@@ -1,7 +1,7 @@
 //! Finding how far a fixed camera has moved, from the edges that all its frames share.
 //!
-//! Only the directions of edges are compared, and not which side is brighter. Those stay much the same from noon to
-//! night, where the brightness itself does not.
+//! Only the directions of edges are compared, and not which side is brighter. Those stay much the
+//! same from noon to night, where the brightness itself does not.
 
 use serde::{Deserialize, Serialize};
 
@@ -10,7 +10,8 @@ use crate::Frame;
 /// A frame is shrunk to this many cells across, whatever its shape.
 const WIDTH: usize = 96;
 const FULL_HEIGHT: usize = 64;
-/// This many rows are left out at the top and at the bottom, where cameras print a caption that does not move.
+/// This many rows are left out at the top and at the bottom, where cameras print a caption that
+/// does not move.
 const MARGIN: usize = 8;
 const HEIGHT: usize = FULL_HEIGHT - 2 * MARGIN;
 /// Each cell has two numbers.
@@ -22,8 +23,8 @@ const REACH_DOWN: isize = FULL_HEIGHT as isize / 4;
 const FAINT_STEP: f32 = 4.0;
 /// Shifts within this many cells of the best one belong to the same peak.
 const PEAK_RADIUS: isize = 3;
-/// The best shift is believed if it matches this many times better than any other. A street's night frames reach 1.8
-/// against its afternoon's, and frames of other cameras stay under 1.4.
+/// The best shift is believed if it matches this many times better than any other. A street's night
+/// frames reach 1.8 against its afternoon's, and frames of other cameras stay under 1.4.
 const LEAST_LEAD: f32 = 1.6;
 /// Of each class's training frames, this share must line up for the camera to count as fixed.
 const LEAST_SHARE_ALIGNED: f32 = 0.75;
@@ -42,7 +43,8 @@ impl Edges {
             for x in 0..WIDTH {
                 let across = at((x + 1).min(WIDTH - 1), y) - at(x.saturating_sub(1), y);
                 let down = at(x, y + 1) - at(x, y - 1);
-                // Doubling the gradient's angle makes an edge the same whichever of its sides is brighter.
+                // Doubling the gradient's angle makes an edge the same whichever of its sides is
+                // brighter.
                 let scale = 127.0 / (across * across + down * down + FAINT_STEP * FAINT_STEP);
                 values.push(((across * across - down * down) * scale) as i16);
                 values.push((2.0 * across * down * scale) as i16);
@@ -65,7 +67,11 @@ impl Edges {
         for (own, other) in own_rows.zip(other_rows) {
             let own = &own[2 * (-across).max(0) as usize..][..length];
             let other = &other[2 * across.max(0) as usize..][..length];
-            sum += own.iter().zip(other).map(|(&a, &b)| i32::from(a) * i32::from(b)).sum::<i32>();
+            sum += own
+                .iter()
+                .zip(other)
+                .map(|(&a, &b)| i32::from(a) * i32::from(b))
+                .sum::<i32>();
         }
         sum as f32
     }
@@ -84,7 +90,9 @@ impl Shift {
 
     /// The larger of the differences across and down.
     pub fn distance_to(self, other: Self) -> f32 {
-        (self.across - other.across).abs().max((self.down - other.down).abs())
+        (self.across - other.across)
+            .abs()
+            .max((self.down - other.down).abs())
     }
 
     pub fn size(self) -> f32 {
@@ -102,7 +110,8 @@ pub(crate) enum Location {
     Unclear,
 }
 
-/// The edges that a fixed camera's frames share, at 96 by 48 cells. What comes and goes is averaged away.
+/// The edges that a fixed camera's frames share, at 96 by 48 cells. What comes and goes is averaged
+/// away.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Landmarks {
     edges: Vec<i8>,
@@ -114,7 +123,8 @@ impl Landmarks {
     /// How many frames [`Landmarks::learn`] needs at most.
     pub const ENOUGH_FRAMES: usize = 24;
 
-    /// Learns from a few frames of each class. Gives `None` unless they line up, as a fixed camera's do.
+    /// Learns from a few frames of each class. Gives `None` unless they line up, as a fixed
+    /// camera's do.
     pub fn learn(classes: &[Vec<Edges>]) -> Option<Self> {
         let all: Vec<_> = classes.iter().flatten().collect();
         let mut strengths: Vec<_> = all.iter().map(|edges| edges.strength()).collect();
@@ -129,13 +139,20 @@ impl Landmarks {
 
         for class in classes {
             // A frame that is far too dark to show the landmarks says nothing against them.
-            let clear: Vec<_> = class.iter().filter(|edges| edges.strength() >= usual_strength / 4.0).collect();
+            let clear: Vec<_> = class
+                .iter()
+                .filter(|edges| edges.strength() >= usual_strength / 4.0)
+                .collect();
             let mut strays = 0;
             for edges in &clear {
-                let of_others = sums.iter().zip(&edges.0).map(|(sum, &own)| sum - i32::from(own));
+                let of_others = sums
+                    .iter()
+                    .zip(&edges.0)
+                    .map(|(sum, &own)| sum - i32::from(own));
                 let others = Self::from_sums(of_others.collect(), usual_strength);
                 let location = others.locate(edges, Shift::default());
-                let is_aligned = matches!(location, Location::Found(shift) if shift.size() < Shift::SMALLEST);
+                let is_aligned =
+                    matches!(location, Location::Found(shift) if shift.size() < Shift::SMALLEST);
                 strays += usize::from(!is_aligned);
                 if strays as f32 > (1.0 - LEAST_SHARE_ALIGNED) * clear.len() as f32 {
                     return None;
@@ -147,8 +164,14 @@ impl Landmarks {
 
     fn from_sums(sums: Vec<i32>, usual_strength: f32) -> Self {
         let largest = sums.iter().map(|sum| sum.abs()).max().unwrap_or(0).max(1);
-        let edges = sums.iter().map(|&sum| (127.0 * sum as f32 / largest as f32) as i8).collect();
-        Self { edges, usual_strength }
+        let edges = sums
+            .iter()
+            .map(|&sum| (127.0 * sum as f32 / largest as f32) as i8)
+            .collect();
+        Self {
+            edges,
+            usual_strength,
+        }
     }
 
     pub(crate) fn is_sound(&self) -> bool {
@@ -165,13 +188,30 @@ impl Landmarks {
                 tried.push((agreement(across, down), across, down));
             }
         }
-        let &(best, across, down) = tried.iter().max_by(|a, b| a.0.total_cmp(&b.0)).expect("some were tried");
-        let is_apart = |&&(_, x, y): &&(f32, isize, isize)| (x - across).abs().max((y - down).abs()) > PEAK_RADIUS;
-        let runner_up = tried.iter().filter(is_apart).map(|&(score, ..)| score).fold(0.0, f32::max);
+        let &(best, across, down) = tried
+            .iter()
+            .max_by(|a, b| a.0.total_cmp(&b.0))
+            .expect("some were tried");
+        let is_apart = |&&(_, x, y): &&(f32, isize, isize)| {
+            (x - across).abs().max((y - down).abs()) > PEAK_RADIUS
+        };
+        let runner_up = tried
+            .iter()
+            .filter(is_apart)
+            .map(|&(score, ..)| score)
+            .fold(0.0, f32::max);
 
         if best > LEAST_LEAD * runner_up {
-            let finely_across = peak_offset(agreement(across - 1, down), best, agreement(across + 1, down));
-            let finely_down = peak_offset(agreement(across, down - 1), best, agreement(across, down + 1));
+            let finely_across = peak_offset(
+                agreement(across - 1, down),
+                best,
+                agreement(across + 1, down),
+            );
+            let finely_down = peak_offset(
+                agreement(across, down - 1),
+                best,
+                agreement(across, down + 1),
+            );
             return Location::Found(Shift {
                 across: (across as f32 + finely_across) / WIDTH as f32,
                 down: (down as f32 + finely_down) / FULL_HEIGHT as f32,
@@ -181,14 +221,22 @@ impl Landmarks {
         let expected_down = (expected.down * FULL_HEIGHT as f32).round() as isize;
         let is_no_better_than_chance = agreement(expected_across, expected_down) < 0.8 * runner_up;
         let has_edges = frame.strength() >= self.usual_strength / 2.0;
-        if is_no_better_than_chance && has_edges { Location::Elsewhere } else { Location::Unclear }
+        if is_no_better_than_chance && has_edges {
+            Location::Elsewhere
+        } else {
+            Location::Unclear
+        }
     }
 }
 
 /// How far from the middle one of three scores the parabola through them has its peak.
 fn peak_offset(before: f32, middle: f32, after: f32) -> f32 {
     let bend = before - 2.0 * middle + after;
-    if bend < 0.0 { (0.5 * (before - after) / bend).clamp(-0.5, 0.5) } else { 0.0 }
+    if bend < 0.0 {
+        (0.5 * (before - after) / bend).clamp(-0.5, 0.5)
+    } else {
+        0.0
+    }
 }
 
 #[cfg(test)]
@@ -205,9 +253,17 @@ mod tests {
 
         let locate = |picture| landmarks.locate(&Edges::of(&picture), Shift::default());
         for (across, down) in [(0, 0), (15, -10), (-41, 7)] {
-            let Location::Found(shift) = locate(street(1, (across, down), 0.3)) else { panic!("{across}, {down}") };
-            let expected = Shift { across: across as f32 / 320.0, down: down as f32 / 240.0 };
-            assert!(shift.distance_to(expected) < Shift::SMALLEST / 2.0, "{shift:?}");
+            let Location::Found(shift) = locate(street(1, (across, down), 0.3)) else {
+                panic!("{across}, {down}")
+            };
+            let expected = Shift {
+                across: across as f32 / 320.0,
+                down: down as f32 / 240.0,
+            };
+            assert!(
+                shift.distance_to(expected) < Shift::SMALLEST / 2.0,
+                "{shift:?}"
+            );
         }
         assert_eq!(locate(street(2, (0, 0), 1.0)), Location::Elsewhere);
         assert_eq!(locate(street(1, (0, 0), 0.0)), Location::Unclear);

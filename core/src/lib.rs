@@ -19,10 +19,11 @@
 //! # }
 //! ```
 //!
-//! A *backbone* is a neural network that describes a picture in numbers, and a *head* is the small classifier that
-//! names the scene from them. A [`Tagger`] holds the backbones, and runs any head on a decoded [`Picture`] or on a
-//! camera's borrowed [`Frame`]. A [`Sensor`] turns a camera's frames into events, and [`Head::retrain`] learns your own
-//! scenes. The modules are for caching, batching and choosing a device:
+//! A *backbone* is a neural network that describes a picture in numbers, and a *head* is the small
+//! classifier that names the scene from them. A [`Tagger`] holds the backbones, and runs any head
+//! on a decoded [`Picture`] or on a camera's borrowed [`Frame`]. A [`Sensor`] turns a camera's
+//! frames into events, and [`Head::retrain`] learns your own scenes. The modules are for caching,
+//! batching and choosing a device:
 //!
 //! ```text
 //! picture or frame -> job -> engine -> findings -> head -> prediction -> sensor -> event

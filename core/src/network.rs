@@ -4,7 +4,8 @@ use crate::backbone::{Backbone, BackboneId, Block, InputConvention, LayerShape, 
 use crate::taps::{Tap, Taps};
 use crate::{Error, Result};
 
-/// Any number of backbones. Equal leading blocks are found by comparing them, and are held and run once.
+/// Any number of backbones. Equal leading blocks are found by comparing them, and are held and run
+/// once.
 #[derive(Clone, Default)]
 pub struct Network {
     /// Each with its nodes, from the first block to the last.
@@ -33,7 +34,9 @@ impl Network {
     /// A backbone that is given twice is held once.
     pub fn new(backbones: impl IntoIterator<Item = Backbone>) -> Self {
         let mut network = Self::default();
-        backbones.into_iter().for_each(|backbone| network.add(backbone));
+        for backbone in backbones {
+            network.add(backbone);
+        }
         network
     }
 
@@ -42,20 +45,38 @@ impl Network {
         if self.holds(backbone.id()) {
             return;
         }
-        let shared = self.backbones.iter().map(|(other, path)| &path[..backbone.shared_blocks(other)]);
-        let mut path = shared.max_by_key(|shared| shared.len()).unwrap_or_default().to_vec();
+        let shared = self
+            .backbones
+            .iter()
+            .map(|(other, path)| &path[..backbone.shared_blocks(other)]);
+        let mut path = shared
+            .max_by_key(|shared| shared.len())
+            .unwrap_or_default()
+            .to_vec();
         for (shapes, layers) in block_shapes().zip(&backbone.blocks).skip(path.len()) {
-            let (parent, input) = (path.last().copied(), backbone.id().input);
+            let parent = path.last().copied();
+            let input = backbone.id().input;
             path.push(self.nodes.len());
-            self.nodes.push(Node { parent, input, shapes, layers: layers.clone() });
+            self.nodes.push(Node {
+                parent,
+                input,
+                shapes,
+                layers: layers.clone(),
+            });
         }
-        backbone.blocks = path.iter().map(|&node| self.nodes[node].layers.clone()).collect();
+        backbone.blocks = path
+            .iter()
+            .map(|&node| self.nodes[node].layers.clone())
+            .collect();
         self.backbones.push((backbone, path));
     }
 
     /// The identities, in the order that they were added.
     pub fn backbones(&self) -> Vec<BackboneId> {
-        self.backbones.iter().map(|(backbone, _)| backbone.id()).collect()
+        self.backbones
+            .iter()
+            .map(|(backbone, _)| backbone.id())
+            .collect()
     }
 
     /// Whether this backbone is one of them.
@@ -70,19 +91,37 @@ impl Network {
     /// The blocks that these backbones need, and no others.
     pub(crate) fn route(&self, wanted: &[BackboneId]) -> Result<Route> {
         let path_of = |&id: &BackboneId| {
-            let found = self.backbones.iter().find(|(backbone, _)| backbone.id() == id);
-            found.map(|(_, path)| path).ok_or(Error::MissingBackbone(id))
+            let found = self
+                .backbones
+                .iter()
+                .find(|(backbone, _)| backbone.id() == id);
+            found
+                .map(|(_, path)| path)
+                .ok_or(Error::MissingBackbone(id))
         };
         let paths = wanted.iter().map(path_of).collect::<Result<Vec<_>>>()?;
         let steps: Vec<_> = (self.nodes.iter().enumerate())
             .filter(|(node, _)| paths.iter().any(|path| path.contains(node)))
-            .map(|(node, found)| Step { node, parent: found.parent, tap: found.tap() })
+            .map(|(node, found)| Step {
+                node,
+                parent: found.parent,
+                tap: found.tap(),
+            })
             .collect();
         let sources_of = |path: &&Vec<usize>| {
-            let outputs = steps.iter().filter_map(|step| Some((step.node, step.tap?))).enumerate();
-            outputs.filter(|(_, (node, _))| path.contains(node)).map(|(output, (_, tap))| (tap, output)).collect()
+            let outputs = steps
+                .iter()
+                .filter_map(|step| Some((step.node, step.tap?)))
+                .enumerate();
+            outputs
+                .filter(|(_, (node, _))| path.contains(node))
+                .map(|(output, (_, tap))| (tap, output))
+                .collect()
         };
-        Ok(Route { sources: paths.iter().map(sources_of).collect(), steps })
+        Ok(Route {
+            sources: paths.iter().map(sources_of).collect(),
+            steps,
+        })
     }
 }
 
@@ -113,12 +152,22 @@ impl Route {
         mut run: impl FnMut(usize, Option<&Maps>) -> Result<Maps>,
         mut read: impl FnMut(&Maps) -> Output,
     ) -> Result<Vec<Output>> {
-        let (mut held, mut outputs) = (Vec::<(usize, Maps)>::new(), Vec::new());
+        let mut held = Vec::<(usize, Maps)>::new();
+        let mut outputs = Vec::new();
         for (at, step) in self.steps.iter().enumerate() {
-            let maps = run(step.node, held.iter().find(|(node, _)| Some(*node) == step.parent).map(|(_, maps)| maps))?;
+            let maps = run(
+                step.node,
+                held.iter()
+                    .find(|(node, _)| Some(*node) == step.parent)
+                    .map(|(_, maps)| maps),
+            )?;
             outputs.extend(step.tap.map(|_| read(&maps)));
             held.push((step.node, maps));
-            held.retain(|(node, _)| self.steps[at + 1..].iter().any(|later| later.parent == Some(*node)));
+            held.retain(|(node, _)| {
+                self.steps[at + 1..]
+                    .iter()
+                    .any(|later| later.parent == Some(*node))
+            });
         }
         Ok(outputs)
     }
@@ -133,7 +182,14 @@ impl Route {
             }
             taps
         };
-        (0..views).map(|view| self.sources.iter().map(|sources| taps_of(view, sources)).collect()).collect()
+        (0..views)
+            .map(|view| {
+                self.sources
+                    .iter()
+                    .map(|sources| taps_of(view, sources))
+                    .collect()
+            })
+            .collect()
     }
 }
 
@@ -147,12 +203,27 @@ mod tests {
     #[test]
     fn equal_leading_blocks_are_held_and_run_once() {
         let [base, last_differs, third_differs, other_input] = family();
-        let network = Network::new([&base, &last_differs, &third_differs, &other_input, &base].map(Backbone::clone));
-        assert_eq!((network.backbones().len(), network.nodes().len()), (4, 5 + 1 + 3 + 5));
-        assert!(Arc::ptr_eq(&network.backbones[0].0.blocks[3], &network.backbones[1].0.blocks[3]));
+        let network = Network::new(
+            [&base, &last_differs, &third_differs, &other_input, &base].map(Backbone::clone),
+        );
+        assert_eq!(
+            (network.backbones().len(), network.nodes().len()),
+            (4, 5 + 1 + 3 + 5)
+        );
+        assert!(Arc::ptr_eq(
+            &network.backbones[0].0.blocks[3],
+            &network.backbones[1].0.blocks[3]
+        ));
 
         let visited = |wanted: &[&Backbone]| {
-            let route = network.route(&wanted.iter().map(|backbone| backbone.id()).collect::<Vec<_>>()).unwrap();
+            let route = network
+                .route(
+                    &wanted
+                        .iter()
+                        .map(|backbone| backbone.id())
+                        .collect::<Vec<_>>(),
+                )
+                .unwrap();
             let mut visited = Vec::new();
             let run = |node: usize, parent: Option<&usize>| {
                 assert_eq!(parent.copied(), network.nodes()[node].parent);
@@ -165,6 +236,9 @@ mod tests {
         assert_eq!(visited(&[&last_differs, &base]), [0, 1, 2, 3, 4, 5]);
         assert_eq!(visited(&[&last_differs]), [0, 1, 2, 3, 5]);
         assert_eq!(visited(&[&third_differs]), [0, 1, 6, 7, 8]);
-        assert!(matches!(Network::new([base]).route(&[other_input.id()]), Err(Error::MissingBackbone(_))));
+        assert!(matches!(
+            Network::new([base]).route(&[other_input.id()]),
+            Err(Error::MissingBackbone(_))
+        ));
     }
 }

@@ -27,7 +27,12 @@ pub enum Stream {
 
 impl Stream {
     /// OP, OW, SP, SW: the order in a feature vector.
-    pub const ALL: [Self; 4] = [Self::ObjectParts, Self::ObjectWhole, Self::SceneParts, Self::SceneWhole];
+    pub const ALL: [Self; 4] = [
+        Self::ObjectParts,
+        Self::ObjectWhole,
+        Self::SceneParts,
+        Self::SceneWhole,
+    ];
 
     /// Whose reading it is.
     pub fn backbone(self) -> BackboneKind {
@@ -167,10 +172,14 @@ impl Recipe {
         }
     }
 
-    /// The same recipe, but counting once the taps that come from blocks which these backbones share.
+    /// The same recipe, but counting once the taps that come from blocks which these backbones
+    /// share.
     pub fn counting_shared_taps_once(mut self, backbones: &[Backbone]) -> Self {
         if let ([object, scene], true) = (backbones, self.can_share_taps()) {
-            let shared = block_shapes().take(object.shared_blocks(scene)).flatten().filter_map(|shape| shape.tap);
+            let shared = block_shapes()
+                .take(object.shared_blocks(scene))
+                .flatten()
+                .filter_map(|shape| shape.tap);
             self.shared_taps = shared.filter(|tap| self.taps.contains(tap)).collect();
         }
         self
@@ -186,20 +195,33 @@ impl Recipe {
 
     /// The runs of numbers before aggregation, in order.
     pub(crate) fn segments(&self) -> impl Iterator<Item = (Stream, Tap)> + '_ {
-        let all = self.streams.iter().flat_map(|&stream| self.taps.iter().map(move |&tap| (stream, tap)));
-        all.filter(|(stream, tap)| stream.backbone() == BackboneKind::Object || !self.shared_taps.contains(tap))
+        let all = self
+            .streams
+            .iter()
+            .flat_map(|&stream| self.taps.iter().map(move |&tap| (stream, tap)));
+        all.filter(|(stream, tap)| {
+            stream.backbone() == BackboneKind::Object || !self.shared_taps.contains(tap)
+        })
     }
 
     /// The backbones that the streams need, object before scene.
     pub fn backbones(&self) -> Vec<BackboneKind> {
-        let mut kinds: Vec<_> = self.streams.iter().map(|stream| stream.backbone()).collect();
+        let mut kinds: Vec<_> = self
+            .streams
+            .iter()
+            .map(|stream| stream.backbone())
+            .collect();
         kinds.dedup();
         kinds
     }
 
     /// The views that a stream averages.
     pub(crate) fn groups_of(&self, stream: Stream) -> &'static [ViewGroup] {
-        if stream.is_whole() { &[ViewGroup::Whole] } else { self.parts.groups() }
+        if stream.is_whole() {
+            &[ViewGroup::Whole]
+        } else {
+            self.parts.groups()
+        }
     }
 
     /// Which backbone must see which views.
@@ -207,7 +229,10 @@ impl Recipe {
         let mut all = Vec::new();
         for &stream in &self.streams {
             for &group in self.groups_of(stream) {
-                all.push(BackboneViews { kind: stream.backbone(), group });
+                all.push(BackboneViews {
+                    kind: stream.backbone(),
+                    group,
+                });
             }
         }
         all
@@ -215,7 +240,11 @@ impl Recipe {
 
     /// The views that any of its streams needs.
     pub fn groups(&self) -> Vec<ViewGroup> {
-        let is_needed = |group: &ViewGroup| self.streams.iter().any(|&stream| self.groups_of(stream).contains(group));
+        let is_needed = |group: &ViewGroup| {
+            self.streams
+                .iter()
+                .any(|&stream| self.groups_of(stream).contains(group))
+        };
         ViewGroup::ALL.into_iter().filter(is_needed).collect()
     }
 
@@ -225,16 +254,20 @@ impl Recipe {
         let resize = |width, height| {
             let mut sheet = picture.resized(width, height);
             if self.grey {
-                sheet.pixels_mut().for_each(|pixel| pixel.0 = [grey_of(pixel.0); 3]);
+                for pixel in sheet.pixels_mut() {
+                    pixel.0 = [grey_of(pixel.0); 3];
+                }
             }
             sheet
         };
         View::cut_from(resize, groups, self.side)
     }
 
-    /// The pixels that each side of a picture needs, for the views of this region of it to be as from its full size.
+    /// The pixels that each side of a picture needs, for the views of this region of it to be as
+    /// from its full size.
     pub fn detail(&self, region: Option<Region>) -> u32 {
-        // Two and a half times what the slices are resized to, whatever the preset, since presets share cached views.
+        // Two and a half times what the slices are resized to, whatever the preset, since presets
+        // share cached views.
         let [.., width, height] = region.map_or([1.0; 4], Into::into);
         (5.0 * self.side as f32 / width.min(height)) as u32
     }
@@ -265,15 +298,25 @@ impl Recipe {
     pub fn check(&self) -> Result<()> {
         let has_part_stream = self.streams.iter().any(|stream| !stream.is_whole());
         let fault = if !Self::SIDES.contains(&self.side) {
-            format!("the input side must be from {} to {}", Self::SIDES.start(), Self::SIDES.end())
+            format!(
+                "the input side must be from {} to {}",
+                Self::SIDES.start(),
+                Self::SIDES.end()
+            )
         } else if self.streams.is_empty() || !self.streams.is_sorted_by(|a, b| a < b) {
             "it needs one or more distinct streams, in the order OP, OW, SP, SW".to_owned()
         } else if self.taps.is_empty() || !self.taps.is_sorted_by(|a, b| a < b) {
             "it needs one or more distinct taps, shallowest first".to_owned()
         } else if has_part_stream == (self.parts == Parts::None) {
             "part streams and part views go together".to_owned()
-        } else if !self.shared_taps.iter().all(|tap| self.taps.contains(tap) && self.can_share_taps()) {
-            "a shared tap must be one of its taps, concatenated with an object stream of the same views".to_owned()
+        } else if !self
+            .shared_taps
+            .iter()
+            .all(|tap| self.taps.contains(tap) && self.can_share_taps())
+        {
+            "a shared tap must be one of its taps, concatenated with an object stream of \
+             the same views"
+                .to_owned()
         } else {
             return Ok(());
         };
@@ -293,10 +336,21 @@ impl fmt::Display for Recipe {
             Encoding::AboveMean => "above-mean",
             Encoding::L2 => "l2",
         };
-        let names =
-            |taps: &[Tap]| taps.iter().map(|tap| format!("{tap:?}")).collect::<Vec<_>>().join("+").to_lowercase();
+        let names = |taps: &[Tap]| {
+            taps.iter()
+                .map(|tap| format!("{tap:?}"))
+                .collect::<Vec<_>>()
+                .join("+")
+                .to_lowercase()
+        };
         let aggregation = format!("{:?}", self.aggregation).to_lowercase();
-        write!(f, "Streams {}, {} parts, side {}, ", streams.join("+"), self.parts.count(), self.side)?;
+        write!(
+            f,
+            "Streams {}, {} parts, side {}, ",
+            streams.join("+"),
+            self.parts.count(),
+            self.side
+        )?;
         write!(f, "taps {}", names(&self.taps))?;
         if !self.shared_taps.is_empty() {
             write!(f, " ({} shared)", names(&self.shared_taps))?;
@@ -312,13 +366,18 @@ mod tests {
 
     #[test]
     fn presets_have_the_documented_sizes() {
-        for (preset, views, features) in
-            [(Preset::Paper, 21, 2048), (Preset::Balanced, 5, 5120), (Preset::Fast, 1, 2560)]
-        {
+        for (preset, views, features) in [
+            (Preset::Paper, 21, 2048),
+            (Preset::Balanced, 5, 5120),
+            (Preset::Fast, 1, 2560),
+        ] {
             let recipe = Recipe::preset(preset, &BackboneKind::ALL);
             recipe.check().unwrap();
             assert_eq!((recipe.views(), recipe.feature_len()), (views, features));
-            assert_eq!(Recipe::preset(preset, &[BackboneKind::Object]).feature_len(), features / 2);
+            assert_eq!(
+                Recipe::preset(preset, &[BackboneKind::Object]).feature_len(),
+                features / 2
+            );
         }
     }
 
@@ -326,13 +385,33 @@ mod tests {
     fn only_taps_from_shared_blocks_are_counted_once() {
         let [base, last_differs, third_differs, other_input] = crate::testing::family();
         let length = |recipe: &Recipe, scene: &Backbone| {
-            let recipe = recipe.clone().counting_shared_taps_once(&[base.clone(), scene.clone()]);
+            let recipe = recipe
+                .clone()
+                .counting_shared_taps_once(&[base.clone(), scene.clone()]);
             recipe.check().map(|()| recipe.feature_len()).unwrap()
         };
         let fast = Recipe::preset(Preset::Fast, &BackboneKind::ALL);
-        assert_eq!([&last_differs, &third_differs, &other_input].map(|scene| length(&fast, scene)), [1792, 2560, 2560]);
-        assert_eq!(length(&Recipe::preset(Preset::Paper, &BackboneKind::ALL), &last_differs), 2048);
-        assert_eq!(length(&Recipe { aggregation: Aggregation::Max, ..fast }, &last_differs), 1280);
+        assert_eq!(
+            [&last_differs, &third_differs, &other_input].map(|scene| length(&fast, scene)),
+            [1792, 2560, 2560]
+        );
+        assert_eq!(
+            length(
+                &Recipe::preset(Preset::Paper, &BackboneKind::ALL),
+                &last_differs
+            ),
+            2048
+        );
+        assert_eq!(
+            length(
+                &Recipe {
+                    aggregation: Aggregation::Max,
+                    ..fast
+                },
+                &last_differs
+            ),
+            1280
+        );
     }
 
     #[test]
@@ -345,8 +424,12 @@ mod tests {
             |recipe| recipe.taps.push(Tap::Pool5),
             |recipe| recipe.parts = Parts::None,
             |recipe| (recipe.shared_taps, recipe.taps) = (vec![Tap::Pool3], vec![Tap::Pool5]),
-            |recipe| (recipe.shared_taps, recipe.aggregation) = (vec![Tap::Pool3], Aggregation::Max),
-            |recipe| (recipe.shared_taps, recipe.streams) = (vec![Tap::Pool3], Stream::ALL[1..].to_vec()),
+            |recipe| {
+                (recipe.shared_taps, recipe.aggregation) = (vec![Tap::Pool3], Aggregation::Max)
+            },
+            |recipe| {
+                (recipe.shared_taps, recipe.streams) = (vec![Tap::Pool3], Stream::ALL[1..].to_vec())
+            },
         ];
         for fault in faults {
             let mut recipe = Recipe::preset(Preset::Balanced, &BackboneKind::ALL);

@@ -6,7 +6,8 @@ use crate::engine::{CpuEngine, Engine};
 use crate::job::{Findings, Job, State, Waiting};
 use crate::{Backbone, Frame, Head, Network, Prediction, Result, Ticket};
 
-/// One engine, for any head whose backbones it holds: a picture in, a prediction out. Threads may share it.
+/// One engine, for any head whose backbones it holds: a picture in, a prediction out. Threads may
+/// share it.
 pub struct Tagger {
     engine: Box<dyn Engine>,
 }
@@ -28,24 +29,44 @@ impl Tagger {
     }
 
     /// Scores each of the head's classes, from the head's region of the picture.
-    pub fn tag<'h, 'p>(&self, head: &'h Head, picture: impl Into<Frame<'p>>) -> Ticket<'h, Prediction<'h>> {
-        self.run_one(Job::for_head(head, picture), |findings| findings.predict(head))
+    pub fn tag<'h, 'p>(
+        &self,
+        head: &'h Head,
+        picture: impl Into<Frame<'p>>,
+    ) -> Ticket<'h, Prediction<'h>> {
+        self.run_one(Job::for_head(head, picture), |findings| {
+            findings.predict(head)
+        })
     }
 
     /// Like [`Tagger::tag`], with the prediction's [evidence](Prediction::evidence) if the head
     /// [has any](Head::has_evidence). It takes no further pass.
-    pub fn explain<'h, 'p>(&self, head: &'h Head, picture: impl Into<Frame<'p>>) -> Ticket<'h, Prediction<'h>> {
-        self.run_one(Job::for_head(head, picture).with_maps(), |findings| findings.predict(head))
+    pub fn explain<'h, 'p>(
+        &self,
+        head: &'h Head,
+        picture: impl Into<Frame<'p>>,
+    ) -> Ticket<'h, Prediction<'h>> {
+        self.run_one(Job::for_head(head, picture).with_maps(), |findings| {
+            findings.predict(head)
+        })
     }
 
-    /// The vector that the head reads, from the head's region of the picture. [`Head::retrain`] learns from these.
-    pub fn features<'h, 'p>(&self, head: &'h Head, picture: impl Into<Frame<'p>>) -> Ticket<'h, Vec<f32>> {
-        self.run_one(Job::for_head(head, picture), |findings| findings.features(head.method()))
+    /// The vector that the head reads, from the head's region of the picture. [`Head::retrain`]
+    /// learns from these.
+    pub fn features<'h, 'p>(
+        &self,
+        head: &'h Head,
+        picture: impl Into<Frame<'p>>,
+    ) -> Ticket<'h, Vec<f32>> {
+        self.run_one(Job::for_head(head, picture), |findings| {
+            findings.features(head.method())
+        })
     }
 
     /// Finishes any number of jobs, and gives their findings in the same order.
     ///
-    /// Every other method comes through here. Jobs with the same input side and readout go to the engine together.
+    /// Every other method comes through here. Jobs with the same input side and readout go to the
+    /// engine together.
     pub fn run(&self, jobs: Vec<Job>) -> Ticket<'static, Vec<Findings>> {
         let mut found = BTreeMap::new();
         let mut batches = BTreeMap::<_, Batch>::new();
@@ -77,7 +98,11 @@ impl Tagger {
         })
     }
 
-    fn run_one<'a, T>(&self, job: Job, read: impl FnOnce(&Findings) -> Result<T> + Send + 'a) -> Ticket<'a, T> {
+    fn run_one<'a, T>(
+        &self,
+        job: Job,
+        read: impl FnOnce(&Findings) -> Result<T> + Send + 'a,
+    ) -> Ticket<'a, T> {
         let found = self.run(vec![job]);
         Ticket::new(async move { read(&found.await?[0]) })
     }

@@ -55,18 +55,26 @@ impl Taps {
     /// Whether it has finite values, in the shape that the readout gives.
     pub(crate) fn is_sound(&self, readout: Readout) -> bool {
         Tap::ALL.into_iter().all(|tap| {
-            let side = if readout == Readout::Maps { (self[tap].len() / tap.channels()).isqrt().max(1) } else { 1 };
-            self[tap].len() == side * side * tap.channels() && self[tap].iter().all(|value| value.is_finite())
+            let side = if readout == Readout::Maps {
+                (self[tap].len() / tap.channels()).isqrt().max(1)
+            } else {
+                1
+            };
+            self[tap].len() == side * side * tap.channels()
+                && self[tap].iter().all(|value| value.is_finite())
         })
     }
 
     /// The average of each channel over all positions of all the views.
     pub(crate) fn mean(views: &[Self]) -> Self {
-        Self(
-            Tap::ALL.map(|tap| {
-                average(views.iter().flat_map(|view| view[tap].chunks_exact(tap.channels())), tap.channels())
-            }),
-        )
+        Self(Tap::ALL.map(|tap| {
+            average(
+                views
+                    .iter()
+                    .flat_map(|view| view[tap].chunks_exact(tap.channels())),
+                tap.channels(),
+            )
+        }))
     }
 }
 
@@ -76,14 +84,19 @@ impl Stored for Taps {
     const VERSION: u32 = 1;
 
     fn check(&self) -> Result<(), String> {
-        self.is_sound(Readout::Averages).then_some(()).ok_or_else(|| "it does not hold one number a channel".to_owned())
+        self.is_sound(Readout::Averages)
+            .then_some(())
+            .ok_or_else(|| "it does not hold one number a channel".to_owned())
     }
 }
 
 pub(crate) fn average<'a>(pixels: impl Iterator<Item = &'a [f32]>, channels: usize) -> Vec<f32> {
-    let (mut sums, mut count) = (vec![0.0; channels], 0.0);
+    let mut sums = vec![0.0; channels];
+    let mut count = 0.0;
     for pixel in pixels {
-        sums.iter_mut().zip(pixel).for_each(|(sum, value)| *sum += value);
+        for (sum, value) in sums.iter_mut().zip(pixel) {
+            *sum += value;
+        }
         count += 1.0;
     }
     sums.into_iter().map(|sum| sum / count).collect()

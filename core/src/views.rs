@@ -39,14 +39,17 @@ impl ViewGroup {
 
     /// Where each view's box lies in the picture, across and down, from 0 to 1.
     pub(crate) fn boxes(self) -> impl Iterator<Item = [Range<f32>; 2]> {
-        self.slices().iter().map(|slice| slice.extent().map(Span::range))
+        self.slices()
+            .iter()
+            .map(|slice| slice.extent().map(Span::range))
     }
 }
 
 /// Some or all of one picture's views.
 pub type Views = BTreeMap<ViewGroup, Vec<View>>;
 
-/// A square cut from a resized picture. Outside its slice, an engine puts its backbone's mean colour.
+/// A square cut from a resized picture. Outside its slice, an engine puts its backbone's mean
+/// colour.
 #[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
 #[serde(into = "Cutting", try_from = "Cutting")]
 pub struct View {
@@ -65,20 +68,44 @@ impl View {
         Self::cut_from(|width, height| picture.resized(width, height), groups, side)
     }
 
-    pub(crate) fn cut_from(resize: impl Fn(usize, usize) -> RgbImage, groups: &[ViewGroup], side: usize) -> Views {
+    pub(crate) fn cut_from(
+        resize: impl Fn(usize, usize) -> RgbImage,
+        groups: &[ViewGroup],
+        side: usize,
+    ) -> Views {
         let mut sheets = HashMap::new();
         let mut cut_one = |slice: &Slice| {
             let [(width, left), (height, top)] = slice.extent().map(|span| span.place(side));
-            let sheet = Arc::clone(sheets.entry((width, height)).or_insert_with(|| Arc::new(resize(width, height))));
-            let centre = |at: usize, size: usize| ((2 * at + 1) * if size == side { 2 } else { 1 }) as i64;
+            let sheet = Arc::clone(
+                sheets
+                    .entry((width, height))
+                    .or_insert_with(|| Arc::new(resize(width, height))),
+            );
+            let centre =
+                |at: usize, size: usize| ((2 * at + 1) * if size == side { 2 } else { 1 }) as i64;
             let run_of = |y: usize| {
-                let is_inside =
-                    |x: &usize| slice.contains(centre(left + x, width), centre(top + y, height), side as i64);
-                (0..side).find(is_inside).zip((0..side).rfind(is_inside)).map_or(0..0, |(first, last)| first..last + 1)
+                let is_inside = |x: &usize| {
+                    slice.contains(
+                        centre(left + x, width),
+                        centre(top + y, height),
+                        side as i64,
+                    )
+                };
+                (0..side)
+                    .find(is_inside)
+                    .zip((0..side).rfind(is_inside))
+                    .map_or(0..0, |(first, last)| first..last + 1)
             };
-            Self { sheet, corner: [left, top], inside: (0..side).map(run_of).collect() }
+            Self {
+                sheet,
+                corner: [left, top],
+                inside: (0..side).map(run_of).collect(),
+            }
         };
-        groups.iter().map(|&group| (group, group.slices().iter().map(&mut cut_one).collect())).collect()
+        groups
+            .iter()
+            .map(|&group| (group, group.slices().iter().map(&mut cut_one).collect()))
+            .collect()
     }
 
     /// Its width and height in pixels.
@@ -95,18 +122,25 @@ impl View {
     pub(crate) fn pixels(&self) -> impl Iterator<Item = Option<[u8; 3]>> {
         (0..self.side()).flat_map(|row| {
             let (inside, colours) = self.row(row);
-            colours.iter().enumerate().map(move |(column, &colour)| inside.contains(&column).then_some(colour))
+            colours
+                .iter()
+                .enumerate()
+                .map(move |(column, &colour)| inside.contains(&column).then_some(colour))
         })
     }
 
     /// The columns inside the slice, and the colours of all.
     pub(crate) fn row(&self, row: usize) -> (Range<usize>, &[[u8; 3]]) {
-        (self.inside[row].clone(), &self.sheet.as_chunks().0[self.row_start(row)..][..self.side()])
+        (
+            self.inside[row].clone(),
+            &self.sheet.as_chunks().0[self.row_start(row)..][..self.side()],
+        )
     }
 
     /// The view as a backbone with this mean colour sees it.
     pub fn filled(&self, fill: [u8; 3]) -> RgbImage {
-        let (side, colours) = (self.side() as u32, self.pixels().flat_map(|colour| colour.unwrap_or(fill)));
+        let side = self.side() as u32;
+        let colours = self.pixels().flat_map(|colour| colour.unwrap_or(fill));
         RgbImage::from_raw(side, side, colours.collect()).expect("a view is square")
     }
 }
@@ -121,7 +155,10 @@ struct Cutting {
 
 impl From<View> for Cutting {
     fn from(view: View) -> Self {
-        Self { pixels: view.filled([0; 3]).into_raw(), inside: view.inside }
+        Self {
+            pixels: view.filled([0; 3]).into_raw(),
+            inside: view.inside,
+        }
     }
 }
 
@@ -131,8 +168,16 @@ impl TryFrom<Cutting> for View {
     fn try_from(Cutting { pixels, inside }: Cutting) -> Result<Self, Self::Error> {
         let side = inside.len();
         let sheet = RgbImage::from_raw(side as u32, side as u32, pixels);
-        let sheet = sheet.filter(|_| inside.iter().all(|run| run.start <= run.end && run.end <= side));
-        Ok(Self { sheet: Arc::new(sheet.ok_or("the view is not square")?), corner: [0; 2], inside })
+        let sheet = sheet.filter(|_| {
+            inside
+                .iter()
+                .all(|run| run.start <= run.end && run.end <= side)
+        });
+        Ok(Self {
+            sheet: Arc::new(sheet.ok_or("the view is not square")?),
+            corner: [0; 2],
+            inside,
+        })
     }
 }
 
@@ -183,22 +228,39 @@ const SLICINGS: [[Slice; 4]; 5] = [
         Rectangle(FirstHalf, SecondHalf),
         Rectangle(SecondHalf, SecondHalf),
     ],
-    [Triangle(All, FirstHalf), Triangle(SecondHalf, All), Triangle(All, SecondHalf), Triangle(FirstHalf, All)],
+    [
+        Triangle(All, FirstHalf),
+        Triangle(SecondHalf, All),
+        Triangle(All, SecondHalf),
+        Triangle(FirstHalf, All),
+    ],
     [
         Ellipse(FirstHalf, FirstHalf),
         Ellipse(SecondHalf, FirstHalf),
         Ellipse(FirstHalf, SecondHalf),
         Ellipse(SecondHalf, SecondHalf),
     ],
-    [LeftDiagonal(-2), LeftDiagonal(-1), LeftDiagonal(0), LeftDiagonal(1)],
-    [RightDiagonal(-2), RightDiagonal(-1), RightDiagonal(0), RightDiagonal(1)],
+    [
+        LeftDiagonal(-2),
+        LeftDiagonal(-1),
+        LeftDiagonal(0),
+        LeftDiagonal(1),
+    ],
+    [
+        RightDiagonal(-2),
+        RightDiagonal(-1),
+        RightDiagonal(0),
+        RightDiagonal(1),
+    ],
 ];
 
 impl Slice {
     /// The box, across and down.
     fn extent(self) -> [Span; 2] {
         match self {
-            Rectangle(across, down) | Triangle(across, down) | Ellipse(across, down) => [across, down],
+            Rectangle(across, down) | Triangle(across, down) | Ellipse(across, down) => {
+                [across, down]
+            }
             LeftDiagonal(-2) => [FirstHalf, SecondHalf],
             LeftDiagonal(1) => [SecondHalf, FirstHalf],
             RightDiagonal(-2) => [FirstHalf, FirstHalf],
@@ -211,12 +273,15 @@ impl Slice {
     /// that pixel centres are whole numbers and a centre on the border is exactly on it.
     fn contains(self, u: i64, v: i64, quarter: i64) -> bool {
         let half = 2 * quarter;
-        let in_band = |offset: i64, halves: i64| (halves * half..=(halves + 1) * half).contains(&offset);
+        let in_band =
+            |offset: i64, halves: i64| (halves * half..=(halves + 1) * half).contains(&offset);
         match self {
             Rectangle(..) => true,
             Triangle(All, _) => (u - half).abs() <= (v - half).abs(),
             Triangle(..) => (v - half).abs() <= (u - half).abs(),
-            Ellipse(..) => (u % half - quarter).pow(2) + (v % half - quarter).pow(2) <= quarter.pow(2),
+            Ellipse(..) => {
+                (u % half - quarter).pow(2) + (v % half - quarter).pow(2) <= quarter.pow(2)
+            }
             LeftDiagonal(halves) => in_band(u - v, halves),
             RightDiagonal(halves) => in_band(u + v - 2 * half, halves),
         }
@@ -233,7 +298,10 @@ mod tests {
     fn views_of_four_colours(side: usize) -> Vec<View> {
         let pixels = (0..200 * 100).flat_map(|at| CORNERS[at % 200 / 100 + 2 * (at / 200 / 50)]);
         let picture = Picture::from_rgb(200, 100, pixels.collect()).unwrap();
-        View::cut(&picture, &ViewGroup::ALL, side).into_values().flatten().collect()
+        View::cut(&picture, &ViewGroup::ALL, side)
+            .into_values()
+            .flatten()
+            .collect()
     }
 
     fn inside(view: &View) -> usize {
@@ -269,7 +337,13 @@ mod tests {
             let sent: View = postcard::from_bytes(&postcard::to_stdvec(&view).unwrap()).unwrap();
             assert!(sent.pixels().eq(view.pixels()));
         }
-        assert!(View::try_from(Cutting { pixels: vec![0; 12], inside: vec![0..2, 1..3] }).is_err());
+        assert!(
+            View::try_from(Cutting {
+                pixels: vec![0; 12],
+                inside: vec![0..2, 1..3]
+            })
+            .is_err()
+        );
     }
 
     #[test]

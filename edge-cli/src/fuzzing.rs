@@ -28,7 +28,10 @@ pub fn add_keyword(photo: &Path, head: &Head, label: &str) -> Result<()> {
     let answer = Answer {
         path: input.name(),
         region: None,
-        tags: vec![Tag { label: label.to_owned(), score: 1.0 }],
+        tags: vec![Tag {
+            label: label.to_owned(),
+            score: 1.0,
+        }],
         familiar: true,
         reason: None,
     };

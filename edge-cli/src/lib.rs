@@ -1,6 +1,7 @@
 //! The command line: folders, caches, cameras and reports around `hdf-core`.
 //!
-//! This is a library only so that the fuzz targets can reach it. Other programs should use `hdf-core`.
+//! This is a library only so that the fuzz targets can reach it. Other programs should use
+//! `hdf-core`.
 //!
 //! Each folder uses only those on the lines below its own:
 //!

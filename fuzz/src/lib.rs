@@ -32,7 +32,9 @@ pub fn write(name: &str, bytes: &[u8]) -> PathBuf {
 pub fn allow_panics_of_decoders() {
     let abort = std::panic::take_hook();
     std::panic::set_hook(Box::new(move |panic| {
-        let is_in_another_crate = panic.location().is_some_and(|place| !place.file().starts_with("core/"));
+        let is_in_another_crate = panic
+            .location()
+            .is_some_and(|place| !place.file().starts_with("core/"));
         if !(hdf_core::picture::is_decoding() && is_in_another_crate) {
             abort(panic);
         }

@@ -1,4 +1,5 @@
-//! `.head` files of every format. One that opens must also be usable, and must open again when it is saved.
+//! `.head` files of every format. One that opens must also be usable, and must open again when it
+//! is saved.
 
 #![no_main]
 
@@ -14,7 +15,12 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let features = vec![0.01; head.method().feature_len()];
     let prediction = head.predict(&features).unwrap();
     assert_eq!(prediction.tags().len(), head.classes().len());
-    assert!(prediction.scores().iter().all(|score| (0.0..=1.001).contains(score)));
+    assert!(
+        prediction
+            .scores()
+            .iter()
+            .all(|score| (0.0..=1.001).contains(score))
+    );
 
     if head.method().deep().is_none() {
         let pixels = (0..8 * 8 * 3).map(|at| (at * 37) as u8).collect();

@@ -13,7 +13,8 @@ use hdf_core::picture::Format;
 
 const PLAIN_PHOTO: &[u8] = include_bytes!("../../tests/fixtures/photos/small.png");
 
-static HEAD: LazyLock<Head> = LazyLock::new(|| Head::from_bytes(hdf_weights::PLACES100_FAST).unwrap());
+static HEAD: LazyLock<Head> =
+    LazyLock::new(|| Head::from_bytes(hdf_weights::PLACES100_FAST).unwrap());
 
 libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let (photo, before) = match Format::of(bytes) {

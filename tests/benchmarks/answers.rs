@@ -1,6 +1,8 @@
-//! How far 8-bit products move a built-in head's answers from those of 16-bit ones: answers HEAD FOLDER...
+//! How far 8-bit products move a built-in head's answers from those of 16-bit ones: answers HEAD
+//! FOLDER...
 //!
-//! Where a picture's folder is named after one of the head's classes, it counts towards the accuracy.
+//! Where a picture's folder is named after one of the head's classes, it counts towards the
+//! accuracy.
 
 use std::path::Path;
 
@@ -21,7 +23,11 @@ struct Tally {
 
 impl Tally {
     fn record(&mut self, eight: &Prediction, sixteen: &Prediction, truth: Option<usize>) {
-        let moves = eight.scores().iter().zip(sixteen.scores()).map(|(a, b)| (a - b).abs());
+        let moves = eight
+            .scores()
+            .iter()
+            .zip(sixteen.scores())
+            .map(|(a, b)| (a - b).abs());
         self.moves.push(moves.fold(0.0, f32::max));
         self.other_top_label += usize::from(eight.class() != sixteen.class());
         self.other_familiarity += usize::from(eight.doubt().is_some() != sixteen.doubt().is_some());
@@ -36,7 +42,9 @@ impl Tally {
         let mean = self.moves.iter().sum::<f32>() / count as f32;
         let most = self.moves.last().copied().unwrap_or_default();
         let over = self.moves.iter().filter(|&&moved| moved > 0.03).count();
-        println!("{folder}: {count} pictures; scores move by {mean:.4} on average, by {most:.4} at most");
+        println!(
+            "{folder}: {count} pictures; scores move by {mean:.4} on average, by {most:.4} at most"
+        );
         println!("  {over} move by over 0.03");
         println!(
             "  {} get another top label, and {} another familiarity",
@@ -45,7 +53,10 @@ impl Tally {
         if self.labelled > 0 {
             let percent = |right: usize| 100.0 * right as f32 / self.labelled as f32;
             let eight = percent(self.right_in_eight_bits);
-            println!("  {eight:.2}% right in 8 bits, {:.2}% in 16", percent(self.right_in_sixteen_bits));
+            println!(
+                "  {eight:.2}% right in 8 bits, {:.2}% in 16",
+                percent(self.right_in_sixteen_bits)
+            );
         }
     }
 }
@@ -57,7 +68,10 @@ fn truth_of(path: &Path, head: &Head) -> Option<usize> {
 fn main() -> Result<()> {
     let mut arguments = std::env::args().skip(1);
     let name = arguments.next().context("name a head")?;
-    let built_in = hdf_weights::HEADS.iter().find(|head| head.0 == name).context("no head has that name")?;
+    let built_in = hdf_weights::HEADS
+        .iter()
+        .find(|head| head.0 == name)
+        .context("no head has that name")?;
     let head = Head::from_bytes(built_in.1)?;
     let network = Network::new(hdf_weights::pair());
     let eight = Tagger::with_engine(Box::new(CpuEngine::new(&network)));

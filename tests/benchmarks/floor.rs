@@ -29,21 +29,37 @@ fn main() {
     let (lanes, rate) = match kernels {
         "AVX-512 VNNI" => (16, rate_of!(r"vpdpbusd zmm\sum, zmm13, zmm14")),
         "AVX-VNNI" => (8, rate_of!(r"{{vex}} vpdpbusd ymm\sum, ymm13, ymm14")),
-        "AVX2" => (8, rate_of!("vpmaddwd ymm15, ymm13, ymm14", r"vpaddd ymm\sum, ymm\sum, ymm15")),
+        "AVX2" => (
+            8,
+            rate_of!(
+                "vpmaddwd ymm15, ymm13, ymm14",
+                r"vpaddd ymm\sum, ymm\sum, ymm15"
+            ),
+        ),
         _ => return eprintln!("This needs AVX2 or better."),
     };
-    // A lane multiplies four bytes, and a tile has this many for each input: 48 numbers of 8 bits and one of 16, or 36 of 16.
+    // A lane multiplies four bytes, and a tile has this many for each input: 48 numbers of 8 bits
+    // and one of 16, or 36 of 16.
     let tile_bytes = if kernels == "AVX2" { 72 } else { 50 };
 
-    let (mut side, mut total) = (224usize, 0.0);
+    let mut side = 224usize;
+    let mut total = 0.0;
     for layer in hdf_core::backbone::LAYERS {
         // The first layer's products are in floats.
-        let bytes = if layer.inputs == 3 { 4 * 9 * side * side } else { tile_bytes * side.div_ceil(4).pow(2) };
+        let bytes = if layer.inputs == 3 {
+            4 * 9 * side * side
+        } else {
+            tile_bytes * side.div_ceil(4).pow(2)
+        };
         let ms = 1e3 * (bytes * layer.inputs * layer.outputs / (4 * lanes)) as f64 / rate;
         println!("{}  {ms:5.2} ms", layer.name);
-        (side, total) = (if layer.pooled { side / 2 } else { side }, total + ms);
+        side = if layer.pooled { side / 2 } else { side };
+        total += ms;
     }
-    println!("A pass   {total:5.2} ms, at {:.2} billion instructions a second with {kernels}", rate / 1e9);
+    println!(
+        "A pass   {total:5.2} ms, at {:.2} billion instructions a second with {kernels}",
+        rate / 1e9
+    );
 }
 
 #[cfg(not(target_arch = "x86_64"))]

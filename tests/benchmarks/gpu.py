@@ -23,7 +23,11 @@ RUNS = 500
 def run(binary: Path, device: str, kernel: str, *arguments: str | Path) -> Any:
     command = [binary, *arguments, "--json", "--no-cache", f"--device={device}"]
     environment = os.environ | {"EDGE_CLI_GPU_KERNEL": kernel}
-    return json.loads(subprocess.run(command, env=environment, stdout=subprocess.PIPE, check=True).stdout)
+    return json.loads(
+        subprocess.run(
+            command, env=environment, stdout=subprocess.PIPE, check=True
+        ).stdout
+    )
 
 
 def golden_cosine(binary: Path, device: str, kernel: str) -> float:
@@ -33,9 +37,26 @@ def golden_cosine(binary: Path, device: str, kernel: str) -> float:
         golden |= json.loads(PHOTO.with_name(name).read_text())
     streams = [golden[stream] for stream in ("OP", "OW", "SP", "SW")]
     with tempfile.TemporaryDirectory() as folder:
-        run(binary, device, kernel, "features", PHOTO, "-o", f"{folder}/f.npy", "--raw", "--preset=paper")
+        run(
+            binary,
+            device,
+            kernel,
+            "features",
+            PHOTO,
+            "-o",
+            f"{folder}/f.npy",
+            "--raw",
+            "--preset=paper",
+        )
         pairs = zip(np.load(f"{folder}/f.npy").reshape(4, 512), streams, strict=True)
-    return float(np.min([ours @ wanted / np.linalg.norm(ours) / np.linalg.norm(wanted) for ours, wanted in pairs]))
+    return float(
+        np.min(
+            [
+                ours @ wanted / np.linalg.norm(ours) / np.linalg.norm(wanted)
+                for ours, wanted in pairs
+            ]
+        )
+    )
 
 
 def is_sound(binary: Path, device: str, kernel: str) -> bool:
@@ -50,16 +71,22 @@ def is_sound(binary: Path, device: str, kernel: str) -> bool:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--binary", type=Path, help="one that is built already")
-    parser.add_argument("--cuda", action="store_true", help="build with the cuda feature too")
+    parser.add_argument(
+        "--cuda", action="store_true", help="build with the cuda feature too"
+    )
     options = parser.parse_args()
     binary = options.binary or EDGE_CLI
     if not options.binary:
         features = ["--features=cuda"] if options.cuda else []
-        subprocess.run(["cargo", "build", "--release", "--locked", *features], cwd=ROOT, check=True)
+        subprocess.run(
+            ["cargo", "build", "--release", "--locked", *features], cwd=ROOT, check=True
+        )
 
     devices = sorted({"gpu", "cuda"} & set(run(binary, "cpu", "", "info")["features"]))
     verdicts = [
-        is_sound(binary, device, kernel) for device in devices for kernel in run(binary, device, "", "info")["kernels"]
+        is_sound(binary, device, kernel)
+        for device in devices
+        for kernel in run(binary, device, "", "info")["kernels"]
     ]
     times = {}
     for device in devices:
@@ -68,11 +95,23 @@ def main() -> None:
         chosen = run(binary, device, "", "info")["kernel"]
         verdicts.append(is_sound(binary, device, chosen))
         times[f"{device} {chosen}"] = [bench["pass_ms"], bench["batch_ms"]]
-        alone = run(binary, device, "", "bench", "--preset=paper", f"--runs={RUNS}", "--streams=object")
-        print(f"{bench['detail']}: the pair takes {bench['image_ms'] / alone['image_ms']:.2f} of one backbone's time")
+        alone = run(
+            binary,
+            device,
+            "",
+            "bench",
+            "--preset=paper",
+            f"--runs={RUNS}",
+            "--streams=object",
+        )
+        print(
+            f"{bench['detail']}: the pair takes {bench['image_ms'] / alone['image_ms']:.2f} of one backbone's time"
+        )
     # In a process of its own: an open CUDA context could hold the GPU's clock up for edge-cli too.
     times |= json.loads(
-        subprocess.check_output([sys.executable, Path(__file__).with_name("torch_trunk.py"), str(RUNS)])
+        subprocess.check_output(
+            [sys.executable, Path(__file__).with_name("torch_trunk.py"), str(RUNS)]
+        )
     )
     print(f"{'':44}{'Batch 1':>12}{'Batch 21':>12}")
     for name, (one, many) in times.items():

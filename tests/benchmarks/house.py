@@ -20,10 +20,27 @@ FIRST_PORT = 28820
 
 
 def write_clip(path: Path) -> None:
-    photos = [ROOT / "web/page/samples" / name for name in ("pagoda.jpg", "mountains.jpg")]
-    inputs = [word for photo in photos for word in ("-loop", "1", "-framerate", "15", "-t", "2", "-i", str(photo))]
-    pans = "".join(f"[{at}]scale=1400:800,crop=1280:720:50*t:0,setsar=1[v{at}];" for at in (0, 1))
-    encoding = ["-filter_complex", f"{pans}[v0][v1]concat", "-g", "15", "-bf", "0", "-pix_fmt", "yuv420p"]
+    photos = [
+        ROOT / "web/page/samples" / name for name in ("pagoda.jpg", "mountains.jpg")
+    ]
+    inputs = [
+        word
+        for photo in photos
+        for word in ("-loop", "1", "-framerate", "15", "-t", "2", "-i", str(photo))
+    ]
+    pans = "".join(
+        f"[{at}]scale=1400:800,crop=1280:720:50*t:0,setsar=1[v{at}];" for at in (0, 1)
+    )
+    encoding = [
+        "-filter_complex",
+        f"{pans}[v0][v1]concat",
+        "-g",
+        "15",
+        "-bf",
+        "0",
+        "-pix_fmt",
+        "yuv420p",
+    ]
     subprocess.run(["ffmpeg", "-v", "error", *inputs, *encoding, path], check=True)
 
 
@@ -39,7 +56,20 @@ def write_config(path: Path) -> None:
 
 def serve(clip: Path, port: int) -> subprocess.Popen[bytes]:
     sending = ["-c", "copy", "-f", "mpegts", "-listen", "1", f"http://127.0.0.1:{port}"]
-    return subprocess.Popen(["ffmpeg", "-v", "quiet", "-nostdin", "-re", "-stream_loop", "-1", "-i", clip, *sending])
+    return subprocess.Popen(
+        [
+            "ffmpeg",
+            "-v",
+            "quiet",
+            "-nostdin",
+            "-re",
+            "-stream_loop",
+            "-1",
+            "-i",
+            clip,
+            *sending,
+        ]
+    )
 
 
 def main() -> None:
@@ -48,14 +78,25 @@ def main() -> None:
         write_clip(clip)
         write_config(config)
         cameras = [serve(clip, FIRST_PORT + camera) for camera in range(len(QUESTIONS))]
-        command: list[str | Path] = [EDGE_CLI, "watch", "--config", config, "--json", "--device", "cpu"]
+        command: list[str | Path] = [
+            EDGE_CLI,
+            "watch",
+            "--config",
+            config,
+            "--json",
+            "--device",
+            "cpu",
+        ]
         watch = subprocess.Popen(command, stdout=subprocess.PIPE, stderr=sys.stderr)
         time.sleep(SECONDS)
         ticks = Path(f"/proc/{watch.pid}/stat").read_text().split()[13:15]
         cameras[0].kill()
         lost = time.time()
         time.sleep(SECONDS)
-        status = dict(line.split(":", 1) for line in Path(f"/proc/{watch.pid}/status").read_text().splitlines())
+        status = dict(
+            line.split(":", 1)
+            for line in Path(f"/proc/{watch.pid}/status").read_text().splitlines()
+        )
         watch.terminate()
         lines = watch.communicate()[0].splitlines()
         for camera in cameras:
@@ -65,10 +106,17 @@ def main() -> None:
     for event in map(json.loads, lines):
         times[event["name"]].append(event["time"])
     peak = int(status["VmHWM"].split()[0]) * 1024 / 1e6
-    print(f"Beside the decoders: {peak:.0f} MB, and {sum(map(int, ticks)) / SECONDS:.0f}% of a core")
+    print(
+        f"Beside the decoders: {peak:.0f} MB, and {sum(map(int, ticks)) / SECONDS:.0f}% of a core"
+    )
     for name, moments in sorted(times.items()):
-        before, after = ([b - a for a, b in pairwise(moments) if (b > lost) == late] for late in (False, True))
-        print(f"{name}: longest gap {max(before):.1f} s, and after the loss {max(after, default=float('nan')):.1f} s")
+        before, after = (
+            [b - a for a, b in pairwise(moments) if (b > lost) == late]
+            for late in (False, True)
+        )
+        print(
+            f"{name}: longest gap {max(before):.1f} s, and after the loss {max(after, default=float('nan')):.1f} s"
+        )
 
 
 if __name__ == "__main__":

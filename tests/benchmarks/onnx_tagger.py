@@ -15,7 +15,10 @@ Floats = NDArray[np.float32]
 
 
 def prepare(photo: Image.Image, side: int) -> Floats:
-    pixels = np.asarray(photo.convert("RGB").resize((side, side), Image.Resampling.BILINEAR)) / 255
+    pixels = (
+        np.asarray(photo.convert("RGB").resize((side, side), Image.Resampling.BILINEAR))
+        / 255
+    )
     scaled = (pixels - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]
     return np.ascontiguousarray(scaled.transpose(2, 0, 1), dtype=np.float32)
 
@@ -29,7 +32,9 @@ def views(path: str | IO[bytes], side: int, count: int) -> Floats:
         if count == 1:
             return whole[None]
         double = prepare(photo, 2 * side)
-    quadrants = [double[:, y : y + side, x : x + side] for y in (0, side) for x in (0, side)]
+    quadrants = [
+        double[:, y : y + side, x : x + side] for y in (0, side) for x in (0, side)
+    ]
     return np.stack([whole, *quadrants * (count // 4)])
 
 
@@ -37,7 +42,10 @@ def main() -> None:
     model, side, count, *paths = sys.argv[1:]
     session = onnxruntime.InferenceSession(model)
     for path in paths:
-        print(path, session.run(None, {"pixels": views(path, int(side), int(count))})[0].sum())
+        print(
+            path,
+            session.run(None, {"pixels": views(path, int(side), int(count))})[0].sum(),
+        )
 
 
 if __name__ == "__main__":

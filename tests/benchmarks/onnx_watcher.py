@@ -35,7 +35,18 @@ def main() -> None:
         "1",
     ]
     decoder = subprocess.Popen(
-        [*command, "-threads", "1", "-flush_packets", "1", "-f", "rawvideo", "-pix_fmt", "rgb24", "-"],
+        [
+            *command,
+            "-threads",
+            "1",
+            "-flush_packets",
+            "1",
+            "-f",
+            "rawvideo",
+            "-pix_fmt",
+            "rgb24",
+            "-",
+        ],
         stdout=subprocess.PIPE,
     )
     newest: queue.LifoQueue[tuple[int, bytes]] = queue.LifoQueue()
@@ -52,7 +63,9 @@ def main() -> None:
     threading.Thread(target=read, daemon=True).start()
     while True:
         number, pixels = newest.get()
-        session.run(None, {"pixels": prepare(Image.frombytes("RGB", SIZE, pixels), SIDE)[None]})
+        session.run(
+            None, {"pixels": prepare(Image.frombytes("RGB", SIZE, pixels), SIDE)[None]}
+        )
         print(json.dumps({"frame": number}), flush=True)
 
 

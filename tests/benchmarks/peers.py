@@ -17,9 +17,7 @@ from onnx_tagger import Floats, prepare
 from product import FIXTURES, ROOT
 
 MODELS = ROOT / "target/peers"
-PUBLISHED = (
-    "https://huggingface.co/timm/vgg16.tv_in1k/resolve/b8d8aa2dd860af9233c8c67385a8097fd6c35d3f/model.safetensors"
-)
+PUBLISHED = "https://huggingface.co/timm/vgg16.tv_in1k/resolve/b8d8aa2dd860af9233c8c67385a8097fd6c35d3f/model.safetensors"
 CONVOLUTION_BYTES = 58_861_562
 POSITIONS = [0, 2, 5, 7, 10, 12, 14, 17, 19, 21, 24, 26, 28]
 POOLED = {2, 7, 14, 21, 28}
@@ -28,7 +26,9 @@ POOLED = {2, 7, 14, 21, 28}
 def published_weights() -> bytes:
     path = MODELS / "vgg16-start.safetensors"
     if not path.exists():
-        request = urllib.request.Request(PUBLISHED, headers={"Range": f"bytes=0-{CONVOLUTION_BYTES - 1}"})
+        request = urllib.request.Request(
+            PUBLISHED, headers={"Range": f"bytes=0-{CONVOLUTION_BYTES - 1}"}
+        )
         with urllib.request.urlopen(request) as response:
             MODELS.mkdir(parents=True, exist_ok=True)
             path.write_bytes(response.read())
@@ -43,29 +43,58 @@ def layers() -> Iterator[tuple[str, Floats, Floats, bool]]:
 
     def tensor(name: str) -> Floats:
         first, last = index[name]["data_offsets"]
-        values: NDArray[np.float32] = np.frombuffer(file[start + first : start + last], np.float32)
+        values: NDArray[np.float32] = np.frombuffer(
+            file[start + first : start + last], np.float32
+        )
         return values.reshape(index[name]["shape"])
 
     for at in POSITIONS:
-        yield f"conv{at}", tensor(f"features.{at}.weight"), tensor(f"features.{at}.bias"), at in POOLED
+        yield (
+            f"conv{at}",
+            tensor(f"features.{at}.weight"),
+            tensor(f"features.{at}.bias"),
+            at in POOLED,
+        )
 
 
 def onnx_f32() -> Path:
     nodes, tensors, last = [], [], "pixels"
     for name, weights, bias, pooled in layers():
-        tensors += [numpy_helper.from_array(weights, f"{name}.w"), numpy_helper.from_array(bias, f"{name}.b")]
-        nodes.append(helper.make_node("Conv", [last, f"{name}.w", f"{name}.b"], [name], pads=[1] * 4))
+        tensors += [
+            numpy_helper.from_array(weights, f"{name}.w"),
+            numpy_helper.from_array(bias, f"{name}.b"),
+        ]
+        nodes.append(
+            helper.make_node(
+                "Conv", [last, f"{name}.w", f"{name}.b"], [name], pads=[1] * 4
+            )
+        )
         nodes.append(helper.make_node("Relu", [name], [last := f"{name}.relu"]))
         if pooled:
             nodes.append(
-                helper.make_node("MaxPool", [last], [last := f"{name}.pool"], kernel_shape=[2, 2], strides=[2, 2])
+                helper.make_node(
+                    "MaxPool",
+                    [last],
+                    [last := f"{name}.pool"],
+                    kernel_shape=[2, 2],
+                    strides=[2, 2],
+                )
             )
     nodes.append(helper.make_node("GlobalAveragePool", [last], ["pool5"]))
-    pixels = helper.make_tensor_value_info("pixels", TensorProto.FLOAT, ["views", 3, "side", "side"])
-    pool5 = helper.make_tensor_value_info("pool5", TensorProto.FLOAT, ["views", 512, 1, 1])
+    pixels = helper.make_tensor_value_info(
+        "pixels", TensorProto.FLOAT, ["views", 3, "side", "side"]
+    )
+    pool5 = helper.make_tensor_value_info(
+        "pool5", TensorProto.FLOAT, ["views", 512, 1, 1]
+    )
     graph = helper.make_graph(nodes, "vgg16", [pixels], [pool5], tensors)
     path = MODELS / "f32.onnx"
-    onnx.save(helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8), path)
+    onnx.save(
+        helper.make_model(
+            graph, opset_imports=[helper.make_opsetid("", 17)], ir_version=8
+        ),
+        path,
+    )
     return path
 
 
@@ -74,7 +103,11 @@ class Calibration:
         self.photos = [FIXTURES / "golden/coffee.png", FIXTURES / "pagoda.jpg"]
 
     def get_next(self) -> dict[str, Floats] | None:
-        return {"pixels": prepare(Image.open(self.photos.pop()), 224)[None]} if self.photos else None
+        return (
+            {"pixels": prepare(Image.open(self.photos.pop()), 224)[None]}
+            if self.photos
+            else None
+        )
 
 
 def onnx_int8(as_pairs: bool = False) -> Path:
@@ -85,7 +118,9 @@ def onnx_int8(as_pairs: bool = False) -> Path:
         onnx_f32(),
         path,
         Calibration(),
-        quant_format=quantization.QuantFormat.QDQ if as_pairs else quantization.QuantFormat.QOperator,
+        quant_format=quantization.QuantFormat.QDQ
+        if as_pairs
+        else quantization.QuantFormat.QOperator,
         activation_type=quantization.QuantType.QUInt8,
         per_channel=True,
         # Full-range weights saturate AVX2's 8-bit products.
@@ -97,7 +132,9 @@ def onnx_int8(as_pairs: bool = False) -> Path:
 def ncnn_f32() -> tuple[Path, Path]:
     lines, values, last = ["Input pixels 0 1 pixels 0=224 1=224 2=3"], [], "pixels"
     for name, weights, bias, pooled in layers():
-        lines.append(f"Convolution {name} 1 1 {last} {name} 0={len(bias)} 1=3 4=1 5=1 6={weights.size} 9=1")
+        lines.append(
+            f"Convolution {name} 1 1 {last} {name} 0={len(bias)} 1=3 4=1 5=1 6={weights.size} 9=1"
+        )
         # Four zero bytes announce plain floats.
         values += [bytes(4), weights.tobytes(), bias.tobytes()]
         last = name

@@ -25,7 +25,12 @@ def measure(command: list[str | Path], runs: int) -> str:
     """The median time and the highest peak of memory. Needs GNU time."""
     seconds, kibibytes = [], []
     for _ in range(runs):
-        report = subprocess.run(["time", "-f", "%e %M", *command], capture_output=True, text=True, check=True)
+        report = subprocess.run(
+            ["time", "-f", "%e %M", *command],
+            capture_output=True,
+            text=True,
+            check=True,
+        )
         elapsed, peak = report.stderr.split()[-2:]
         seconds.append(float(elapsed))
         kibibytes.append(int(peak))

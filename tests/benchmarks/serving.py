@@ -32,30 +32,67 @@ end
 
 
 def load(name: str, command: list[str | Path], script: Path, rounds: list[int]) -> None:
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True) as server:
+    with subprocess.Popen(
+        command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, text=True
+    ) as server:
         assert server.stdout
         url = server.stdout.readline().strip() + "v1/tag"
         for clients in rounds:
-            wrk: list[str | Path] = ["wrk", "-t1", f"-c{clients}", f"-d{SECONDS}", "--timeout=30", "-s", script, url]
+            wrk: list[str | Path] = [
+                "wrk",
+                "-t1",
+                f"-c{clients}",
+                f"-d{SECONDS}",
+                "--timeout=30",
+                "-s",
+                script,
+                url,
+            ]
             result = subprocess.check_output(wrk, text=True).splitlines()[-1]
-            peak = int(Path(f"/proc/{server.pid}/status").read_text().partition("VmHWM:")[2].split()[0])
-            print(f"  {name:9}{clients:4} clients {result}, peak so far {peak * 1024 / 1e6:.0f} MB", flush=True)
+            peak = int(
+                Path(f"/proc/{server.pid}/status")
+                .read_text()
+                .partition("VmHWM:")[2]
+                .split()[0]
+            )
+            print(
+                f"  {name:9}{clients:4} clients {result}, peak so far {peak * 1024 / 1e6:.0f} MB",
+                flush=True,
+            )
             # For the requests that wrk left behind.
             time.sleep(3)
         server.kill()
 
 
 def main() -> None:
-    peer: list[str | Path] = [sys.executable, Path(__file__).with_name("onnx_server.py"), peers.onnx_int8()]
+    peer: list[str | Path] = [
+        sys.executable,
+        Path(__file__).with_name("onnx_server.py"),
+        peers.onnx_int8(),
+    ]
     with tempfile.TemporaryDirectory() as folder:
         large, script = Path(folder, "large.jpg"), Path(folder, "post.lua")
         write_twelve_megapixels(large)
-        for title, photo, count in [("A JPEG of 640x427", SAMPLE, 400), ("A 12-megapixel JPEG", large, 200)]:
+        for title, photo, count in [
+            ("A JPEG of 640x427", SAMPLE, 400),
+            ("A 12-megapixel JPEG", large, 200),
+        ]:
             script.write_text(SCRIPT % photo)
             start = time.perf_counter()
-            subprocess.run([EDGE_CLI, "tag", "--no-cache", *[photo] * count], stdout=subprocess.DEVNULL, check=True)
-            print(f"{title}\n  tag {count / (time.perf_counter() - start):.1f} a second")
-            load("edge-cli", [EDGE_CLI, "serve", "--port=0"], script, [1, 16, 16, 200, 200])
+            subprocess.run(
+                [EDGE_CLI, "tag", "--no-cache", *[photo] * count],
+                stdout=subprocess.DEVNULL,
+                check=True,
+            )
+            print(
+                f"{title}\n  tag {count / (time.perf_counter() - start):.1f} a second"
+            )
+            load(
+                "edge-cli",
+                [EDGE_CLI, "serve", "--port=0"],
+                script,
+                [1, 16, 16, 200, 200],
+            )
             load("Peer", peer, script, [1, 16])
 
 

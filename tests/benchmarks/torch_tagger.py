@@ -18,14 +18,22 @@ def views(paths: list[str]) -> torch.Tensor:
             photo = opened.convert("RGB")
         cut.append(np.asarray(photo.resize((side, side), Image.Resampling.BILINEAR)))
         if count > 1:
-            double = np.asarray(photo.resize((2 * side, 2 * side), Image.Resampling.BILINEAR))
-            cut += [double[y : y + side, x : x + side] for y in (0, side) for x in (0, side)] * (count // 4)
+            double = np.asarray(
+                photo.resize((2 * side, 2 * side), Image.Resampling.BILINEAR)
+            )
+            cut += [
+                double[y : y + side, x : x + side] for y in (0, side) for x in (0, side)
+            ] * (count // 4)
     return torch.from_numpy(np.stack(cut))
 
 
 def main() -> None:
     batch = VIEWS_A_BATCH // int(sys.argv[2])
-    loader = iter(torch.utils.data.DataLoader(sys.argv[3:], batch, num_workers=8, collate_fn=views, pin_memory=True))
+    loader = iter(
+        torch.utils.data.DataLoader(
+            sys.argv[3:], batch, num_workers=8, collate_fn=views, pin_memory=True
+        )
+    )
     run = trunk(fused=True)
     averages = [run(pixels.cuda(non_blocking=True)) for pixels in loader]
     print(torch.cat(averages).float().sum().item())

@@ -22,7 +22,12 @@ def trunk(fused: bool) -> Run:
     """From 8-bit pixels on the device to pool5's averages there."""
     stages, inputs = [], 3
     for widths in STAGES:
-        stages.append([torch.nn.Conv2d(*pair, 3, padding=1) for pair in zip([inputs, *widths], widths, strict=False)])
+        stages.append(
+            [
+                torch.nn.Conv2d(*pair, 3, padding=1)
+                for pair in zip([inputs, *widths], widths, strict=False)
+            ]
+        )
         inputs = widths[-1]
         for layer in stages[-1]:
             # The default would let the maps fade to zeros, which a GPU multiplies faster.
@@ -34,7 +39,9 @@ def trunk(fused: bool) -> Run:
         for stage in stages:
             for layer in stage:
                 if fused:
-                    maps = torch.cudnn_convolution_relu(maps, layer.weight, layer.bias, (1, 1), (1, 1), (1, 1), 1)
+                    maps = torch.cudnn_convolution_relu(
+                        maps, layer.weight, layer.bias, (1, 1), (1, 1), (1, 1), 1
+                    )
                 else:
                     maps = layer(maps).relu_()
             maps = torch.max_pool2d(maps, 2)
@@ -76,6 +83,14 @@ def median_ms(style: Callable[[torch.Tensor], Run], views: int, runs: int) -> fl
 
 
 if __name__ == "__main__":
-    name, runs = f"PyTorch {torch.__version__}, cuDNN {torch.backends.cudnn.version()}", int(sys.argv[1])
-    times = {style: [median_ms(style, views, runs) for views in (1, 21)] for style in (eager, graphed)}
-    print(json.dumps({f"{name}, {style.__name__}": pair for style, pair in times.items()}))
+    name, runs = (
+        f"PyTorch {torch.__version__}, cuDNN {torch.backends.cudnn.version()}",
+        int(sys.argv[1]),
+    )
+    times = {
+        style: [median_ms(style, views, runs) for views in (1, 21)]
+        for style in (eager, graphed)
+    }
+    print(
+        json.dumps({f"{name}, {style.__name__}": pair for style, pair in times.items()})
+    )

@@ -42,7 +42,9 @@ def openvino_pass(pixels: Floats, threads: int) -> tuple[str, Pass]:
     model.reshape([1, *pixels.shape])
     settings = {"PERFORMANCE_HINT": "LATENCY", "INFERENCE_NUM_THREADS": threads}
     request = core.compile_model(model, "CPU", settings).create_infer_request()
-    return f"OpenVINO {openvino.__version__.split('-')[0]}, int8", lambda: np.ravel(request.infer([pixels[None]])[0])
+    return f"OpenVINO {openvino.__version__.split('-')[0]}, int8", lambda: np.ravel(
+        request.infer([pixels[None]])[0]
+    )
 
 
 def ncnn_pass(pixels: Floats, threads: int) -> Pass:
@@ -71,7 +73,16 @@ def median_ms(run: Pass) -> float:
 
 def our_pool5() -> Floats:
     with tempfile.TemporaryDirectory() as folder:
-        edge_cli("features", PHOTO, "-o", f"{folder}/f.npy", "--raw", "--preset=fast", "--taps=pool5", "--no-cache")
+        edge_cli(
+            "features",
+            PHOTO,
+            "-o",
+            f"{folder}/f.npy",
+            "--raw",
+            "--preset=fast",
+            "--taps=pool5",
+            "--no-cache",
+        )
         return np.ravel(np.load(f"{folder}/f.npy"))
 
 
@@ -80,13 +91,23 @@ def main() -> None:
     parser.add_argument("--threads", type=int, default=os.cpu_count())
     parser.add_argument("--side", type=int, default=224)
     parser.add_argument(
-        "--avx2", action="store_true", help="hold edge-cli and OpenVINO to it, and leave out the others"
+        "--avx2",
+        action="store_true",
+        help="hold edge-cli and OpenVINO to it, and leave out the others",
     )
-    parser.add_argument("--instructions", help="edge-cli's kernels, beside the peers at their fastest")
+    parser.add_argument(
+        "--instructions", help="edge-cli's kernels, beside the peers at their fastest"
+    )
     options = parser.parse_args()
     threads: int = options.threads
     pixels = prepare(Image.open(PHOTO), options.side)
-    ours = ["bench", f"--threads={threads}", f"--runs={RUNS}", "--preset=fast", f"--side={options.side}"]
+    ours = [
+        "bench",
+        f"--threads={threads}",
+        f"--runs={RUNS}",
+        "--preset=fast",
+        f"--side={options.side}",
+    ]
     if options.instructions:
         ours.append(f"--instructions={options.instructions}")
     if options.avx2:
@@ -94,8 +115,12 @@ def main() -> None:
         ours.append("--instructions=AVX2")
     passes = {
         f"ncnn {ncnn.__version__}, f32": ncnn_pass(pixels, threads),
-        f"ONNX Runtime {onnxruntime.__version__}, int8": onnx_pass(peers.onnx_int8(), pixels, threads),
-        f"ONNX Runtime {onnxruntime.__version__}, f32": onnx_pass(peers.onnx_f32(), pixels, threads),
+        f"ONNX Runtime {onnxruntime.__version__}, int8": onnx_pass(
+            peers.onnx_int8(), pixels, threads
+        ),
+        f"ONNX Runtime {onnxruntime.__version__}, f32": onnx_pass(
+            peers.onnx_f32(), pixels, threads
+        ),
     }
     passes = ({} if options.avx2 else passes) | dict([openvino_pass(pixels, threads)])
     outputs = {"edge-cli": our_pool5()} | {name: run() for name, run in passes.items()}
@@ -114,10 +139,14 @@ def main() -> None:
     for name, output in outputs.items():
         cosine = output @ golden / np.linalg.norm(output) / np.linalg.norm(golden)
         checked = f"   cosine to the golden {cosine:.4f}" if options.side == 224 else ""
-        print(f"{name:32}{medians[name]:7.1f} ms, best round {best[name]:6.1f}{checked}")
+        print(
+            f"{name:32}{medians[name]:7.1f} ms, best round {best[name]:6.1f}{checked}"
+        )
     for kind, ms in [("median", medians), ("best", best)]:
         ratio = ms["edge-cli"] / min(ms[name] for name in passes)
-        print(f"edge-cli takes {ratio:.2f} of the fastest peer's time, by {kind} rounds (threads: {threads})")
+        print(
+            f"edge-cli takes {ratio:.2f} of the fastest peer's time, by {kind} rounds (threads: {threads})"
+        )
 
 
 if __name__ == "__main__":

@@ -34,8 +34,16 @@ impl Lines {
     fn of(output: impl Read + Send + 'static) -> Self {
         let all = Arc::new(Mutex::new(Vec::new()));
         let sink = all.clone();
-        let read = move || BufReader::new(output).lines().for_each(|line| sink.lock().unwrap().push(line.unwrap()));
-        Self { all, passed: 0, reader: Some(thread::spawn(read)) }
+        let read = move || {
+            BufReader::new(output)
+                .lines()
+                .for_each(|line| sink.lock().unwrap().push(line.unwrap()))
+        };
+        Self {
+            all,
+            passed: 0,
+            reader: Some(thread::spawn(read)),
+        }
     }
 
     /// The next line that has this text.
@@ -47,7 +55,14 @@ impl Lines {
     #[track_caller]
     pub fn wait_for_any(&mut self, texts: &[&str]) -> String {
         let has_one = |line: &String| texts.iter().any(|text| line.contains(text));
-        let find = || self.all.lock().unwrap().iter().skip(self.passed).position(has_one);
+        let find = || {
+            self.all
+                .lock()
+                .unwrap()
+                .iter()
+                .skip(self.passed)
+                .position(has_one)
+        };
         self.passed += 1 + eventually(|| format!("{texts:?} in {:#?}", self.all), find);
         self.all.lock().unwrap()[self.passed - 1].clone()
     }
@@ -71,8 +86,17 @@ impl Background {
     }
 
     pub fn reading(command: &mut Command, stdin: impl Into<Stdio>) -> Self {
-        let mut child = command.stdin(stdin).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
-        Self { stdout: Lines::of(child.stdout.take().unwrap()), stderr: Lines::of(child.stderr.take().unwrap()), child }
+        let mut child = command
+            .stdin(stdin)
+            .stdout(Stdio::piped())
+            .stderr(Stdio::piped())
+            .spawn()
+            .unwrap();
+        Self {
+            stdout: Lines::of(child.stdout.take().unwrap()),
+            stderr: Lines::of(child.stderr.take().unwrap()),
+            child,
+        }
     }
 
     pub fn id(&self) -> u32 {
@@ -82,7 +106,11 @@ impl Background {
     pub fn end_with(mut self, signal: i32) -> Run {
         assert_eq!(unsafe { libc::kill(self.id() as i32, signal) }, 0);
         let status = eventually(|| "its end".to_owned(), || self.child.try_wait().unwrap());
-        Run { code: status.code(), stdout: self.stdout.finish(), stderr: self.stderr.finish() }
+        Run {
+            code: status.code(),
+            stdout: self.stdout.finish(),
+            stderr: self.stderr.finish(),
+        }
     }
 }
 

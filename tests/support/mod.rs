@@ -17,7 +17,9 @@ const CLOSED_PORT: &str = "http://127.0.0.1:9";
 pub const QUICK: &str = "--preset fast --side 32 --streams object";
 
 pub fn fixture(name: &str) -> PathBuf {
-    Path::new(env!("CARGO_MANIFEST_DIR")).join("../tests/fixtures").join(name)
+    Path::new(env!("CARGO_MANIFEST_DIR"))
+        .join("../tests/fixtures")
+        .join(name)
 }
 
 pub fn cosine(a: &[f32], b: &[f32]) -> f64 {
@@ -62,14 +64,20 @@ impl Sandbox {
     /// The arguments are split at spaces. Unless they name a device, it is the CPU.
     pub fn command(&self, arguments: &str) -> Command {
         // Cargo's runner, such as qemu, starts the tests, but not what they start.
-        let mut words = std::env::var("EDGE_CLI_RUNNER").into_iter().chain([env!("CARGO_BIN_EXE_edge-cli").to_owned()]);
+        let mut words = std::env::var("EDGE_CLI_RUNNER")
+            .into_iter()
+            .chain([env!("CARGO_BIN_EXE_edge-cli").to_owned()]);
         let mut command = Command::new(words.next().unwrap());
         command.args(words);
-        command.current_dir(self.0.path()).args(arguments.split_whitespace());
+        command
+            .current_dir(self.0.path())
+            .args(arguments.split_whitespace());
         if !arguments.contains("--device") {
             command.args(["--device", "cpu"]);
         }
-        command.env("EDGE_CLI_HOME", "home").env("EDGE_CLI_SCENE_URL", CLOSED_PORT);
+        command
+            .env("EDGE_CLI_HOME", "home")
+            .env("EDGE_CLI_SCENE_URL", CLOSED_PORT);
         for setting in [
             "EDGE_CLI_SOURCE",
             "EDGE_CLI_CONFIG",
@@ -90,8 +98,12 @@ impl Sandbox {
 
     /// Through `sh`, where `$EDGE` stands for the program and these arguments.
     pub fn shell(&self, arguments: &str, script: &str) -> Command {
-        let (inner, mut shell) = (self.command(arguments), Command::new("sh"));
-        shell.args(["-c", &script.replace("$EDGE", "\"$@\""), "sh"]).arg(inner.get_program()).args(inner.get_args());
+        let inner = self.command(arguments);
+        let mut shell = Command::new("sh");
+        shell
+            .args(["-c", &script.replace("$EDGE", "\"$@\""), "sh"])
+            .arg(inner.get_program())
+            .args(inner.get_args());
         for (name, value) in inner.get_envs() {
             match value {
                 Some(value) => shell.env(name, value),
@@ -105,7 +117,9 @@ impl Sandbox {
     /// The names directly inside a folder, in order.
     pub fn names(&self, folder: &str) -> Vec<String> {
         let entries = self.path(folder).read_dir().unwrap();
-        let mut names: Vec<_> = entries.map(|entry| entry.unwrap().file_name().into_string().unwrap()).collect();
+        let mut names: Vec<_> = entries
+            .map(|entry| entry.unwrap().file_name().into_string().unwrap())
+            .collect();
         names.sort();
         names
     }
@@ -116,15 +130,22 @@ impl Sandbox {
 
     /// The rows that `features` writes for these arguments.
     pub fn features(&self, arguments: &str) -> Vec<Vec<f32>> {
-        self.run(&format!("features {arguments} -o rows.npy")).exits(0);
+        self.run(&format!("features {arguments} -o rows.npy"))
+            .exits(0);
         self.npy("rows.npy")
     }
 
     pub fn npy(&self, name: &str) -> Vec<Vec<f32>> {
         let bytes = self.read(name);
         let npy = npyz::NpyFile::new(&bytes[..]).unwrap();
-        let &[_, columns] = npy.shape() else { panic!("not a matrix") };
-        npy.into_vec::<f32>().unwrap().chunks(columns as usize).map(<[f32]>::to_vec).collect()
+        let &[_, columns] = npy.shape() else {
+            panic!("not a matrix")
+        };
+        npy.into_vec::<f32>()
+            .unwrap()
+            .chunks(columns as usize)
+            .map(<[f32]>::to_vec)
+            .collect()
     }
 
     /// Draws `folder/CLASS/N.png` for each number. Each class is a pattern of its own.
@@ -132,7 +153,9 @@ impl Sandbox {
         for (pattern, class) in classes.iter().enumerate() {
             fs::create_dir_all(self.path(folder).join(class)).unwrap();
             for number in numbers.clone() {
-                drawing(pattern, number).save(self.path(folder).join(class).join(format!("{number}.png"))).unwrap();
+                drawing(pattern, number)
+                    .save(self.path(folder).join(class).join(format!("{number}.png")))
+                    .unwrap();
             }
         }
     }
@@ -143,7 +166,9 @@ pub fn drawing(pattern: usize, number: u64) -> RgbImage {
     let mut rng = fastrand::Rng::with_seed(number * 100 + pattern as u64);
     RgbImage::from_fn(32, 32, |x, y| {
         let lit = [y / 4, x / 4, x / 4 + y / 4][pattern] % 2 == 0;
-        [(); 3].map(|()| rng.u8(..60) + if lit { 180 } else { 0 }).into()
+        [(); 3]
+            .map(|()| rng.u8(..60) + if lit { 180 } else { 0 })
+            .into()
     })
 }
 
@@ -162,8 +187,13 @@ pub struct Run {
 
 impl From<Output> for Run {
     fn from(output: Output) -> Self {
-        let [stdout, stderr] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
-        Self { code: output.status.code(), stdout, stderr }
+        let [stdout, stderr] =
+            [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        Self {
+            code: output.status.code(),
+            stdout,
+            stderr,
+        }
     }
 }
 
@@ -174,7 +204,10 @@ impl Run {
 
     #[track_caller]
     pub fn exits(self, code: i32) -> Self {
-        assert!(self.code == Some(code) && !self.stderr.contains("panicked"), "{self:#?}");
+        assert!(
+            self.code == Some(code) && !self.stderr.contains("panicked"),
+            "{self:#?}"
+        );
         self
     }
 
@@ -191,7 +224,10 @@ impl Run {
     }
 
     pub fn lines(&self) -> Vec<Value> {
-        self.stdout.lines().map(|line| serde_json::from_str(line).unwrap()).collect()
+        self.stdout
+            .lines()
+            .map(|line| serde_json::from_str(line).unwrap())
+            .collect()
     }
 
     pub fn json(&self) -> Value {

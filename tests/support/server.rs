@@ -21,7 +21,10 @@ impl Server {
     /// Claims a file of 553 MB that starts with `start`, so that reading past it fails.
     pub fn serving(start: Vec<u8>, habits: Habits) -> Self {
         let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-        let server = Self { url: format!("http://{}", listener.local_addr().unwrap()), requests: Arc::default() };
+        let server = Self {
+            url: format!("http://{}", listener.local_addr().unwrap()),
+            requests: Arc::default(),
+        };
         let requests = server.requests.clone();
         std::thread::spawn(move || {
             for (turn, stream) in listener.incoming().flatten().enumerate() {
@@ -37,7 +40,10 @@ impl Server {
                     stream,
                     &request,
                     &start,
-                    Habits { cuts: habits.cuts.filter(|cuts| turn < cuts.0), ..habits },
+                    Habits {
+                        cuts: habits.cuts.filter(|cuts| turn < cuts.0),
+                        ..habits
+                    },
                 );
             }
         });
@@ -51,24 +57,42 @@ impl Server {
 }
 
 fn read_request(stream: &TcpStream) -> String {
-    let lines = BufReader::new(stream).lines().map_while(Result::ok).take_while(|line| !line.is_empty());
+    let lines = BufReader::new(stream)
+        .lines()
+        .map_while(Result::ok)
+        .take_while(|line| !line.is_empty());
     lines.map(|line| line.to_lowercase() + "\n").collect()
 }
 
-fn answer(mut stream: TcpStream, request: &str, file: &[u8], habits: Habits) -> std::io::Result<()> {
+fn answer(
+    mut stream: TcpStream,
+    request: &str,
+    file: &[u8],
+    habits: Habits,
+) -> std::io::Result<()> {
     const CLAIMED: usize = 553_432_986;
     if let Some(status) = habits.status {
         return write!(stream, "HTTP/1.1 {status} No\r\nContent-Length: 0\r\n\r\n");
     }
-    let range = request.lines().find_map(|line| line.strip_prefix("range: bytes=")?.split_once('-'));
+    let range = request
+        .lines()
+        .find_map(|line| line.strip_prefix("range: bytes=")?.split_once('-'));
     let first = match range.filter(|_| !habits.ignores_ranges) {
         Some((first, _)) => {
-            write!(stream, "HTTP/1.1 206 Partial\r\nContent-Range: bytes {first}-{}/{CLAIMED}\r\n", CLAIMED - 1)?;
+            write!(
+                stream,
+                "HTTP/1.1 206 Partial\r\nContent-Range: bytes {first}-{}/{CLAIMED}\r\n",
+                CLAIMED - 1
+            )?;
             first.parse().unwrap()
         }
         None => write!(stream, "HTTP/1.1 200 OK\r\n").map(|()| 0)?,
     };
-    write!(stream, "Connection: close\r\nContent-Length: {}\r\n\r\n", CLAIMED - first)?;
+    write!(
+        stream,
+        "Connection: close\r\nContent-Length: {}\r\n\r\n",
+        CLAIMED - first
+    )?;
     let end = habits.cuts.map_or(file.len(), |cuts| cuts.1);
     stream.write_all(file.get(first..end).unwrap_or_default())
 }

@@ -27,8 +27,13 @@ pub fn float_layers() -> Vec<FloatLayer> {
     let stored: [(&[u8], Vec<f32>, Vec<f32>); 13] = postcard::from_bytes(&blocks).unwrap();
     let restore = |(steps, scales, bias): (&[u8], Vec<f32>, Vec<f32>)| {
         let filters = steps.chunks(steps.len() / scales.len()).zip(scales);
-        let weights = filters.flat_map(|(steps, scale)| steps.iter().map(move |&step| f32::from(step as i8) * scale));
-        FloatLayer { weights: weights.collect(), bias }
+        let weights = filters.flat_map(|(steps, scale)| {
+            steps.iter().map(move |&step| f32::from(step as i8) * scale)
+        });
+        FloatLayer {
+            weights: weights.collect(),
+            bias,
+        }
     };
     stored.map(restore).into()
 }
@@ -37,10 +42,13 @@ pub fn quantised(layers: &[FloatLayer], input: InputConvention) -> Backbone {
     Backbone::from_safetensors(Cursor::new(safetensors_file(layers)), input).unwrap()
 }
 
-/// The object backbone with one layer's biases raised, so that it shares the blocks before that one.
+/// The object backbone with one layer's biases raised, so that it shares the blocks before that
+/// one.
 pub fn tuned(layer: usize) -> Backbone {
     let mut layers = float_layers();
-    layers[layer].bias.iter_mut().for_each(|bias| *bias += 0.5);
+    for bias in &mut layers[layer].bias {
+        *bias += 0.5;
+    }
     quantised(&layers, InputConvention::TORCHVISION)
 }
 
@@ -59,12 +67,29 @@ pub fn caffe_style_layers() -> Vec<FloatLayer> {
 pub fn safetensors_file(layers: &[FloatLayer]) -> Vec<u8> {
     let mut tensors = Vec::new();
     for ((layer, shape), at) in layers.iter().zip(LAYERS).zip(POSITIONS) {
-        let bytes = |values: &[f32]| values.iter().flat_map(|value| value.to_le_bytes()).collect::<Vec<_>>();
-        tensors.push((format!("features.{at}.weight"), vec![shape.outputs, shape.inputs, 3, 3], bytes(&layer.weights)));
-        tensors.push((format!("features.{at}.bias"), vec![shape.outputs], bytes(&layer.bias)));
+        let bytes = |values: &[f32]| {
+            values
+                .iter()
+                .flat_map(|value| value.to_le_bytes())
+                .collect::<Vec<_>>()
+        };
+        tensors.push((
+            format!("features.{at}.weight"),
+            vec![shape.outputs, shape.inputs, 3, 3],
+            bytes(&layer.weights),
+        ));
+        tensors.push((
+            format!("features.{at}.bias"),
+            vec![shape.outputs],
+            bytes(&layer.bias),
+        ));
     }
-    let views =
-        tensors.iter().map(|(name, shape, bytes)| (name, TensorView::new(Dtype::F32, shape.clone(), bytes).unwrap()));
+    let views = tensors.iter().map(|(name, shape, bytes)| {
+        (
+            name,
+            TensorView::new(Dtype::F32, shape.clone(), bytes).unwrap(),
+        )
+    });
     safetensors::serialize(views, None).unwrap()
 }
 
@@ -76,15 +101,25 @@ pub enum Layout {
 
 /// A network's name, then each convolution and its ReLU.
 pub fn caffemodel(layers: &[FloatLayer], layout: Layout) -> Vec<u8> {
-    let (layer_field, name_field, blob_field) = if layout == Layout::V1 { (2, 4, 6) } else { (100, 1, 7) };
+    let (layer_field, name_field, blob_field) = if layout == Layout::V1 {
+        (2, 4, 6)
+    } else {
+        (100, 1, 7)
+    };
     let blob = |dims: &[usize], values: &[f32]| {
         let mut blob = Vec::new();
         if layout == Layout::V1 {
             let padded = [&[1; 4][dims.len()..], dims].concat();
-            (1..).zip(padded).for_each(|(field, length)| int32::encode(field, &(length as i32), &mut blob));
+            for (field, length) in (1..).zip(padded) {
+                int32::encode(field, &(length as i32), &mut blob);
+            }
         } else {
             let mut shape = Vec::new();
-            int64::encode_packed(1, &dims.iter().map(|&length| length as i64).collect::<Vec<_>>(), &mut shape);
+            int64::encode_packed(
+                1,
+                &dims.iter().map(|&length| length as i64).collect::<Vec<_>>(),
+                &mut shape,
+            );
             bytes::encode(7, &shape, &mut blob);
         }
         float::encode_packed(5, values, &mut blob);
@@ -94,8 +129,14 @@ pub fn caffemodel(layers: &[FloatLayer], layout: Layout) -> Vec<u8> {
     bytes::encode(1, &b"VGG16".to_vec(), &mut file);
     for (layer, shape) in layers.iter().zip(LAYERS) {
         let outputs = layer.bias.len();
-        let blobs = vec![blob(&[outputs, shape.inputs, 3, 3], &layer.weights), blob(&[outputs], &layer.bias)];
-        for (name, blobs) in [(shape.name.to_owned(), blobs), (shape.name.replace("conv", "relu"), Vec::new())] {
+        let blobs = vec![
+            blob(&[outputs, shape.inputs, 3, 3], &layer.weights),
+            blob(&[outputs], &layer.bias),
+        ];
+        for (name, blobs) in [
+            (shape.name.to_owned(), blobs),
+            (shape.name.replace("conv", "relu"), Vec::new()),
+        ] {
             let mut message = Vec::new();
             bytes::encode(name_field, &name.into_bytes(), &mut message);
             bytes::encode_repeated(blob_field, &blobs, &mut message);

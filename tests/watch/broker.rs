@@ -25,42 +25,80 @@ impl Mosquitto {
         let [plain, tls, self_signed, version_1] = free_ports();
         certify(sandbox, "ca", "");
         let extensions = "-addext subjectAltName=IP:127.0.0.1 -addext basicConstraints=CA:FALSE";
-        certify(sandbox, "issued", &format!("-CA ca.pem -CAkey ca.key {extensions}"));
+        certify(
+            sandbox,
+            "issued",
+            &format!("-CA ca.pem -CAkey ca.key {extensions}"),
+        );
         certify(sandbox, "own", "-addext subjectAltName=IP:127.0.0.1");
-        // With no extensions, as Mosquitto's manual makes one. From OpenSSL 3.2 on, that takes a flag.
+        // With no extensions, as Mosquitto's manual makes one. From OpenSSL 3.2 on, that takes a
+        // flag.
         sandbox.write("bare.cnf", "[req]\ndistinguished_name = name\n[name]\n");
         let help = Run::of(Command::new("openssl").args(["req", "-help"]));
-        let flag = if (help.stdout + &help.stderr).contains("-x509v1") { "-x509v1" } else { "" };
-        certify(sandbox, "old", &format!("-config bare.cnf -CA ca.pem -CAkey ca.key {flag}"));
+        let flag = if (help.stdout + &help.stderr).contains("-x509v1") {
+            "-x509v1"
+        } else {
+            ""
+        };
+        certify(
+            sandbox,
+            "old",
+            &format!("-config bare.cnf -CA ca.pem -CAkey ca.key {flag}"),
+        );
         run_tool(sandbox, "mosquitto_passwd -c -b logins me hunter/2");
         // Started as root, it would otherwise become a user who can't read the sandbox.
         let general = "user root\npassword_file logins";
-        let secure = [(tls, "issued"), (self_signed, "own"), (version_1, "old")]
-            .map(|(port, name)| format!("listener {port} 127.0.0.1\ncertfile {name}.pem\nkeyfile {name}.key\n"));
-        sandbox.write("mosquitto.conf", format!("{general}\nlistener {plain} 127.0.0.1\n{}", secure.concat()));
-        Self { plain, tls, self_signed, version_1 }
+        let secure =
+            [(tls, "issued"), (self_signed, "own"), (version_1, "old")].map(|(port, name)| {
+                format!("listener {port} 127.0.0.1\ncertfile {name}.pem\nkeyfile {name}.key\n")
+            });
+        sandbox.write(
+            "mosquitto.conf",
+            format!("{general}\nlistener {plain} 127.0.0.1\n{}", secure.concat()),
+        );
+        Self {
+            plain,
+            tls,
+            self_signed,
+            version_1,
+        }
     }
 
     pub fn start(&self, sandbox: &Sandbox) -> Background {
         let path = format!("{}:/usr/sbin", std::env::var("PATH").unwrap());
         let mut broker = Background::start(
-            Command::new("mosquitto").args(["-c", "mosquitto.conf"]).env("PATH", path).current_dir(sandbox.path("")),
+            Command::new("mosquitto")
+                .args(["-c", "mosquitto.conf"])
+                .env("PATH", path)
+                .current_dir(sandbox.path("")),
         );
         broker.stderr.wait_for("running");
         broker
     }
 
     fn watch(&self, sandbox: &Sandbox, arguments: &str) -> Command {
-        sandbox.command(&format!("watch {arguments} --mqtt mqtt://{LOGIN}@127.0.0.1:{}", self.plain))
+        sandbox.command(&format!(
+            "watch {arguments} --mqtt mqtt://{LOGIN}@127.0.0.1:{}",
+            self.plain
+        ))
     }
 
     /// Waits until a new subscriber is handed a message with this text.
     #[track_caller]
     pub fn retains(&self, topic: &str, text: &str) -> String {
-        let subscribe =
-            format!("-h 127.0.0.1 -p {} -u me -P hunter/2 -t {topic} --retained-only -C 1 -W 1", self.plain);
-        let read =
-            || String::from_utf8(Command::new("mosquitto_sub").args(subscribe.split(' ')).output().unwrap().stdout);
+        let subscribe = format!(
+            "-h 127.0.0.1 -p {} -u me -P hunter/2 -t {topic} --retained-only -C 1 -W 1",
+            self.plain
+        );
+        let read = || {
+            String::from_utf8(
+                Command::new("mosquitto_sub")
+                    .args(subscribe.split(' '))
+                    .output()
+                    .unwrap()
+                    .stdout,
+            )
+        };
         eventually(
             || format!("{text} on {topic}, which has {:?}", read()),
             || read().ok().filter(|found| found.contains(text)),
@@ -71,7 +109,8 @@ impl Mosquitto {
 #[test]
 #[ignore = "needs ffmpeg, Mosquitto and OpenSSL"]
 fn state_and_availability_survive_a_lost_camera_and_a_killed_broker() {
-    let (sandbox, camera) = (trained(), Camera::start(Mode::Show(0)));
+    let sandbox = trained();
+    let camera = Camera::start(Mode::Show(0));
     let mosquitto = Mosquitto::configure(&sandbox);
     let arguments = format!("{} --head scenes.head --name door", camera.address);
     let mut watch = Background::start(&mut mosquitto.watch(&sandbox, &arguments));
@@ -79,9 +118,15 @@ fn state_and_availability_survive_a_lost_camera_and_a_killed_broker() {
     watch.stdout.wait_for("across");
 
     let broker = mosquitto.start(&sandbox);
-    let sensor: Value = serde_json::from_str(&mosquitto.retains("homeassistant/sensor/+/+/config", "door")).unwrap();
-    let [state, availability] = ["state_topic", "availability_topic"].map(|name| sensor[name].as_str().unwrap());
-    assert_eq!([state, availability], ["edge-cli/door/state", "edge-cli/door/availability"]);
+    let sensor: Value =
+        serde_json::from_str(&mosquitto.retains("homeassistant/sensor/+/+/config", "door"))
+            .unwrap();
+    let [state, availability] =
+        ["state_topic", "availability_topic"].map(|name| sensor[name].as_str().unwrap());
+    assert_eq!(
+        [state, availability],
+        ["edge-cli/door/state", "edge-cli/door/availability"]
+    );
     mosquitto.retains(state, r#""label":"across""#);
     mosquitto.retains(availability, "online");
 
@@ -98,7 +143,13 @@ fn state_and_availability_survive_a_lost_camera_and_a_killed_broker() {
     mosquitto.retains(availability, "online");
     mosquitto.retains("homeassistant/#", "value_json.label");
 
-    assert!(!watch.end_with(libc::SIGTERM).exits(0).stderr.contains("hunter"));
+    assert!(
+        !watch
+            .end_with(libc::SIGTERM)
+            .exits(0)
+            .stderr
+            .contains("hunter")
+    );
     mosquitto.retains(availability, "offline");
     let watch = Background::start(&mut mosquitto.watch(&sandbox, &arguments));
     mosquitto.retains(availability, "online");
@@ -112,40 +163,69 @@ fn tls_needs_a_trusted_certificate_and_the_right_login() {
     let sandbox = trained();
     let mosquitto = Mosquitto::configure(&sandbox);
     let _broker = mosquitto.start(&sandbox);
-    write_clip(&sandbox, "clip.mp4", (0..20).map(|number| frame(number as usize / 10, number)));
+    write_clip(
+        &sandbox,
+        "clip.mp4",
+        (0..20).map(|number| frame(number as usize / 10, number)),
+    );
     let watch = |login: &str, options: &str| {
         let address = format!("mqtts://{login}@127.0.0.1:{}/site/yard", mosquitto.tls);
-        sandbox.run(&format!("watch clip.mp4 --head scenes.head --mqtt {address} {options}"))
+        sandbox.run(&format!(
+            "watch clip.mp4 --head scenes.head --mqtt {address} {options}"
+        ))
     };
-    watch(LOGIN, "").exits(1).notes("its certificate is not trusted");
-    let refused = watch("me:hunter3", "--mqtt-ca ca.pem").exits(1).notes("refused the user name or password");
+    watch(LOGIN, "")
+        .exits(1)
+        .notes("its certificate is not trusted");
+    let refused = watch("me:hunter3", "--mqtt-ca ca.pem")
+        .exits(1)
+        .notes("refused the user name or password");
     assert!(!refused.stderr.contains("hunter"));
-    watch(LOGIN, "--mqtt-ca logins").exits(1).notes("no certificate");
+    watch(LOGIN, "--mqtt-ca logins")
+        .exits(1)
+        .notes("no certificate");
     watch(LOGIN, "--mqtt-ca ca.pem").exits(0);
     mosquitto.retains("site/yard/+/state", r#""label":"down""#);
 
     let on = |port: u16, trusted: &str| {
-        sandbox.run(&format!("watch clip.mp4 --mqtt mqtts://{LOGIN}@127.0.0.1:{port} --mqtt-ca {trusted}"))
+        sandbox.run(&format!(
+            "watch clip.mp4 --mqtt mqtts://{LOGIN}@127.0.0.1:{port} --mqtt-ca {trusted}"
+        ))
     };
     on(mosquitto.self_signed, "own.pem").exits(0);
-    on(mosquitto.self_signed, "ca.pem").exits(1).notes("its certificate is not trusted");
-    on(mosquitto.version_1, "ca.pem").exits(1).notes("version 1; issue it again");
+    on(mosquitto.self_signed, "ca.pem")
+        .exits(1)
+        .notes("its certificate is not trusted");
+    on(mosquitto.version_1, "ca.pem")
+        .exits(1)
+        .notes("version 1; issue it again");
 }
 
 #[test]
 #[ignore = "needs ffmpeg, Mosquitto and OpenSSL"]
 fn after_an_outage_the_old_scene_is_never_online() {
-    let (sandbox, camera) = (trained(), Camera::start(Mode::Show(0)));
+    let sandbox = trained();
+    let camera = Camera::start(Mode::Show(0));
     let mosquitto = Mosquitto::configure(&sandbox);
     let _broker = mosquitto.start(&sandbox);
-    let subscribe = format!("-h 127.0.0.1 -p {} -u me -P hunter/2 -t edge-cli/#", mosquitto.plain);
+    let subscribe = format!(
+        "-h 127.0.0.1 -p {} -u me -P hunter/2 -t edge-cli/#",
+        mosquitto.plain
+    );
     let mut heard = Background::start(Command::new("mosquitto_sub").args(subscribe.split(' ')));
-    let _watch = Background::start(&mut mosquitto.watch(&sandbox, &format!("{} --head scenes.head", camera.address)));
+    let _watch = Background::start(
+        &mut mosquitto.watch(&sandbox, &format!("{} --head scenes.head", camera.address)),
+    );
     heard.stdout.wait_for("online");
     camera.set(Mode::Off);
     heard.stdout.wait_for("offline");
     camera.set(Mode::Show(1));
-    assert!(heard.stdout.wait_for_any(&["label", "online"]).contains(r#""label":"down""#));
+    assert!(
+        heard
+            .stdout
+            .wait_for_any(&["label", "online"])
+            .contains(r#""label":"down""#)
+    );
     heard.stdout.wait_for("online");
 }
 
@@ -156,10 +236,19 @@ fn watchers_that_differ_in_head_or_region_have_names_of_their_own() {
     let mosquitto = Mosquitto::configure(&sandbox);
     let _broker = mosquitto.start(&sandbox);
     let topics = ["", "--head scenes.head", "--region 0,0,50%,50%", "--hold 2"].map(|options| {
-        let run = Run::of(&mut mosquitto.watch(&sandbox, &format!("fixtures/pagoda.jpg {options}"))).exits(0);
-        run.stderr.lines().find(|line| line.starts_with("Publishing to")).unwrap().to_owned()
+        let run =
+            Run::of(&mut mosquitto.watch(&sandbox, &format!("fixtures/pagoda.jpg {options}")))
+                .exits(0);
+        run.stderr
+            .lines()
+            .find(|line| line.starts_with("Publishing to"))
+            .unwrap()
+            .to_owned()
     });
-    assert!(topics[0] == topics[3] && topics.iter().collect::<HashSet<_>>().len() == 3, "{topics:?}");
+    assert!(
+        topics[0] == topics[3] && topics.iter().collect::<HashSet<_>>().len() == 3,
+        "{topics:?}"
+    );
 }
 
 #[test]
@@ -172,7 +261,9 @@ fn a_broker_that_hangs_fails_a_file() {
         std::io::copy(&mut stream, &mut std::io::sink()).map(drop)
     });
     let run = Sandbox::new().run(&format!("watch fixtures/pagoda.jpg --mqtt {address}"));
-    run.exits(1).notes("Publishing to").notes("the events did not reach the broker");
+    run.exits(1)
+        .notes("Publishing to")
+        .notes("the events did not reach the broker");
 }
 
 #[test]
@@ -186,7 +277,8 @@ fn a_silent_broker_holds_up_neither_the_start_nor_the_stop() {
     config += &format!("[[camera]]\nname = 'yard'\nsource = '{}'\n", camera.address);
     // Three seconds for each would outlast the test's patience, and the time that a stop may take.
     for question in 0..50 {
-        config += &format!("[[camera.question]]\nname = '{question}'\nhead = 'scenes.head'\nfps = 1\n");
+        config +=
+            &format!("[[camera.question]]\nname = '{question}'\nhead = 'scenes.head'\nfps = 1\n");
     }
     sandbox.write("house.toml", config);
     let mut watch = Background::start(&mut sandbox.command("watch --config house.toml"));

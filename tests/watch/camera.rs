@@ -26,9 +26,15 @@ pub enum Mode {
     Off,
 }
 
-pub fn listen(scheme: &str, serve: impl Fn(BufReader<TcpStream>) -> Result<()> + Clone + Send + 'static) -> String {
+pub fn listen(
+    scheme: &str,
+    serve: impl Fn(BufReader<TcpStream>) -> Result<()> + Clone + Send + 'static,
+) -> String {
     let listener = TcpListener::bind("127.0.0.1:0").unwrap();
-    let address = format!("{scheme}://me:hunter%402@{}/live", listener.local_addr().unwrap());
+    let address = format!(
+        "{scheme}://me:hunter%402@{}/live",
+        listener.local_addr().unwrap()
+    );
     thread::spawn(move || {
         for (stream, serve) in listener.incoming().flatten().zip(std::iter::repeat(serve)) {
             thread::spawn(move || serve(BufReader::new(stream)));
@@ -38,7 +44,11 @@ pub fn listen(scheme: &str, serve: impl Fn(BufReader<TcpStream>) -> Result<()> +
 }
 
 pub fn read_request(stream: &mut impl BufRead) -> Vec<String> {
-    stream.lines().map_while(Result::ok).take_while(|line| !line.is_empty()).collect()
+    stream
+        .lines()
+        .map_while(Result::ok)
+        .take_while(|line| !line.is_empty())
+        .collect()
 }
 
 pub fn is_logged_in(request: &[String]) -> bool {
@@ -55,7 +65,10 @@ impl Camera {
     pub fn start(mode: Mode) -> Self {
         let mode = Arc::new(Mutex::new(mode));
         let shared = mode.clone();
-        Self { address: listen("http", move |stream| send_jpegs(stream, &shared)), mode }
+        Self {
+            address: listen("http", move |stream| send_jpegs(stream, &shared)),
+            mode,
+        }
     }
 
     pub fn set(&self, mode: Mode) {
@@ -64,11 +77,15 @@ impl Camera {
 }
 
 fn send_jpegs(mut stream: BufReader<TcpStream>, mode: &Mutex<Mode>) -> Result<()> {
-    let (is_allowed, stream) = (is_logged_in(&read_request(&mut stream)), stream.get_mut());
+    let is_allowed = is_logged_in(&read_request(&mut stream));
+    let stream = stream.get_mut();
     if !is_allowed {
         return write!(stream, "HTTP/1.0 {REFUSAL}\r\n\r\n");
     }
-    write!(stream, "HTTP/1.0 200 OK\r\nContent-Type: multipart/x-mixed-replace; boundary=next\r\n\r\n")?;
+    write!(
+        stream,
+        "HTTP/1.0 200 OK\r\nContent-Type: multipart/x-mixed-replace; boundary=next\r\n\r\n"
+    )?;
     for number in 0.. {
         let now = *mode.lock().unwrap();
         match now {
@@ -76,8 +93,20 @@ fn send_jpegs(mut stream: BufReader<TcpStream>, mode: &Mutex<Mode>) -> Result<()
             Mode::Stall => {}
             Mode::ShowSlowly(_) if number % 400 != 0 => {}
             Mode::Show(scene) | Mode::ShowSmall(scene) | Mode::ShowSlowly(scene) => {
-                let jpeg = jpeg(scene, number, if now == Mode::ShowSmall(scene) { 64 } else { 128 });
-                write!(stream, "--next\r\nContent-Type: image/jpeg\r\nContent-Length: {}\r\n\r\n", jpeg.len())?;
+                let jpeg = jpeg(
+                    scene,
+                    number,
+                    if now == Mode::ShowSmall(scene) {
+                        64
+                    } else {
+                        128
+                    },
+                );
+                write!(
+                    stream,
+                    "--next\r\nContent-Type: image/jpeg\r\nContent-Length: {}\r\n\r\n",
+                    jpeg.len()
+                )?;
                 stream.write_all(&[&jpeg, &b"\r\n"[..]].concat())?;
             }
         }
@@ -102,6 +131,8 @@ pub fn snapshots(scene: usize) -> String {
 
 pub fn jpeg(scene: usize, number: u64, side: u32) -> Vec<u8> {
     let mut jpeg = Cursor::new(Vec::new());
-    thumbnail(&frame(scene, number), side, side).write_to(&mut jpeg, image::ImageFormat::Jpeg).unwrap();
+    thumbnail(&frame(scene, number), side, side)
+        .write_to(&mut jpeg, image::ImageFormat::Jpeg)
+        .unwrap();
     jpeg.into_inner()
 }

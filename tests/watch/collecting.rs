@@ -11,12 +11,24 @@ use crate::support::background::{Background, eventually};
 #[ignore = "needs ffmpeg"]
 fn a_second_start_tags_no_kept_frame_and_a_lower_limit_removes_none() {
     let sandbox = Sandbox::new();
-    write_clip(&sandbox, "clip.mp4", (0..60).map(|number| frame(number as usize / 20, number)));
-    sandbox.run("watch clip.mp4 --collect frames --collect-limit 4").exits(0);
+    write_clip(
+        &sandbox,
+        "clip.mp4",
+        (0..60).map(|number| frame(number as usize / 20, number)),
+    );
+    sandbox
+        .run("watch clip.mp4 --collect frames --collect-limit 4")
+        .exits(0);
     let kept = frames_in(&sandbox, "frames");
     assert_eq!(kept.len(), 4);
-    sandbox.run("features frames -o f.npy --preset fast --side 128").exits(0).notes("Extracted 0 pictures");
-    sandbox.run("watch clip.mp4 --collect frames --collect-limit 2").exits(0).notes("over the limit of 2");
+    sandbox
+        .run("features frames -o f.npy --preset fast --side 128")
+        .exits(0)
+        .notes("Extracted 0 pictures");
+    sandbox
+        .run("watch clip.mp4 --collect frames --collect-limit 2")
+        .exits(0)
+        .notes("over the limit of 2");
     assert_eq!(frames_in(&sandbox, "frames"), kept);
 }
 
@@ -25,22 +37,35 @@ fn a_second_start_tags_no_kept_frame_and_a_lower_limit_removes_none() {
 fn one_camera_has_a_folder_and_frames_that_come_back_count_towards_its_limit() {
     let sandbox = Sandbox::new();
     let camera = Camera::start(Mode::Show(0));
-    let arguments = format!("watch {} --collect frames --collect-limit 2", camera.address);
+    let arguments = format!(
+        "watch {} --collect frames --collect-limit 2",
+        camera.address
+    );
     let mut watch = Background::start(&mut sandbox.command(&arguments));
     let two_frames = || {
-        let find =
-            || sandbox.path("frames").exists().then(|| frames_in(&sandbox, "frames")).filter(|found| found.len() == 2);
+        let find = || {
+            sandbox
+                .path("frames")
+                .exists()
+                .then(|| frames_in(&sandbox, "frames"))
+                .filter(|found| found.len() == 2)
+        };
         eventually(|| "two frames".to_owned(), find)
     };
     two_frames();
-    sandbox.run(&arguments).exits(1).notes("another camera collects");
+    sandbox
+        .run(&arguments)
+        .exits(1)
+        .notes("another camera collects");
 
     // It may have been replaced meanwhile.
     let labelled = eventually(
         || "a frame to label".to_owned(),
         || {
             let frame = two_frames().remove(0);
-            fs::rename(&frame, sandbox.path("labelled")).ok().map(|()| frame)
+            fs::rename(&frame, sandbox.path("labelled"))
+                .ok()
+                .map(|()| frame)
         },
     );
     two_frames();

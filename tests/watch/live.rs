@@ -8,14 +8,22 @@ use crate::support::background::{Background, eventually};
 use crate::support::{QUICK, Run, Sandbox};
 
 fn watch(sandbox: &Sandbox, source: &str) -> Background {
-    Background::start(sandbox.command("watch --head scenes.head --json").arg(source))
+    Background::start(
+        sandbox
+            .command("watch --head scenes.head --json")
+            .arg(source),
+    )
 }
 
 /// The process number of its decoder.
 fn decoder_of(watch: &Background) -> i32 {
-    let is_child = |stat: &String| stat.rsplit(") ").next().unwrap().split(' ').nth(1) == Some(&watch.id().to_string());
-    let stats =
-        fs::read_dir("/proc").unwrap().flatten().filter_map(|entry| fs::read_to_string(entry.path().join("stat")).ok());
+    let is_child = |stat: &String| {
+        stat.rsplit(") ").next().unwrap().split(' ').nth(1) == Some(&watch.id().to_string())
+    };
+    let stats = fs::read_dir("/proc")
+        .unwrap()
+        .flatten()
+        .filter_map(|entry| fs::read_to_string(entry.path().join("stat")).ok());
     let children: Vec<_> = stats.filter(is_child).collect();
     assert_eq!(children.len(), 1, "{children:?}");
     children[0].split(' ').next().unwrap().parse().unwrap()
@@ -28,7 +36,8 @@ fn is_running(process: i32) -> bool {
 #[test]
 #[ignore = "needs ffmpeg"]
 fn it_outlasts_a_late_start_a_drop_a_killed_decoder_and_a_stall() {
-    let (sandbox, camera) = (trained(), Camera::start(Mode::Off));
+    let sandbox = trained();
+    let camera = Camera::start(Mode::Off);
     let mut watch = watch(&sandbox, &camera.address);
     watch.stderr.wait_for("No picture from http://127.0.0.1:");
     camera.set(Mode::Show(0));
@@ -62,9 +71,13 @@ fn no_signal_leaves_a_decoder_behind_even_a_stalled_one() {
         let mut watch = watch(&sandbox, &camera.address);
         watch.stdout.wait_for("across");
         camera.set(Mode::Stall);
-        let (decoder, run) = (decoder_of(&watch), watch.end_with(signal));
+        let decoder = decoder_of(&watch);
+        let run = watch.end_with(signal);
         if signal == libc::SIGKILL {
-            eventually(|| "the decoder's end".to_owned(), || (!is_running(decoder)).then_some(()));
+            eventually(
+                || "the decoder's end".to_owned(),
+                || (!is_running(decoder)).then_some(()),
+            );
         } else {
             assert!(!run.exits(0).stderr.contains("No picture") && !is_running(decoder));
         }
@@ -74,7 +87,8 @@ fn no_signal_leaves_a_decoder_behind_even_a_stalled_one() {
 #[test]
 #[ignore = "needs ffmpeg"]
 fn a_new_head_is_taken_up_and_a_broken_one_is_not() {
-    let (sandbox, camera) = (trained(), Camera::start(Mode::Show(0)));
+    let sandbox = trained();
+    let camera = Camera::start(Mode::Show(0));
     let mut watch = watch(&sandbox, &camera.address);
     watch.stdout.wait_for("across");
     sandbox.write("scenes.head", &sandbox.read("scenes.head")[..100]);
@@ -83,9 +97,16 @@ fn a_new_head_is_taken_up_and_a_broken_one_is_not() {
     watch.stdout.wait_for("down");
 
     sandbox.draw("renamed", &["rows", "columns"], 0..8);
-    sandbox.run(&format!("train renamed -o scenes.head {QUICK} --taps pool3")).exits(0);
+    sandbox
+        .run(&format!(
+            "train renamed -o scenes.head {QUICK} --taps pool3"
+        ))
+        .exits(0);
     watch.stdout.wait_for("columns");
-    assert_eq!(labels(&watch.end_with(libc::SIGTERM).exits(0)), ["across", "down", "columns"]);
+    assert_eq!(
+        labels(&watch.end_with(libc::SIGTERM).exits(0)),
+        ["across", "down", "columns"]
+    );
 }
 
 #[test]
@@ -93,64 +114,120 @@ fn a_new_head_is_taken_up_and_a_broken_one_is_not() {
 fn rtsp_gives_the_same_scene_whatever_the_cameras_habit() {
     let sandbox = Sandbox::new();
     let options = "--hold 1 --threshold 0 --json";
-    let expected = labels(&sandbox.run(&format!("watch fixtures/videos/still.h265 {options}")).exits(0)).remove(0);
-    for habit in [Habit::RefusesUdp, Habit::RefusesTcp, Habit::AnswersTcpWithUdp, Habit::StartsBetweenKeyFrames] {
-        let mut watch = Background::start(&mut sandbox.command(&format!("watch {} {options}", rtsp::start(habit))));
+    let expected = labels(
+        &sandbox
+            .run(&format!("watch fixtures/videos/still.h265 {options}"))
+            .exits(0),
+    )
+    .remove(0);
+    for habit in [
+        Habit::RefusesUdp,
+        Habit::RefusesTcp,
+        Habit::AnswersTcpWithUdp,
+        Habit::StartsBetweenKeyFrames,
+    ] {
+        let mut watch = Background::start(
+            &mut sandbox.command(&format!("watch {} {options}", rtsp::start(habit))),
+        );
         watch.stdout.wait_for("label");
         let run = watch.end_with(libc::SIGINT).exits(0);
-        assert!(labels(&run)[0] == expected && !run.stderr.contains("No picture"), "{habit:?}: {expected}: {run:?}");
+        assert!(
+            labels(&run)[0] == expected && !run.stderr.contains("No picture"),
+            "{habit:?}: {expected}: {run:?}"
+        );
     }
 }
 
 #[test]
 #[ignore = "needs ffmpeg"]
 fn a_password_is_in_no_message_and_no_arguments() {
-    let (sandbox, address) = (trained(), rtsp::start(Habit::RefusesUdp));
+    let sandbox = trained();
+    let address = rtsp::start(Habit::RefusesUdp);
     let mut running = watch(&sandbox, &address);
     running.stdout.wait_for("label");
     for process in [running.id() as i32, decoder_of(&running)] {
         let arguments = fs::read_to_string(format!("/proc/{process}/cmdline")).unwrap();
-        assert!(!arguments.is_empty() && !arguments.contains("hunter"), "{arguments}");
+        assert!(
+            !arguments.is_empty() && !arguments.contains("hunter"),
+            "{arguments}"
+        );
     }
     let mut refused = watch(&sandbox, &address.replace("%402", "3"));
     refused.stderr.wait_for("401");
-    assert!(!refused.end_with(libc::SIGINT).exits(0).stderr.contains("hunter"));
+    assert!(
+        !refused
+            .end_with(libc::SIGINT)
+            .exits(0)
+            .stderr
+            .contains("hunter")
+    );
 }
 
 #[test]
 #[ignore = "needs ffmpeg and OpenSSL"]
 fn a_tls_camera_is_checked_or_refused_unless_the_user_says_otherwise() {
-    let (sandbox, port) = (trained(), free_ports::<1>()[0]);
-    certify(&sandbox, "camera", "-addext subjectAltName=IP:127.0.0.1,DNS:127.0.0.1");
+    let sandbox = trained();
+    let port = free_ports::<1>()[0];
+    certify(
+        &sandbox,
+        "camera",
+        "-addext subjectAltName=IP:127.0.0.1,DNS:127.0.0.1",
+    );
     certify(&sandbox, "other", "");
     let jpeg = camera::jpeg(2, 0, 128);
     sandbox.write(
         "still",
-        [format!("HTTP/1.0 200 OK\r\nContent-Length: {}\r\n\r\n", jpeg.len()).into_bytes(), jpeg].concat(),
+        [
+            format!("HTTP/1.0 200 OK\r\nContent-Length: {}\r\n\r\n", jpeg.len()).into_bytes(),
+            jpeg,
+        ]
+        .concat(),
     );
     // ffmpeg 3.4 cannot read past TLS 1.3's session tickets.
-    let serve = format!("s_server -no_tls1_3 -HTTP -accept 127.0.0.1:{port} -cert camera.pem -key camera.key");
-    let mut server = Background::start(Command::new("openssl").args(serve.split(' ')).current_dir(sandbox.path("")));
+    let serve = format!(
+        "s_server -no_tls1_3 -HTTP -accept 127.0.0.1:{port} -cert camera.pem -key camera.key"
+    );
+    let mut server = Background::start(
+        Command::new("openssl")
+            .args(serve.split(' '))
+            .current_dir(sandbox.path("")),
+    );
     server.stdout.wait_for("ACCEPT");
     let watch = |scheme: &str, trust: &str| {
-        let arguments = format!("watch {scheme}://127.0.0.1:{port}/still --head scenes.head {trust}");
+        let arguments =
+            format!("watch {scheme}://127.0.0.1:{port}/still --head scenes.head {trust}");
         Background::start(&mut sandbox.shell(&arguments, "exec $EDGE 2>&1"))
     };
-    let outcome = |scheme, trust| watch(scheme, trust).stdout.wait_for_any(&["checks", "No picture", "error: "]);
-    for (scheme, trust) in [("https", ""), ("https", "--source-cert other.pem"), ("rtsps", "")] {
+    let outcome = |scheme, trust| {
+        watch(scheme, trust)
+            .stdout
+            .wait_for_any(&["checks", "No picture", "error: "])
+    };
+    for (scheme, trust) in [
+        ("https", ""),
+        ("https", "--source-cert other.pem"),
+        ("rtsps", ""),
+    ] {
         let refusal = outcome(scheme, trust);
         assert!(refusal.contains("--source-"), "{scheme} {trust}: {refusal}");
     }
     let trusted = outcome("https", "--source-cert camera.pem");
-    assert!(trusted.contains("checks") || trusted.contains("install ffmpeg 5.1"), "{trusted}");
+    assert!(
+        trusted.contains("checks") || trusted.contains("install ffmpeg 5.1"),
+        "{trusted}"
+    );
     assert!(outcome("https", "--source-unchecked").contains("checks"));
 }
 
 #[test]
 #[ignore = "needs ffmpeg"]
 fn a_change_of_size_loses_no_scene_and_keeps_a_region_in_pixels() {
-    let (sandbox, camera) = (trained(), Camera::start(Mode::Show(0)));
-    let arguments = format!("watch {} --head scenes.head --json --region 16,16,112,112", camera.address);
+    let sandbox = trained();
+    let camera = Camera::start(Mode::Show(0));
+    let arguments = format!(
+        "watch {} --head scenes.head --json --region 16,16,112,112",
+        camera.address
+    );
     let mut watch = Background::start(&mut sandbox.command(&arguments));
     watch.stdout.wait_for("across");
     camera.set(Mode::ShowSmall(1));
@@ -159,14 +236,25 @@ fn a_change_of_size_loses_no_scene_and_keeps_a_region_in_pixels() {
     watch.stderr.wait_for("No picture");
     camera.set(Mode::ShowSmall(2));
     watch.stdout.wait_for("checks");
-    assert!(!watch.end_with(libc::SIGTERM).exits(0).stderr.contains("sends no frames"));
+    assert!(
+        !watch
+            .end_with(libc::SIGTERM)
+            .exits(0)
+            .stderr
+            .contains("sends no frames")
+    );
 }
 
 #[test]
 #[ignore = "needs ffmpeg"]
 fn a_slow_camera_is_not_taken_for_a_stalled_one() {
-    let (sandbox, camera) = (trained(), Camera::start(Mode::ShowSlowly(1)));
-    let mut watch = Background::start(sandbox.command("watch --head scenes.head --hold 3").arg(&camera.address));
+    let sandbox = trained();
+    let camera = Camera::start(Mode::ShowSlowly(1));
+    let mut watch = Background::start(
+        sandbox
+            .command("watch --head scenes.head --hold 3")
+            .arg(&camera.address),
+    );
     watch.stdout.wait_for("down");
     let run = watch.end_with(libc::SIGTERM).exits(0);
     assert!(!run.stderr.contains("No picture"), "{run:?}");
@@ -175,16 +263,25 @@ fn a_slow_camera_is_not_taken_for_a_stalled_one() {
 #[test]
 #[ignore = "needs ffmpeg"]
 fn a_reader_that_stalls_holds_up_neither_the_camera_nor_a_signal() {
-    let (sandbox, camera) = (trained(), Camera::start(Mode::Show(0)));
-    let arguments = format!("watch {} --head scenes.head --hold 1 --threshold 1 --save-unsure unsure", camera.address);
+    let sandbox = trained();
+    let camera = Camera::start(Mode::Show(0));
+    let arguments = format!(
+        "watch {} --head scenes.head --hold 1 --threshold 1 --save-unsure unsure",
+        camera.address
+    );
     // A pipe that is held open, never read, and full from the start.
-    let script = "mkfifo full; exec 3<>full; dd if=/dev/zero of=full oflag=nonblock 2>/dev/null; exec $EDGE >full";
+    let script = "mkfifo full; exec 3<>full; dd if=/dev/zero of=full oflag=nonblock 2>/dev/null; exec \
+     $EDGE >full";
     let mut watch = Background::start(&mut sandbox.shell(&arguments, script));
     let saved = || {
         walkdir::WalkDir::new(sandbox.path("unsure"))
             .into_iter()
             .flatten()
-            .find(|file| file.path().extension().is_some_and(|ending| ending == "jpg"))
+            .find(|file| {
+                file.path()
+                    .extension()
+                    .is_some_and(|ending| ending == "jpg")
+            })
     };
     eventually(|| "a frame after the first event".to_owned(), saved);
     camera.set(Mode::Off);
@@ -198,7 +295,13 @@ fn a_snapshot_is_asked_for_again_without_complaint() {
     let sandbox = trained();
     let mut watch = watch(&sandbox, &camera::snapshots(2));
     watch.stdout.wait_for("checks");
-    assert!(!watch.end_with(libc::SIGINT).exits(0).stderr.contains("No picture"));
+    assert!(
+        !watch
+            .end_with(libc::SIGINT)
+            .exits(0)
+            .stderr
+            .contains("No picture")
+    );
 }
 
 #[test]
@@ -213,21 +316,34 @@ fn a_gstreamer_pipeline_runs_as_people_paste_it() {
     let decoder = decoder_of(&watch);
     // Any of a pipeline's settings could be a password.
     for process in [decoder, watch.id() as i32] {
-        assert!(!fs::read_to_string(format!("/proc/{process}/cmdline")).unwrap().contains("words.png"));
+        assert!(
+            !fs::read_to_string(format!("/proc/{process}/cmdline"))
+                .unwrap()
+                .contains("words.png")
+        );
     }
     watch.end_with(libc::SIGTERM).exits(0);
     assert!(!is_running(decoder));
-    let mut missing = Background::start(sandbox.command("watch").arg("filesrc location=gone.png ! pngdec"));
+    let mut missing = Background::start(
+        sandbox
+            .command("watch")
+            .arg("filesrc location=gone.png ! pngdec"),
+    );
     missing.stderr.wait_for("trying again: Resource not found");
-    Run::of(sandbox.command("watch").arg("videotestsrc ! nosuchelement")).exits(1).notes("nosuchelement");
+    Run::of(sandbox.command("watch").arg("videotestsrc ! nosuchelement"))
+        .exits(1)
+        .notes("nosuchelement");
 }
 
 #[test]
 #[ignore = "needs ffmpeg"]
 fn a_picture_that_never_changes_is_frozen() {
     let sandbox = trained();
-    let mut watch =
-        Background::start(sandbox.command("watch --head scenes.head --frozen-after 4s").arg(camera::snapshots(2)));
+    let mut watch = Background::start(
+        sandbox
+            .command("watch --head scenes.head --frozen-after 4s")
+            .arg(camera::snapshots(2)),
+    );
     watch.stdout.wait_for("checks");
     watch.stdout.wait_for("unknown (frozen)");
 }
@@ -235,15 +351,19 @@ fn a_picture_that_never_changes_is_frozen() {
 #[test]
 #[ignore = "needs ffmpeg"]
 fn under_fps_most_frames_never_leave_the_decoder() {
-    let (sandbox, camera) = (trained(), Camera::start(Mode::Show(0)));
-    let mut watch =
-        Background::start(sandbox.command("watch --head scenes.head --json --fps 1 --hold 3").arg(&camera.address));
+    let sandbox = trained();
+    let camera = Camera::start(Mode::Show(0));
+    let mut watch = Background::start(
+        sandbox
+            .command("watch --head scenes.head --json --fps 1 --hold 3")
+            .arg(&camera.address),
+    );
     watch.stdout.wait_for("across");
     camera.set(Mode::Show(1));
     watch.stdout.wait_for("down");
     let events = watch.end_with(libc::SIGTERM).exits(0).lines();
-    let [frames, seconds] =
-        ["frame", "time"].map(|name| events[1][name].as_f64().unwrap() - events[0][name].as_f64().unwrap());
+    let [frames, seconds] = ["frame", "time"]
+        .map(|name| events[1][name].as_f64().unwrap() - events[0][name].as_f64().unwrap());
     // Four a second by either of two clocks.
     assert!(frames <= 8.0 * seconds + 2.0, "{events:?}");
 }

@@ -34,18 +34,29 @@ fn camera(fault: Fault) -> String {
             "HTTP/1.0 200 OK\r\nContent-Type: image/jpeg\r\nContent-Length: {}\r\n\r\n",
             body.len()
         )?;
-        let sent = if fails && fault == Fault::StopsPartWay { body.len() / 4 } else { body.len() };
+        let sent = if fails && fault == Fault::StopsPartWay {
+            body.len() / 4
+        } else {
+            body.len()
+        };
         stream.get_mut().write_all(&body[..sent])
     })
 }
 
 fn assert_both_scenes_are_seen_and_then_its_absence(fault: Fault, hold: usize) {
-    let arguments = format!("watch {} --head scenes.head --json --hold {hold}", camera(fault));
+    let arguments = format!(
+        "watch {} --head scenes.head --json --hold {hold}",
+        camera(fault)
+    );
     let sandbox = trained();
     let mut watch = Background::start(&mut sandbox.command(&arguments));
     watch.stderr.wait_for("No picture");
     let run = watch.end_with(libc::SIGTERM).exits(0);
-    assert_eq!(super::labels(&run), ["across", "down"], "{fault:?}: {run:?}");
+    assert_eq!(
+        super::labels(&run),
+        ["across", "down"],
+        "{fault:?}: {run:?}"
+    );
 }
 
 #[test]

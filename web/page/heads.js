@@ -1,4 +1,5 @@
-// The list of heads: the site's, and those opened or taught here. None ever replaces another, but by training again.
+// The list of heads: the site's, and those opened or taught here. None ever
+// replaces another, but by training again.
 
 import { load, readSite } from "./assets.js";
 import { complain, describe, find, onFiles, say } from "./dom.js";
@@ -12,7 +13,8 @@ import { newId, store } from "./store.js";
  * @import { Choices } from "./choices.js"
  * @import { Client } from "./client.js"
  * @import { HeadFiles } from "./worker.js"
- * @typedef {HeadFiles & { id: string, name: string, signature?: string, summary?: string }} OwnHead
+ * @typedef {HeadFiles & { id: string, name: string, signature?: string,
+ * summary?: string }} OwnHead
  */
 
 /** A site's head goes by its name, which never starts with a slash. */
@@ -20,173 +22,242 @@ const TAUGHT = "/taught";
 
 /** Fires `change` when the visitor's own heads do. */
 export class Heads extends EventTarget {
-  #select = find("#heads", HTMLSelectElement);
-  /** @type {Site["heads"]} */ #offered = [];
-  /** @type {Map<string, OwnHead>} */ #own = new Map();
-  /** @type {Map<string, Promise<HeadFiles>>} */ #loading = new Map();
-  #restored;
-  #client;
-  #choices;
+	#select = find("#heads", HTMLSelectElement);
+	/** @type {Site["heads"]} */ #offered = [];
+	/** @type {Map<string, OwnHead>} */ #own = new Map();
+	/** @type {Map<string, Promise<HeadFiles>>} */ #loading = new Map();
+	#restored;
+	#client;
+	#choices;
 
-  /** @param {{ client: Client, choices: Choices }} parts */
-  constructor({ client, choices }) {
-    super();
-    this.#client = client;
-    this.#choices = choices;
-    this.#restored = store.all("heads").then((kept) => {
-      for (const head of kept) this.#own.set(head.id, head);
-      this.#changed();
-    });
-    store.onChangeElsewhere("heads", (id, head) => {
-      if (head) this.#own.set(id, head);
-      else this.#own.delete(id);
-      this.#loading.delete(id);
-      this.#changed();
-    });
-    choices.addEventListener("change", () => this.#show());
-    this.#select.addEventListener("change", () => {
-      complain("#head-message");
-      choices.set("head", this.#select.value);
-    });
-    onFiles(find("#open-head", HTMLButtonElement), find("#head-files", HTMLInputElement), (files) => this.open(files));
-    find("#remove-head", HTMLElement).addEventListener("click", () => {
-      const head = this.#own.get(this.#chosen);
-      if (head && confirm(`Remove ${head.name} from this device?`))
-        this.#remove(head).catch((error) => complain("#head-message", error));
-    });
-  }
+	/** @param {{ client: Client, choices: Choices }} parts */
+	constructor({ client, choices }) {
+		super();
+		this.#client = client;
+		this.#choices = choices;
+		this.#restored = store.all("heads").then((kept) => {
+			for (const head of kept) this.#own.set(head.id, head);
+			this.#changed();
+		});
+		store.onChangeElsewhere("heads", (id, head) => {
+			if (head) this.#own.set(id, head);
+			else this.#own.delete(id);
+			this.#loading.delete(id);
+			this.#changed();
+		});
+		choices.addEventListener("change", () => this.#show());
+		this.#select.addEventListener("change", () => {
+			complain("#head-message");
+			choices.set("head", this.#select.value);
+		});
+		onFiles(
+			find("#open-head", HTMLButtonElement),
+			find("#head-files", HTMLInputElement),
+			(files) => this.open(files),
+		);
+		find("#remove-head", HTMLElement).addEventListener("click", () => {
+			const head = this.#own.get(this.#chosen);
+			if (head && confirm(`Remove ${head.name} from this device?`))
+				this.#remove(head).catch((error) => complain("#head-message", error));
+		});
+	}
 
-  get taught() {
-    return this.#own.get(TAUGHT);
-  }
+	get taught() {
+		return this.#own.get(TAUGHT);
+	}
 
-  get #chosen() {
-    const { head = "" } = this.#choices.now;
-    const isListed = this.#own.has(head) || this.#offered.some(({ name }) => name === head);
-    return isListed ? head : (this.#offered[0]?.name ?? "");
-  }
+	get #chosen() {
+		const { head = "" } = this.#choices.now;
+		const isListed =
+			this.#own.has(head) || this.#offered.some(({ name }) => name === head);
+		return isListed ? head : (this.#offered[0]?.name ?? "");
+	}
 
-  /**
-   * The chosen head's, which are the same object each time.
-   * @returns {Promise<HeadFiles>}
-   */
-  async files() {
-    [{ heads: this.#offered }] = await Promise.all([readSite(), this.#restored]);
-    this.#show();
-    const id = this.#chosen;
-    const loading = this.#loading.get(id) ?? this.#load(id);
-    this.#loading.set(id, loading);
-    loading.catch(() => this.#loading.delete(id));
-    return loading;
-  }
+	/**
+	 * The chosen head's, which are the same object each time.
+	 * @returns {Promise<HeadFiles>}
+	 */
+	async files() {
+		[{ heads: this.#offered }] = await Promise.all([
+			readSite(),
+			this.#restored,
+		]);
+		this.#show();
+		const id = this.#chosen;
+		const loading = this.#loading.get(id) ?? this.#load(id);
+		this.#loading.set(id, loading);
+		loading.catch(() => this.#loading.delete(id));
+		return loading;
+	}
 
-  /**
-   * @param {Pick<OwnHead, "bytes" | "signature" | "summary">} head
-   * @returns {string} What to choose it by.
-   */
-  keepTaught(head) {
-    return this.#keep({ ...head, id: TAUGHT, name: "Taught here", backbones: [] });
-  }
+	/**
+	 * @param {Pick<OwnHead, "bytes" | "signature" | "summary">} head
+	 * @returns {string} What to choose it by.
+	 */
+	keepTaught(head) {
+		return this.#keep({
+			...head,
+			id: TAUGHT,
+			name: "Taught here",
+			backbones: [],
+		});
+	}
 
-  /** @param {File[]} files One head, and any backbones that it needs. */
-  async open(files) {
-    const [choose, kinds] = [this.#choices.claim("head"), await Promise.all(files.map(kindOf))];
-    const file = files[kinds.indexOf("head")] ?? files.find((_, at) => kinds[at] !== "backbone");
-    complain("#head-message");
-    say("#open-head", "Opening…");
-    try {
-      if (!file) throw new Error("open a backbone together with the .head that needs it");
-      // A chosen file can change on the disk, and a copy cannot.
-      const copy = async (/** @type {File} */ file) => new Uint8Array(await checkSize(file).arrayBuffer());
-      const given = await Promise.all(files.filter((_, at) => kinds[at] === "backbone").map(copy));
-      const [bytes, backbones] = [await copy(file), given.map((bytes) => new Blob([bytes]))];
-      await this.#restored;
-      for (const backbone of backbones) await this.#client.call("checkBackbone", backbone);
-      const needed = await this.#neededBy(bytes, [...backbones, ...this.#backbones]);
-      await this.#client.call("checkHead", { bytes, backbones: needed });
+	/** @param {File[]} files One head, and any backbones that it needs. */
+	async open(files) {
+		const choose = this.#choices.claim("head");
+		const kinds = await Promise.all(files.map(kindOf));
+		const file =
+			files[kinds.indexOf("head")] ??
+			files.find((_, at) => kinds[at] !== "backbone");
+		complain("#head-message");
+		say("#open-head", "Opening…");
+		try {
+			if (!file)
+				throw new Error(
+					"open a backbone together with the .head that needs it",
+				);
+			// A chosen file can change on the disk, and a copy cannot.
+			const copy = async (/** @type {File} */ file) =>
+				new Uint8Array(await checkSize(file).arrayBuffer());
+			const given = await Promise.all(
+				files.filter((_, at) => kinds[at] === "backbone").map(copy),
+			);
+			const [bytes, backbones] = [
+				await copy(file),
+				given.map((bytes) => new Blob([bytes])),
+			];
+			await this.#restored;
+			for (const backbone of backbones)
+				await this.#client.call("checkBackbone", backbone);
+			const needed = await this.#neededBy(bytes, [
+				...backbones,
+				...this.#backbones,
+			]);
+			await this.#client.call("checkHead", { bytes, backbones: needed });
 
-      const own = [...this.#own.values()];
-      const same = own.find((head) => head.id !== TAUGHT && indexedDB.cmp(head.bytes, bytes) === 0);
-      const isTaken = (/** @type {string} */ name) => [...own, ...this.#offered].some((head) => head.name === name);
-      const name = same?.name ?? firstFree(file.name, (number) => `${file.name} (${number})`, isTaken);
-      choose(this.#keep({ id: same?.id ?? `/${newId()}`, name, bytes, backbones: needed }));
-    } catch (error) {
-      complain("#head-message", describe(error, file?.name));
-    }
-    say("#open-head", "Open a .head");
-  }
+			const own = [...this.#own.values()];
+			const same = own.find(
+				(head) => head.id !== TAUGHT && indexedDB.cmp(head.bytes, bytes) === 0,
+			);
+			const isTaken = (/** @type {string} */ name) =>
+				[...own, ...this.#offered].some((head) => head.name === name);
+			const name =
+				same?.name ??
+				firstFree(file.name, (number) => `${file.name} (${number})`, isTaken);
+			choose(
+				this.#keep({
+					id: same?.id ?? `/${newId()}`,
+					name,
+					bytes,
+					backbones: needed,
+				}),
+			);
+		} catch (error) {
+			complain("#head-message", describe(error, file?.name));
+		}
+		say("#open-head", "Open a .head");
+	}
 
-  /**
-   * @param {HeadFiles["bytes"]} bytes Of a head.
-   * @param {Blob[]} backbones
-   */
-  async #neededBy(bytes, backbones) {
-    const places = await this.#client.call("placesOfNeeded", { bytes, backbones });
-    return backbones.filter((_, place) => places.includes(place));
-  }
+	/**
+	 * @param {HeadFiles["bytes"]} bytes Of a head.
+	 * @param {Blob[]} backbones
+	 */
+	async #neededBy(bytes, backbones) {
+		const places = await this.#client.call("placesOfNeeded", {
+			bytes,
+			backbones,
+		});
+		return backbones.filter((_, place) => places.includes(place));
+	}
 
-  /**
-   * Another head may depend on a backbone that is kept only with this one, and then takes that over.
-   * @param {OwnHead} removed
-   */
-  async #remove(removed) {
-    const others = removed.backbones.length > 0 ? [...this.#own.values()].filter((head) => head !== removed) : [];
-    for (const head of others) {
-      const backbones = await this.#neededBy(head.bytes, [...head.backbones, ...removed.backbones]);
-      if (backbones.some((backbone) => !head.backbones.includes(backbone))) this.#keep({ ...head, backbones });
-    }
-    this.forget([removed.id]);
-  }
+	/**
+	 * Another head may depend on a backbone that is kept only with this one, and
+	 * then takes that over.
+	 * @param {OwnHead} removed
+	 */
+	async #remove(removed) {
+		const others =
+			removed.backbones.length > 0
+				? [...this.#own.values()].filter((head) => head !== removed)
+				: [];
+		for (const head of others) {
+			const backbones = await this.#neededBy(head.bytes, [
+				...head.backbones,
+				...removed.backbones,
+			]);
+			if (backbones.some((backbone) => !head.backbones.includes(backbone)))
+				this.#keep({ ...head, backbones });
+		}
+		this.forget([removed.id]);
+	}
 
-  /** By default, all of the visitor's own. */
-  forget(ids = [...this.#own.keys()]) {
-    const isChosen = ids.includes(this.#chosen);
-    for (const id of ids) {
-      this.#own.delete(id);
-      this.#loading.delete(id);
-      store.remove("heads", id);
-    }
-    this.#changed();
-    if (isChosen) this.#choices.set("head", undefined);
-  }
+	/** By default, all of the visitor's own. */
+	forget(ids = [...this.#own.keys()]) {
+		const isChosen = ids.includes(this.#chosen);
+		for (const id of ids) {
+			this.#own.delete(id);
+			this.#loading.delete(id);
+			store.remove("heads", id);
+		}
+		this.#changed();
+		if (isChosen) this.#choices.set("head", undefined);
+	}
 
-  /** One head may need a backbone that came with another. */
-  get #backbones() {
-    return [...this.#own.values()].flatMap(({ backbones }) => backbones);
-  }
+	/** One head may need a backbone that came with another. */
+	get #backbones() {
+		return [...this.#own.values()].flatMap(({ backbones }) => backbones);
+	}
 
-  /** @param {string} id */
-  async #load(id) {
-    const [own, file] = [this.#own.get(id), this.#offered.find(({ name }) => name === id)?.file];
-    if (own) return { bytes: own.bytes, backbones: [...new Set([...own.backbones, ...this.#backbones])] };
-    if (!file) throw new Error("this site has no heads");
-    const onProgress = (/** @type {number} */ received) => showDownload(id, { what: id, received, total: file.bytes });
-    return { bytes: await load(file, onProgress).finally(() => showDownload(id)), backbones: [] };
-  }
+	/** @param {string} id */
+	async #load(id) {
+		const own = this.#own.get(id);
+		const file = this.#offered.find(({ name }) => name === id)?.file;
+		if (own)
+			return {
+				bytes: own.bytes,
+				backbones: [...new Set([...own.backbones, ...this.#backbones])],
+			};
+		if (!file) throw new Error("this site has no heads");
+		const onProgress = (/** @type {number} */ received) =>
+			showDownload(id, { what: id, received, total: file.bytes });
+		return {
+			bytes: await load(file, onProgress).finally(() => showDownload(id)),
+			backbones: [],
+		};
+	}
 
-  /** @param {OwnHead} head */
-  #keep(head) {
-    this.#own.set(head.id, head);
-    this.#loading.delete(head.id);
-    store.put("heads", head);
-    // Or the browser may clear it when room is short.
-    navigator.storage?.persist?.();
-    this.#changed();
-    return head.id;
-  }
+	/** @param {OwnHead} head */
+	#keep(head) {
+		this.#own.set(head.id, head);
+		this.#loading.delete(head.id);
+		store.put("heads", head);
+		// Or the browser may clear it when room is short.
+		navigator.storage?.persist?.();
+		this.#changed();
+		return head.id;
+	}
 
-  #changed() {
-    this.#show();
-    this.dispatchEvent(new Event("change"));
-  }
+	#changed() {
+		this.#show();
+		this.dispatchEvent(new Event("change"));
+	}
 
-  #show() {
-    const all = [...this.#offered.map(({ name }) => ({ id: name, name })), ...this.#own.values()];
-    // Rebuilding an open menu would close it.
-    if (all.length !== this.#select.length || all.some(({ id }, at) => id !== this.#select.options[at]?.value))
-      this.#select.replaceChildren(...all.map(({ id, name }) => new Option(name, id)));
-    this.#select.value = this.#chosen;
-    this.#select.disabled = this.#offered.length === 0;
-    find("#remove-head", HTMLElement).hidden = !this.#own.has(this.#chosen);
-  }
+	#show() {
+		const all = [
+			...this.#offered.map(({ name }) => ({ id: name, name })),
+			...this.#own.values(),
+		];
+		// Rebuilding an open menu would close it.
+		if (
+			all.length !== this.#select.length ||
+			all.some(({ id }, at) => id !== this.#select.options[at]?.value)
+		)
+			this.#select.replaceChildren(
+				...all.map(({ id, name }) => new Option(name, id)),
+			);
+		this.#select.value = this.#chosen;
+		this.#select.disabled = this.#offered.length === 0;
+		find("#remove-head", HTMLElement).hidden = !this.#own.has(this.#chosen);
+	}
 }

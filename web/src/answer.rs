@@ -18,7 +18,11 @@ pub struct Judged {
 
 impl Judged {
     pub fn new(tags: Vec<Tag>, doubt: Option<Doubt>) -> Self {
-        Self { tags, familiar: doubt.is_none(), doubt: doubt.map(|doubt| doubt.to_string()).unwrap_or_default() }
+        Self {
+            tags,
+            familiar: doubt.is_none(),
+            doubt: doubt.map(|doubt| doubt.to_string()).unwrap_or_default(),
+        }
     }
 
     pub fn of(prediction: &Prediction) -> Self {
@@ -26,7 +30,11 @@ impl Judged {
     }
 
     /// With `heat`, the evidence drawn over the picture, if there is any.
-    pub fn with_heat(&self, evidence: Option<&Evidence>, picture: &Picture) -> Result<JsValue, JsValue> {
+    pub fn with_heat(
+        &self,
+        evidence: Option<&Evidence>,
+        picture: &Picture,
+    ) -> Result<JsValue, JsValue> {
         let answer = to_js(self)?;
         let heat = evidence.map(|evidence| ImageData::from(evidence.overlay(&picture.0)));
         js_sys::Reflect::set(&answer, &"heat".into(), &heat.into())?;

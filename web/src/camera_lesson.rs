@@ -13,8 +13,8 @@ use wasm_bindgen::prelude::*;
 use crate::head::Head;
 use crate::picture::Picture;
 
-/// Show it a few frames of each scene with `glance`. If `findLandmarks` then says that the camera is fixed, give it
-/// every frame with `Tagger.study`, and `train`.
+/// Show it a few frames of each scene with `glance`. If `findLandmarks` then says that the camera
+/// is fixed, give it every frame with `Tagger.study`, and `train`.
 #[wasm_bindgen]
 pub struct CameraLesson {
     template: hdf_core::Head,
@@ -48,7 +48,10 @@ impl CameraLesson {
     }
 
     pub fn glance(&mut self, label: String, picture: &Picture) {
-        self.edges.entry(label).or_default().push(Edges::of(&picture.0));
+        self.edges
+            .entry(label)
+            .or_default()
+            .push(Edges::of(&picture.0));
     }
 
     /// Whether the frames that it has glanced at line up.
@@ -66,7 +69,14 @@ impl CameraLesson {
         }
         let method = self.template.method().clone();
         let landmarks = self.landmarks.clone();
-        let (head, _) = hdf_core::Head::train_for_camera(method, classes, &self.examples, landmarks, Learner::Logistic, 0)?;
+        let (head, _) = hdf_core::Head::train_for_camera(
+            method,
+            classes,
+            &self.examples,
+            landmarks,
+            Learner::Logistic,
+            0,
+        )?;
         Ok(Head(head.with_region(self.template.region())))
     }
 }
@@ -82,13 +92,31 @@ impl CameraLesson {
     ) -> hdf_core::Result<()> {
         let method = self.template.method();
         let region = self.template.region();
-        let job_of = |number| Job::new(method, Part { region, copy: Some(number) }, &picture.0);
+        let job_of = |number| {
+            Job::new(
+                method,
+                Part {
+                    region,
+                    copy: Some(number),
+                },
+                &picture.0,
+            )
+        };
         let mut copies = Vec::new();
-        for findings in tagger.run((0..self.copies_each).map(job_of).collect()).await? {
+        for findings in tagger
+            .run((0..self.copies_each).map(job_of).collect())
+            .await?
+        {
             copies.push(findings.features(method)?);
         }
         // Its class is numbered once all the labels are known.
-        self.examples.push(Example { class: 0, region: 0, time, features, copies });
+        self.examples.push(Example {
+            class: 0,
+            region: 0,
+            time,
+            features,
+            copies,
+        });
         self.labels.push(label);
         Ok(())
     }

@@ -12,7 +12,10 @@ pub struct Head(pub(crate) hdf_core::Head);
 
 impl Head {
     pub(crate) fn deep(&self) -> &Deep {
-        self.0.method().deep().expect("this build opens no other heads")
+        self.0
+            .method()
+            .deep()
+            .expect("this build opens no other heads")
     }
 }
 
@@ -36,7 +39,11 @@ impl Head {
 
     #[wasm_bindgen(getter)]
     pub fn labels(&self) -> Vec<String> {
-        self.0.classes().iter().map(|class| class.label.clone()).collect()
+        self.0
+            .classes()
+            .iter()
+            .map(|class| class.label.clone())
+            .collect()
     }
 
     /// The trainer's own words, such as a credit for the data.
@@ -51,7 +58,8 @@ impl Head {
         self.0.training().chosen.accuracy
     }
 
-    /// For a fixed camera's head, a sentence on what to expect on later days, which says more than its accuracy.
+    /// For a fixed camera's head, a sentence on what to expect on later days, which says more than
+    /// its accuracy.
     #[wasm_bindgen(getter)]
     pub fn outlook(&self) -> Option<String> {
         Some(self.0.camera()?.outlook())
@@ -87,25 +95,41 @@ impl Head {
         let needs = self.deep().needs();
         to_js(
             &needs
-                .map(|(kind, id)| BackboneNeed { kind: kind.to_string(), identity: id.to_string() })
+                .map(|(kind, id)| BackboneNeed {
+                    kind: kind.to_string(),
+                    identity: id.to_string(),
+                })
                 .collect::<Vec<_>>(),
         )
     }
 
     /// The views that the network sees.
     pub fn slices(&self, picture: &Picture) -> Vec<ImageData> {
-        let (recipe, backbones) = (self.deep().recipe(), self.deep().backbones());
+        let recipe = self.deep().recipe();
+        let backbones = self.deep().backbones();
         let views = recipe.cut(picture.0.within(self.0.region()), &recipe.groups());
-        views.values().flatten().map(|view| view.filled(backbones[0].input.fill()).into()).collect()
+        views
+            .values()
+            .flatten()
+            .map(|view| view.filled(backbones[0].input.fill()).into())
+            .collect()
     }
 
-    /// A new head with this one's recipe and region. Each example is a label, and what `Tagger.features` gave
-    /// under this head.
-    pub fn retrain(&self, labels: Vec<String>, features: Vec<Float32Array>) -> Result<Head, JsError> {
+    /// A new head with this one's recipe and region. Each example is a label, and what
+    /// `Tagger.features` gave under this head.
+    pub fn retrain(
+        &self,
+        labels: Vec<String>,
+        features: Vec<Float32Array>,
+    ) -> Result<Head, JsError> {
         if labels.len() != features.len() {
-            return Err(JsError::new("each label needs one row of this head's features"));
+            return Err(JsError::new(
+                "each label needs one row of this head's features",
+            ));
         }
-        let examples = labels.into_iter().zip(features.iter().map(Float32Array::to_vec));
+        let examples = labels
+            .into_iter()
+            .zip(features.iter().map(Float32Array::to_vec));
         Ok(Self(self.0.retrain(examples)?))
     }
 }

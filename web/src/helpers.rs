@@ -1,4 +1,5 @@
-//! Sharing a picture's views with taggers in other workers. Threads would need headers that a plain host does not send.
+//! Sharing a picture's views with taggers in other workers. Threads would need headers that a plain
+//! host does not send.
 
 use hdf_core::Ticket;
 use hdf_core::engine::{CpuEngine, Engine, Reply, Request};
@@ -17,16 +18,34 @@ impl Engine for Helped {
         let share = request.views.len().div_ceil(1 + self.helpers.len()).max(1);
         let helpers = std::iter::once(None).chain(self.helpers.iter().map(Some));
         let hand_out = |(views, helper): (&[_], Option<&Function>)| {
-            let part = Request { views: views.to_vec(), ..request.clone() };
-            // The CPU works only on a ticket that is awaited, so this one costs nothing unless the helper fails.
-            (helper.and_then(|helper| ask(helper, &part)), self.own.submit(part))
+            let part = Request {
+                views: views.to_vec(),
+                ..request.clone()
+            };
+            // The CPU works only on a ticket that is awaited, so this one costs nothing unless the
+            // helper fails.
+            (
+                helper.and_then(|helper| ask(helper, &part)),
+                self.own.submit(part),
+            )
         };
-        let parts: Vec<_> = request.views.chunks(share).zip(helpers).map(hand_out).collect();
+        let parts: Vec<_> = request
+            .views
+            .chunks(share)
+            .zip(helpers)
+            .map(hand_out)
+            .collect();
         Ticket::new(SendWrapper::new(async move {
             let mut reply = Vec::new();
             for (asked, own) in parts {
-                let answer = if let Some(asked) = asked { asked.await.ok() } else { None };
-                match answer.and_then(|bytes| postcard::from_bytes::<Reply>(&Uint8Array::new(&bytes).to_vec()).ok()) {
+                let answer = if let Some(asked) = asked {
+                    asked.await.ok()
+                } else {
+                    None
+                };
+                match answer.and_then(|bytes| {
+                    postcard::from_bytes::<Reply>(&Uint8Array::new(&bytes).to_vec()).ok()
+                }) {
                     Some(part) => reply.extend(part),
                     None => reply.extend(own.await?),
                 }

@@ -40,14 +40,21 @@ pub struct Picture(pub(crate) hdf_core::Picture);
 #[wasm_bindgen]
 impl Picture {
     /// Decodes a file as `edge-cli` does. For HEIC and AVIF, which only the browser can decode, it
-    /// throws a `NotSupportedError`. Given a head's `detail`, a large JPEG comes reduced, and sooner.
+    /// throws a `NotSupportedError`. Given a head's `detail`, a large JPEG comes reduced, and
+    /// sooner.
     pub fn decode(bytes: &[u8], detail: Option<u32>) -> Result<Picture, js_sys::Error> {
-        let picture = hdf_core::Picture::read_reduced(Cursor::new(bytes), detail.unwrap_or(u32::MAX), &mut |_| {});
+        let picture = hdf_core::Picture::read_reduced(
+            Cursor::new(bytes),
+            detail.unwrap_or(u32::MAX),
+            &mut |_| {},
+        );
         picture.map(Self).map_err(|error| match error {
             DecodeError::NeedsHeif(format) => {
                 let error = js_sys::Error::new(match format {
                     // Every browser that runs the page has a decoder for it.
-                    Format::Avif => "this AVIF is damaged, or of a kind that this browser cannot decode",
+                    Format::Avif => {
+                        "this AVIF is damaged, or of a kind that this browser cannot decode"
+                    }
                     _ => "this browser cannot decode HEIC; convert it to JPEG",
                 });
                 error.set_name("NotSupportedError");
@@ -60,9 +67,18 @@ impl Picture {
     /// Takes opaque pixels, such as a camera's. Pass them unscaled: a canvas resizes differently.
     #[wasm_bindgen(js_name = fromImageData)]
     pub fn from_image_data(image: &ImageData) -> Result<Picture, JsError> {
-        let pixels: Vec<[u8; 3]> = image.data().as_chunks().0.iter().map(|&[r, g, b, _]| [r, g, b]).collect();
-        let picture = hdf_core::Picture::from_rgb(image.width(), image.height(), pixels.into_flattened());
-        picture.map(Self).ok_or_else(|| JsError::new("the picture has no pixels"))
+        let pixels: Vec<[u8; 3]> = image
+            .data()
+            .as_chunks()
+            .0
+            .iter()
+            .map(|&[r, g, b, _]| [r, g, b])
+            .collect();
+        let picture =
+            hdf_core::Picture::from_rgb(image.width(), image.height(), pixels.into_flattened());
+        picture
+            .map(Self)
+            .ok_or_else(|| JsError::new("the picture has no pixels"))
     }
 
     /// Its width or height, whichever is more.

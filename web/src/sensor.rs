@@ -31,9 +31,17 @@ impl Sensor {
         if !head.0.regions().is_empty() {
             return Err(hdf_core::Error::ManyRegions.into());
         }
-        // A browser ends the track of a camera that fails, and a shared screen may well stand still.
-        let settings = Settings { frozen_after: None, ..Settings::default() };
-        Ok(Self { sensor: hdf_core::Sensor::new(head.0.clone(), settings), evidence: None, was_explaining: false })
+        // A browser ends the track of a camera that fails, and a shared screen may well stand
+        // still.
+        let settings = Settings {
+            frozen_after: None,
+            ..Settings::default()
+        };
+        Ok(Self {
+            sensor: hdf_core::Sensor::new(head.0.clone(), settings),
+            evidence: None,
+            was_explaining: false,
+        })
     }
 }
 
@@ -56,7 +64,10 @@ impl Sensor {
             jobs = jobs.into_iter().map(Job::with_maps).collect();
         }
         let findings = tagger.run(jobs).await.map_err(JsError::from)?;
-        let update = self.sensor.finish(pending, &findings).map_err(JsError::from)?;
+        let update = self
+            .sensor
+            .finish(pending, &findings)
+            .map_err(JsError::from)?;
         let is_fresh = !findings.is_empty();
         if is_fresh {
             self.evidence = update.evidence;
@@ -66,7 +77,11 @@ impl Sensor {
         let judged = Judged::new(spot.tags(), spot.latest().and_then(doubt_in));
         let observed = judged.with_heat(self.evidence.as_ref().filter(|_| explains), picture)?;
         Reflect::set(&observed, &"isFresh".into(), &is_fresh.into())?;
-        Reflect::set(&observed, &"event".into(), &to_js(&update.events.first().map(SceneChange::of))?)?;
+        Reflect::set(
+            &observed,
+            &"event".into(),
+            &to_js(&update.events.first().map(SceneChange::of))?,
+        )?;
         Ok(observed)
     }
 }
@@ -74,7 +89,8 @@ impl Sensor {
 fn doubt_in(event: &Event) -> Option<Doubt> {
     match event.scene.reason()? {
         Reason::Blank => Some(Doubt::Blank),
-        // To a visitor, a camera that has been turned away shows something that the head was not taught.
+        // To a visitor, a camera that has been turned away shows something that the head was not
+        // taught.
         Reason::Unfamiliar | Reason::Moved => Some(Doubt::Unfamiliar),
         _ => None,
     }

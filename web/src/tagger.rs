@@ -38,7 +38,8 @@ impl Tagger {
         Self::default()
     }
 
-    /// On WebGPU. Only the `gpu` build can, and only once. A failure throws an error whose name is `GpuError`.
+    /// On WebGPU. Only the `gpu` build can, and only once. A failure throws an error whose name is
+    /// `GpuError`.
     pub async fn webgpu() -> Result<Tagger, js_sys::Error> {
         let failure = |cause: &str| {
             let error = js_sys::Error::new(cause);
@@ -47,7 +48,10 @@ impl Tagger {
         };
         #[cfg(feature = "gpu")]
         return match Gpu::open_preferred().await {
-            Ok(gpu) => Ok(Self { gpu: Some(gpu), ..Self::default() }),
+            Ok(gpu) => Ok(Self {
+                gpu: Some(gpu),
+                ..Self::default()
+            }),
             Err(error) => Err(failure(&error.to_string())),
         };
         #[cfg(not(feature = "gpu"))]
@@ -65,7 +69,8 @@ impl Tagger {
         Ok(Backbone::from_bytes(bytes)?.id().to_string())
     }
 
-    /// Loads a `.backbone` file, and returns its identity. Blocks that it shares with another are held once.
+    /// Loads a `.backbone` file, and returns its identity. Blocks that it shares with another are
+    /// held once.
     #[wasm_bindgen(js_name = addBackbone)]
     pub async fn add_backbone(&mut self, bytes: Vec<u8>) -> Result<String, JsError> {
         let backbone = Backbone::from_bytes(&bytes)?;
@@ -77,19 +82,31 @@ impl Tagger {
         Ok(id.to_string())
     }
 
-    /// On the CPU, each gets a share of every picture's views, to pass to [`Self::help`] of a tagger with the same
-    /// backbones in another worker. If one fails, its share is done here.
+    /// On the CPU, each gets a share of every picture's views, to pass to [`Self::help`] of a
+    /// tagger with the same backbones in another worker. If one fails, its share is done here.
     #[wasm_bindgen(js_name = shareWith)]
-    pub fn share_with(&mut self, #[wasm_bindgen(unchecked_param_type = "Helper[]")] helpers: Vec<Function>) {
-        (self.helpers, self.started) = (helpers, None);
+    pub fn share_with(
+        &mut self,
+        #[wasm_bindgen(unchecked_param_type = "Helper[]")] helpers: Vec<Function>,
+    ) {
+        self.helpers = helpers;
+        self.started = None;
     }
 
     /// Does another tagger's share.
     pub async fn help(&mut self, request: Vec<u8>) -> Result<Vec<u8>, JsError> {
-        Ok(postcard::to_stdvec(&self.started().await?.engine().submit(postcard::from_bytes(&request)?).await?)?)
+        Ok(postcard::to_stdvec(
+            &self
+                .started()
+                .await?
+                .engine()
+                .submit(postcard::from_bytes(&request)?)
+                .await?,
+        )?)
     }
 
-    /// Prepares the weights and compiles the kernels, which the next picture would otherwise wait for.
+    /// Prepares the weights and compiles the kernels, which the next picture would otherwise wait
+    /// for.
     pub async fn start(&mut self) -> Result<(), JsError> {
         self.started().await.map(drop)
     }
@@ -97,7 +114,10 @@ impl Tagger {
     /// Whether it holds the backbones that the head was trained on.
     #[wasm_bindgen(js_name = canRun)]
     pub fn can_run(&self, head: &Head) -> bool {
-        head.deep().backbones().iter().all(|&id| self.network.holds(id))
+        head.deep()
+            .backbones()
+            .iter()
+            .all(|&id| self.network.holds(id))
     }
 
     /// Every label, likeliest first, and whether the picture is familiar to the head.
@@ -107,15 +127,22 @@ impl Tagger {
         to_js(&Judged::of(&prediction))
     }
 
-    /// Like `tag`, with the evidence for the first label drawn over the picture. Nearest neighbours give none.
+    /// Like `tag`, with the evidence for the first label drawn over the picture. Nearest neighbours
+    /// give none.
     #[wasm_bindgen(unchecked_return_type = "Explained")]
     pub async fn explain(&mut self, head: &Head, picture: &Picture) -> Result<JsValue, JsValue> {
-        let prediction = self.started().await?.explain(&head.0, &picture.0).await.map_err(JsError::from)?;
+        let prediction = self
+            .started()
+            .await?
+            .explain(&head.0, &picture.0)
+            .await
+            .map_err(JsError::from)?;
         Judged::of(&prediction).with_heat(prediction.evidence(), picture)
     }
 
-    /// Gives a sensor its camera's next frame, at a time from `performance.now()`. The scores are smoothed over the
-    /// recent frames, and `isFresh` is false for a frame that had not changed and so was not tagged.
+    /// Gives a sensor its camera's next frame, at a time from `performance.now()`. The scores are
+    /// smoothed over the recent frames, and `isFresh` is false for a frame that had not changed and
+    /// so was not tagged.
     #[wasm_bindgen(unchecked_return_type = "Observed")]
     pub async fn observe(
         &mut self,
@@ -125,10 +152,13 @@ impl Tagger {
         explains: bool,
     ) -> Result<JsValue, JsValue> {
         let time = Duration::try_from_secs_f64(milliseconds / 1000.0).map_err(JsError::from)?;
-        sensor.observe(self.started().await?, picture, time, explains).await
+        sensor
+            .observe(self.started().await?, picture, time, explains)
+            .await
     }
 
-    /// Adds a frame to a camera's lesson, with its `features` and, if that is known, its time from `Date.now()`.
+    /// Adds a frame to a camera's lesson, with its `features` and, if that is known, its time from
+    /// `Date.now()`.
     pub async fn study(
         &mut self,
         lesson: &mut CameraLesson,
@@ -137,8 +167,11 @@ impl Tagger {
         features: Vec<f32>,
         milliseconds: Option<f64>,
     ) -> Result<(), JsError> {
-        let time = milliseconds.and_then(|milliseconds| Duration::try_from_secs_f64(milliseconds / 1000.0).ok());
-        Ok(lesson.study(self.started().await?, label, picture, features, time).await?)
+        let time = milliseconds
+            .and_then(|milliseconds| Duration::try_from_secs_f64(milliseconds / 1000.0).ok());
+        Ok(lesson
+            .study(self.started().await?, label, picture, features, time)
+            .await?)
     }
 
     /// The vector that the head reads.
@@ -153,11 +186,18 @@ impl Tagger {
             Some(tagger) => tagger,
             None => {
                 // A small first pass has the kernels compiled.
-                let (engine, grey) = (self.engine(), hdf_core::Picture::from_rgb(1, 1, vec![200; 3]));
-                let views =
-                    View::cut(&grey.expect("one pixel"), &[ViewGroup::Whole], 48).into_values().flatten().collect();
+                let engine = self.engine();
+                let grey = hdf_core::Picture::from_rgb(1, 1, vec![200; 3]);
+                let views = View::cut(&grey.expect("one pixel"), &[ViewGroup::Whole], 48)
+                    .into_values()
+                    .flatten()
+                    .collect();
                 engine
-                    .submit(Request { views, backbones: self.network.backbones(), readout: Readout::Averages })
+                    .submit(Request {
+                        views,
+                        backbones: self.network.backbones(),
+                        readout: Readout::Averages,
+                    })
                     .await?;
                 hdf_core::Tagger::with_engine(engine)
             }
@@ -172,6 +212,9 @@ impl Tagger {
             let report = move |error: &hdf_core::Error| _ = failure.set(error.to_string());
             return with_cpu_fallback(&self.network, gpu.portable_engine(&self.network), report);
         }
-        Box::new(Helped { own: CpuEngine::new(&self.network), helpers: SendWrapper::new(self.helpers.clone()) })
+        Box::new(Helped {
+            own: CpuEngine::new(&self.network),
+            helpers: SendWrapper::new(self.helpers.clone()),
+        })
     }
 }

@@ -1,7 +1,9 @@
-//! Reports each change of scene in raw NV12 frames, which it reads from standard input at ten a second:
+//! Reports each change of scene in raw NV12 frames, which it reads from standard input at ten a
+//! second:
 //!
 //! ```sh
-//! ffmpeg -i clip.mp4 -r 10 -s 640x360 -pix_fmt nv12 -f rawvideo - | cargo run --release --example sensor
+//! ffmpeg -i clip.mp4 -r 10 -s 640x360 -pix_fmt nv12 -f rawvideo - |
+//!     cargo run --release --example sensor
 //! ```
 
 use std::io::Read;

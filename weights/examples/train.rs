@@ -10,7 +10,9 @@ fn main() -> Result<(), Box<dyn std::error::Error>> {
     let mut examples = Vec::new();
     for spacing in [6, 9, 12, 15, 18, 21] {
         let blinds = tagger.features(&template, &stripes(spacing, true)).wait()?;
-        let railings = tagger.features(&template, &stripes(spacing, false)).wait()?;
+        let railings = tagger
+            .features(&template, &stripes(spacing, false))
+            .wait()?;
         examples.push(("blinds".to_owned(), blinds));
         examples.push(("railings".to_owned(), railings));
     }

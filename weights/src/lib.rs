@@ -17,14 +17,16 @@
 use hdf_core::Backbone;
 use hdf_core::backbone::BackboneKind;
 
-/// A built-in backbone. Its weights are read where they lie in the program, so this costs next to nothing.
+/// A built-in backbone. Its weights are read where they lie in the program, so this costs next to
+/// nothing.
 pub fn backbone(kind: BackboneKind) -> Backbone {
     let (header, last_block) = match kind {
         BackboneKind::Object => (hdf_weights_object::HEADER, hdf_weights_object::LAST_BLOCK),
         BackboneKind::Scene => (hdf_weights_scene::HEADER, hdf_weights_scene::LAST_BLOCK),
     };
     let blocks = [&hdf_weights_shared::BLOCKS[..], &[last_block]].concat();
-    Backbone::from_static_pieces(header, &blocks).expect("the tests compare the pieces with their checksums")
+    Backbone::from_static_pieces(header, &blocks)
+        .expect("the tests compare the pieces with their checksums")
 }
 
 /// The object backbone and the scene backbone.
@@ -40,8 +42,11 @@ pub static PLACES100_FAST: &[u8] = include_bytes!("../places100-fast.head");
 pub static SCENE15: &[u8] = include_bytes!("../scene15.head");
 
 /// Each built-in head's name and file. The first is the default.
-pub static HEADS: [(&str, &[u8]); 3] =
-    [("places100", PLACES100), ("places100-fast", PLACES100_FAST), ("scene15", SCENE15)];
+pub static HEADS: [(&str, &[u8]); 3] = [
+    ("places100", PLACES100),
+    ("places100-fast", PLACES100_FAST),
+    ("scene15", SCENE15),
+];
 
 #[cfg(test)]
 mod tests {
@@ -51,8 +56,14 @@ mod tests {
     #[test]
     fn the_backbones_are_the_released_files_to_the_byte() {
         let released = [
-            (hdf_weights_object::HEADER, "40acdda7c6b05249f81637b2571671ce938507c5f986db17af374cf62a2f42a6"),
-            (hdf_weights_scene::HEADER, "ee29504690998a1cbedc9ff0ac26318d36bcf61be4ed215180bbc46e25c6d817"),
+            (
+                hdf_weights_object::HEADER,
+                "40acdda7c6b05249f81637b2571671ce938507c5f986db17af374cf62a2f42a6",
+            ),
+            (
+                hdf_weights_scene::HEADER,
+                "ee29504690998a1cbedc9ff0ac26318d36bcf61be4ed215180bbc46e25c6d817",
+            ),
         ];
         for (backbone, (header, identity)) in pair().into_iter().zip(released) {
             let pieces = backbone.to_pieces();
@@ -67,7 +78,11 @@ mod tests {
     fn every_head_is_on_the_pair() {
         for (name, bytes) in HEADS {
             let head = hdf_core::Head::from_bytes(bytes).unwrap();
-            assert_eq!(head.method().deep().unwrap().backbones(), pair().map(|backbone| backbone.id()), "{name}");
+            assert_eq!(
+                head.method().deep().unwrap().backbones(),
+                pair().map(|backbone| backbone.id()),
+                "{name}"
+            );
         }
     }
 }

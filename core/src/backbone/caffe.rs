@@ -15,7 +15,8 @@ const CURRENT_LAYERS: u64 = 100;
 const LARGEST_FIELD: u64 = 64 << 20;
 
 impl Backbone {
-    /// Quantises a `.caffemodel`. It stops reading after conv5_3, which leaves nine tenths of a VGG16 file untouched.
+    /// Quantises a `.caffemodel`. It stops reading after conv5_3, which leaves nine tenths of a
+    /// VGG16 file untouched.
     pub fn from_caffemodel(source: impl Read, input: InputConvention) -> Result<Self> {
         let mut file = CaffeLayers::new(source);
         let layers = LAYERS.iter().map(|shape| {
@@ -27,19 +28,37 @@ impl Backbone {
 }
 
 fn convolution(shape: &LayerShape, layer: CaffeLayer) -> Result<FloatLayer> {
-    let LayerShape { name, inputs, outputs, .. } = *shape;
+    let LayerShape {
+        name,
+        inputs,
+        outputs,
+        ..
+    } = *shape;
     if layer.name != name {
-        return Err(Error::Weights(format!("it has a layer {:?} where {name} should be", layer.name)));
+        return Err(Error::Weights(format!(
+            "it has a layer {:?} where {name} should be",
+            layer.name
+        )));
     }
     let [weights, bias] = <[CaffeBlob; 2]>::try_from(layer.blobs)
         .map_err(|_| Error::Weights(format!("{name} is not weights and a bias")))?;
     // V1 files pad a bias's shape with ones.
-    let bias_shape: Vec<_> = bias.shape.iter().copied().filter(|&length| length != 1).collect();
+    let bias_shape: Vec<_> = bias
+        .shape
+        .iter()
+        .copied()
+        .filter(|&length| length != 1)
+        .collect();
     if weights.shape != [outputs, inputs, 3, 3] || bias_shape != [outputs] {
         let found = format!("{name} has shapes {:?} and {:?}", weights.shape, bias.shape);
-        return Err(Error::Weights(format!("{found}, not [{outputs}, {inputs}, 3, 3] and [{outputs}]")));
+        return Err(Error::Weights(format!(
+            "{found}, not [{outputs}, {inputs}, 3, 3] and [{outputs}]"
+        )));
     }
-    Ok(FloatLayer { weights: weights.values, bias: bias.values })
+    Ok(FloatLayer {
+        weights: weights.values,
+        bias: bias.values,
+    })
 }
 
 #[derive(Debug)]
@@ -79,7 +98,8 @@ impl<R: Read> CaffeLayers<R> {
                 key => key.map_err(read_error)?,
             };
             // `NetParameter` has only varint (0) and length-delimited (2) fields.
-            let (field, wire_type) = (key >> 3, key & 7);
+            let field = key >> 3;
+            let wire_type = key & 7;
             if field == 0 || !matches!(wire_type, 0 | 2) {
                 return Err(not_caffe("its first bytes are not a Caffe network"));
             }
@@ -88,7 +108,9 @@ impl<R: Read> CaffeLayers<R> {
                 continue;
             }
             if number > LARGEST_FIELD {
-                return Err(not_caffe("it has a layer far larger than any of VGG16's convolutions"));
+                return Err(not_caffe(
+                    "it has a layer far larger than any of VGG16's convolutions",
+                ));
             }
             let mut bytes = vec![0; number as usize];
             self.0.read_exact(&mut bytes).map_err(read_error)?;
@@ -99,7 +121,10 @@ impl<R: Read> CaffeLayers<R> {
             }
             .map_err(|error| not_caffe(&error.to_string()))?;
             if !blobs.is_empty() {
-                let blobs = blobs.into_iter().map(|blob| blob.checked(&name)).collect::<Result<_>>()?;
+                let blobs = blobs
+                    .into_iter()
+                    .map(|blob| blob.checked(&name))
+                    .collect::<Result<_>>()?;
                 return Ok(Some(CaffeLayer { name, blobs }));
             }
         }
@@ -165,16 +190,28 @@ struct Shape {
 
 impl Blob {
     fn checked(self, layer: &str) -> Result<CaffeBlob> {
-        let legacy = [self.num, self.channels, self.height, self.width].map(i64::from).to_vec();
+        let legacy = [self.num, self.channels, self.height, self.width]
+            .map(i64::from)
+            .to_vec();
         let dims = self.shape.map_or(legacy, |shape| shape.dim);
-        let shape: Vec<usize> = dims.iter().map(|&length| usize::try_from(length).unwrap_or(usize::MAX)).collect();
+        let shape: Vec<usize> = dims
+            .iter()
+            .map(|&length| usize::try_from(length).unwrap_or(usize::MAX))
+            .collect();
         let values = if self.double_data.is_empty() {
             self.data
         } else {
             self.double_data.iter().map(|&value| value as f32).collect()
         };
-        if shape.iter().try_fold(1, |count: usize, &length| count.checked_mul(length)) != Some(values.len()) {
-            return Err(Error::Weights(format!("{layer} has {} values for the shape {dims:?}", values.len())));
+        if shape
+            .iter()
+            .try_fold(1, |count: usize, &length| count.checked_mul(length))
+            != Some(values.len())
+        {
+            return Err(Error::Weights(format!(
+                "{layer} has {} values for the shape {dims:?}",
+                values.len()
+            )));
         }
         super::check_finite(layer, &values).map_err(Error::Weights)?;
         Ok(CaffeBlob { shape, values })
@@ -193,23 +230,56 @@ mod reference_data {
         let folder = std::env::var("REFERENCE_DATA").unwrap();
         // The sums of absolute values come from an independent reading with NumPy.
         let cases = [
-            ("cifar10_full_iter_60000", 4, [32, 3, 5, 5], 162.077, "ip1", vec![1, 1, 1, 10], 3.988),
-            ("mtcnn_det1", 8, [10, 3, 3, 3], 145.624, "conv4-2", vec![4], 0.138),
+            (
+                "cifar10_full_iter_60000",
+                4,
+                [32, 3, 5, 5],
+                162.077,
+                "ip1",
+                vec![1, 1, 1, 10],
+                3.988,
+            ),
+            (
+                "mtcnn_det1",
+                8,
+                [10, 3, 3, 3],
+                145.624,
+                "conv4-2",
+                vec![4],
+                0.138,
+            ),
         ];
         for (name, count, first_shape, first_sum, last_name, last_shape, last_sum) in cases {
             let open = || File::open(format!("{folder}/data/caffe/{name}.caffemodel")).unwrap();
-            let layers = CaffeLayers::new(open()).collect::<Result<Vec<_>>>().unwrap();
-            assert_eq!((layers.len(), &layers[0].name[..], &layers[count - 1].name[..]), (count, "conv1", last_name));
+            let layers = CaffeLayers::new(open())
+                .collect::<Result<Vec<_>>>()
+                .unwrap();
+            assert_eq!(
+                (
+                    layers.len(),
+                    &layers[0].name[..],
+                    &layers[count - 1].name[..]
+                ),
+                (count, "conv1", last_name)
+            );
             let ends = [
                 (&layers[0].blobs[0], &first_shape[..], first_sum),
                 (&layers[count - 1].blobs[1], &last_shape, last_sum),
             ];
             for (blob, shape, sum) in ends {
                 assert_eq!(blob.shape, shape);
-                assert!((blob.values.iter().map(|value| value.abs()).sum::<f32>() - sum).abs() < 0.002);
+                assert!(
+                    (blob.values.iter().map(|value| value.abs()).sum::<f32>() - sum).abs() < 0.002
+                );
             }
-            let refusal = Backbone::from_caffemodel(open(), InputConvention::PLACES_CAFFE).err().unwrap();
-            assert!(refusal.to_string().contains("\"conv1\" where conv1_1 should be"));
+            let refusal = Backbone::from_caffemodel(open(), InputConvention::PLACES_CAFFE)
+                .err()
+                .unwrap();
+            assert!(
+                refusal
+                    .to_string()
+                    .contains("\"conv1\" where conv1_1 should be")
+            );
         }
     }
 }

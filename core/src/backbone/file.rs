@@ -37,15 +37,22 @@ impl Backbone {
 
     /// As a `.backbone` file.
     pub fn to_bytes(&self) -> Vec<u8> {
-        container::seal(&Contents { id: self.id, layers: self.layers().cloned().collect() })
+        container::seal(&Contents {
+            id: self.id,
+            layers: self.layers().cloned().collect(),
+        })
     }
 
-    /// The file cut into its header and its five blocks. Backbones that share a block have that piece in common.
+    /// The file cut into its header and its five blocks. Backbones that share a block have that
+    /// piece in common.
     pub fn to_pieces(&self) -> Vec<Vec<u8>> {
         let mut rest = self.to_bytes();
         let mut pieces = Vec::new();
         for block in self.blocks.iter().rev() {
-            let len: usize = block.iter().map(|layer| container::encode(layer).len()).sum();
+            let len: usize = block
+                .iter()
+                .map(|layer| container::encode(layer).len())
+                .sum();
             pieces.insert(0, rest.split_off(rest.len() - len));
         }
         rest.shrink_to_fit();
@@ -54,7 +61,10 @@ impl Backbone {
     }
 
     /// Reads [pieces](Self::to_pieces) that are part of the program, with no copy and no checksum.
-    pub fn from_static_pieces(header: &[u8], blocks: &[&'static [u8]]) -> Result<Self, FormatError> {
+    pub fn from_static_pieces(
+        header: &[u8],
+        blocks: &[&'static [u8]],
+    ) -> Result<Self, FormatError> {
         let mut layers = Vec::new();
         for mut rest in blocks.iter().copied() {
             while !rest.is_empty() {

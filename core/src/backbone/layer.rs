@@ -21,8 +21,20 @@ pub struct LayerShape {
     pub tap: Option<Tap>,
 }
 
-const fn layer(name: &'static str, inputs: usize, outputs: usize, pooled: bool, tap: Option<Tap>) -> LayerShape {
-    LayerShape { name, inputs, outputs, pooled, tap }
+const fn layer(
+    name: &'static str,
+    inputs: usize,
+    outputs: usize,
+    pooled: bool,
+    tap: Option<Tap>,
+) -> LayerShape {
+    LayerShape {
+        name,
+        inputs,
+        outputs,
+        pooled,
+        tap,
+    }
 }
 
 /// A trunk's convolutions, in order.
@@ -52,7 +64,10 @@ pub struct FloatLayer {
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 pub struct Layer {
     /// Borrowed when they are part of the program.
-    #[serde(serialize_with = "serde_bytes::serialize", deserialize_with = "owned_bytes")]
+    #[serde(
+        serialize_with = "serde_bytes::serialize",
+        deserialize_with = "owned_bytes"
+    )]
     weights: Cow<'static, [u8]>,
     pub scales: Vec<f32>,
     pub bias: Vec<f32>,
@@ -66,7 +81,14 @@ impl Layer {
     /// The stored layer that `bytes` start with, read in place, and what follows it.
     pub fn take_from(bytes: &'static [u8]) -> postcard::Result<(Self, &'static [u8])> {
         let ((weights, scales, bias), rest) = postcard::take_from_bytes(bytes)?;
-        Ok((Self { weights: Cow::Borrowed(weights), scales, bias }, rest))
+        Ok((
+            Self {
+                weights: Cow::Borrowed(weights),
+                scales,
+                bias,
+            },
+            rest,
+        ))
     }
 
     pub fn check(&self, shape: &LayerShape) -> Result<(), String> {
@@ -79,12 +101,22 @@ impl Layer {
         let mut weights = Vec::with_capacity(float.weights.len());
         let mut scales = Vec::with_capacity(float.bias.len());
         for filter in float.weights.chunks(float.weights.len() / float.bias.len()) {
-            let largest = filter.iter().fold(f32::MIN_POSITIVE * 127.0, |most, w| most.max(w.abs()));
+            let largest = filter
+                .iter()
+                .fold(f32::MIN_POSITIVE * 127.0, |most, w| most.max(w.abs()));
             let scale = largest / 127.0;
-            weights.extend(filter.iter().map(|weight| (weight / scale).round() as i8 as u8));
+            weights.extend(
+                filter
+                    .iter()
+                    .map(|weight| (weight / scale).round() as i8 as u8),
+            );
             scales.push(scale);
         }
-        Self { weights: weights.into(), scales, bias: float.bias.clone() }
+        Self {
+            weights: weights.into(),
+            scales,
+            bias: float.bias.clone(),
+        }
     }
 
     pub fn inputs(&self) -> usize {
@@ -116,8 +148,17 @@ impl Layer {
     }
 }
 
-pub fn check_sizes(shape: &LayerShape, weights: usize, per_output: &[&[f32]]) -> Result<(), String> {
-    let LayerShape { name, inputs, outputs, .. } = *shape;
+pub fn check_sizes(
+    shape: &LayerShape,
+    weights: usize,
+    per_output: &[&[f32]],
+) -> Result<(), String> {
+    let LayerShape {
+        name,
+        inputs,
+        outputs,
+        ..
+    } = *shape;
     if weights == outputs * inputs * 9 && per_output.iter().all(|values| values.len() == outputs) {
         return Ok(());
     }
@@ -141,7 +182,10 @@ mod tests {
             .into_iter()
             .flat_map(|size| (0..9).map(move |at| size * (at as f32 - 5.0) / 5.0))
             .collect();
-        let layer = Layer::quantise(&FloatLayer { weights: weights.clone(), bias: vec![0.0; 3] });
+        let layer = Layer::quantise(&FloatLayer {
+            weights: weights.clone(),
+            bias: vec![0.0; 3],
+        });
         for (at, (restored, weight)) in layer.float_weights().iter().zip(&weights).enumerate() {
             assert!((restored - weight).abs() <= weights[at / 9 * 9].abs() / 250.0);
         }

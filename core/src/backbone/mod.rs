@@ -10,9 +10,9 @@ use std::sync::Arc;
 
 use sha2::{Digest, Sha256};
 
-pub use crate::identity::{BackboneId, BackboneKind, InputConvention};
 use self::layer::{FloatLayer, Layer, check_finite, check_sizes};
 pub use self::layer::{LAYERS, LayerShape};
+pub use crate::identity::{BackboneId, BackboneKind, InputConvention};
 use crate::{Error, Result};
 
 /// The layers up to and including a pooling.
@@ -34,13 +34,24 @@ pub struct Backbone {
 impl Backbone {
     fn new(id: BackboneId, layers: Vec<Layer>) -> std::result::Result<Self, String> {
         if layers.len() != LAYERS.len() {
-            return Err(format!("it has {} convolutions, not {}", layers.len(), LAYERS.len()));
+            return Err(format!(
+                "it has {} convolutions, not {}",
+                layers.len(),
+                LAYERS.len()
+            ));
         }
         check_finite("the input mean", &id.input.mean)?;
         check_finite("the input scale", &id.input.deviation.map(f32::recip))?;
-        layers.iter().zip(&LAYERS).try_for_each(|(layer, shape)| layer.check(shape))?;
+        for (layer, shape) in layers.iter().zip(&LAYERS) {
+            layer.check(shape)?;
+        }
         let mut layers = layers.into_iter();
-        Ok(Self { id, blocks: block_shapes().map(|shapes| layers.by_ref().take(shapes.len()).collect()).collect() })
+        Ok(Self {
+            id,
+            blocks: block_shapes()
+                .map(|shapes| layers.by_ref().take(shapes.len()).collect())
+                .collect(),
+        })
     }
 
     /// Quantises the 13 convolutions of [`LAYERS`]. They come one by one so that only one is ever
@@ -61,7 +72,14 @@ impl Backbone {
             }
             layers.push(Layer::quantise(&float));
         }
-        Self::new(BackboneId { sha256: hasher.finalize().into(), input }, layers).map_err(Error::Weights)
+        Self::new(
+            BackboneId {
+                sha256: hasher.finalize().into(),
+                input,
+            },
+            layers,
+        )
+        .map_err(Error::Weights)
     }
 
     /// What a head knows it by.
@@ -76,7 +94,9 @@ impl Backbone {
     /// How many leading blocks give the same maps in both.
     pub(crate) fn shared_blocks(&self, other: &Self) -> usize {
         let pairs = self.blocks.iter().zip(&other.blocks);
-        pairs.take_while(|(own, theirs)| self.id.input == other.id.input && own == theirs).count()
+        pairs
+            .take_while(|(own, theirs)| self.id.input == other.id.input && own == theirs)
+            .count()
     }
 }
 

@@ -18,7 +18,11 @@ pub fn with_cpu_fallback(
         Box::new(CpuEngine::new(&network))
     };
     match gpu {
-        Ok(gpu) => Box::new(Fallback::new(gpu, |error| matches!(error, Error::Gpu(_)), move |error| Ok(on_cpu(error)))),
+        Ok(gpu) => Box::new(Fallback::new(
+            gpu,
+            |error| matches!(error, Error::Gpu(_)),
+            move |error| Ok(on_cpu(error)),
+        )),
         Err(error) => on_cpu(&error),
     }
 }
@@ -45,7 +49,11 @@ impl Fallback {
         start_second: impl Fn(&Error) -> Result<Box<dyn Engine>> + Send + Sync + 'static,
     ) -> Self {
         let current = Arc::new(Mutex::new(Current::First(first.into())));
-        Self { current, is_curable, start_second: Arc::new(start_second) }
+        Self {
+            current,
+            is_curable,
+            start_second: Arc::new(start_second),
+        }
     }
 
     fn second(&self, cause: &Error) -> Result<Arc<dyn Engine>> {
@@ -61,7 +69,11 @@ impl Fallback {
 
 impl Engine for Fallback {
     fn submit(&self, request: Request) -> Ticket<'static, Reply> {
-        let current = self.current.lock().unwrap_or_else(PoisonError::into_inner).clone();
+        let current = self
+            .current
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .clone();
         let first_try = match current {
             Current::First(first) => first.submit(request.clone()),
             Current::Second(second) => return second.submit(request),
@@ -69,7 +81,9 @@ impl Engine for Fallback {
         let fallback = self.clone();
         Ticket::new(async move {
             match first_try.await {
-                Err(error) if (fallback.is_curable)(&error) => fallback.second(&error)?.submit(request).await,
+                Err(error) if (fallback.is_curable)(&error) => {
+                    fallback.second(&error)?.submit(request).await
+                }
                 outcome => outcome,
             }
         })
@@ -101,9 +115,16 @@ mod tests {
     fn a_lost_gpu_costs_no_request_and_is_reported_once() {
         let [backbone, ..] = family();
         let views = random_views(&mut fastrand::Rng::with_seed(0), 32)[..1].to_vec();
-        let request = Request { views, backbones: vec![backbone.id()], readout: Readout::Averages };
+        let request = Request {
+            views,
+            backbones: vec![backbone.id()],
+            readout: Readout::Averages,
+        };
         let network = Network::new([backbone]);
-        let expected = CpuEngine::new(&network).submit(request.clone()).wait().unwrap();
+        let expected = CpuEngine::new(&network)
+            .submit(request.clone())
+            .wait()
+            .unwrap();
 
         let [calls, reports] = [(); 2].map(|()| Arc::new(AtomicUsize::new(0)));
         let start = |gpu| {
@@ -111,14 +132,22 @@ mod tests {
             with_cpu_fallback(&network, gpu, move |_| _ = reports.fetch_add(1, Relaxed))
         };
         let engine = start(Ok(Box::new(FailingGpu(Arc::clone(&calls)))));
-        let [sound, refused, lost, queued] = [(); 4].map(|()| engine.submit(request.clone())).map(Ticket::wait);
+        let [sound, refused, lost, queued] = [(); 4]
+            .map(|()| engine.submit(request.clone()))
+            .map(Ticket::wait);
         assert!(sound.unwrap().is_empty() && matches!(refused, Err(Error::Recipe(_))));
         for reply in [lost, queued, engine.submit(request.clone()).wait()] {
             assert_eq!(reply.unwrap(), expected);
         }
         assert_eq!([&calls, &reports].map(|count| count.load(Relaxed)), [4, 1]);
 
-        assert_eq!(start(Err(Error::Gpu("no kernel works".to_owned()))).submit(request).wait().unwrap(), expected);
+        assert_eq!(
+            start(Err(Error::Gpu("no kernel works".to_owned())))
+                .submit(request)
+                .wait()
+                .unwrap(),
+            expected
+        );
         assert_eq!(reports.load(Relaxed), 2);
     }
 }

@@ -13,9 +13,9 @@ pub use self::fallback::with_cpu_fallback;
 pub use self::gpu::Gpu;
 #[cfg(all(feature = "gpu", not(target_family = "wasm")))]
 pub use self::gpu::{Adapters, Kernel, Setting};
-pub use crate::taps::{Readout, Taps};
 use crate::backbone::BackboneId;
 use crate::recipe::Recipe;
+pub use crate::taps::{Readout, Taps};
 use crate::views::View;
 use crate::{Error, Result, Ticket};
 
@@ -42,7 +42,12 @@ pub trait Engine: Send + Sync {
 
 /// As few batches as have at most `most` views each, and of even size.
 fn even_batches<T>(views: &[T], most: usize) -> std::slice::Chunks<'_, T> {
-    views.chunks(views.len().div_ceil(views.len().div_ceil(most.max(1)).max(1)).max(1))
+    views.chunks(
+        views
+            .len()
+            .div_ceil(views.len().div_ceil(most.max(1)).max(1))
+            .max(1),
+    )
 }
 
 /// The side that all views of a batch must share.
@@ -51,5 +56,8 @@ fn common_side(views: &[View]) -> Result<usize> {
     if Recipe::SIDES.contains(&side) && views.iter().all(|view| view.side() == side) {
         return Ok(side);
     }
-    Err(Error::Recipe(format!("the views of a batch need one side in {:?}", Recipe::SIDES)))
+    Err(Error::Recipe(format!(
+        "the views of a batch need one side in {:?}",
+        Recipe::SIDES
+    )))
 }

@@ -1,4 +1,5 @@
-//! What a head keeps for a fixed camera: its landmarks, its named regions, and what to expect of it on later days.
+//! What a head keeps for a fixed camera: its landmarks, its named regions, and what to expect of it
+//! on later days.
 
 use std::collections::BTreeSet;
 
@@ -26,12 +27,14 @@ impl Camera {
         self.landmarks.as_ref()
     }
 
-    /// Whether the head learned from copies in other light. It did not if the light proved to be the question.
+    /// Whether the head learned from copies in other light. It did not if the light proved to be
+    /// the question.
     pub fn has_copies(&self) -> bool {
         self.has_copies
     }
 
-    /// What to expect on later days, if the frames could show that. [`Head::cautions`] says what they lacked.
+    /// What to expect on later days, if the frames could show that. [`Head::cautions`] says what
+    /// they lacked.
     pub fn forecast(&self) -> Option<Forecast> {
         self.forecast
     }
@@ -39,7 +42,10 @@ impl Camera {
     /// The forecast as a sentence, or that there is none.
     pub fn outlook(&self) -> String {
         match self.forecast {
-            Some(forecast) => format!("On days that it was not taught: {forecast}, over {} days", forecast.days),
+            Some(forecast) => format!(
+                "On days that it was not taught: {forecast}, over {} days",
+                forecast.days
+            ),
             None => "These frames cannot show how often it will be right tomorrow".to_owned(),
         }
     }
@@ -47,27 +53,39 @@ impl Camera {
     pub(super) fn cautions(&self, classes: &[Class]) -> Vec<String> {
         let label = |class: u32| classes.get(class as usize).map_or("", |class| &class.label);
         let describe = |gap: &Gap| match *gap {
-            Gap::NoTimes => "The frames' names give no times, so no day could be held out. Name them by \
+            Gap::NoTimes => {
+                "The frames' names give no times, so no day could be held out. Name them by \
                 date and time, as `watch --collect` does"
-                .to_owned(),
+                    .to_owned()
+            }
             Gap::OneDay { minutes } => {
-                let span = if minutes < 120 { format!("{minutes} min") } else { format!("{} hours", minutes.div_ceil(60)) };
+                let span = if minutes < 120 {
+                    format!("{minutes} min")
+                } else {
+                    format!("{} hours", minutes.div_ceil(60))
+                };
                 format!("All the frames are from within {span}. Add frames from another day")
             }
             Gap::Hours { from, to } => format!(
                 "There are no frames from {from:02}:00 to {to:02}:00, so the light of those hours is \
                 untested. If that is the night, add night frames"
             ),
-            Gap::SeenOnce { class } => format!("{:?} was seen only once. Add other times that it happened", label(class)),
-            Gap::SeenOnOneDay { class } => format!("{:?} was seen on only one day. Add it from another", label(class)),
+            Gap::SeenOnce { class } => format!(
+                "{:?} was seen only once. Add other times that it happened",
+                label(class)
+            ),
+            Gap::SeenOnOneDay { class } => format!(
+                "{:?} was seen on only one day. Add it from another",
+                label(class)
+            ),
         };
         self.gaps.iter().map(describe).collect()
     }
 }
 
 impl Head {
-    /// Like [`Head::train`], for a fixed camera and a method that is HDF. With the head come each example's scores from
-    /// the period that held it out.
+    /// Like [`Head::train`], for a fixed camera and a method that is HDF. With the head come each
+    /// example's scores from the period that held it out.
     pub fn train_for_camera(
         method: Method,
         classes: Vec<Class>,
@@ -84,8 +102,12 @@ impl Head {
         super::check_classes(examples.iter().map(|example| example.class), &classes)?;
         let found = camera::fit(examples, classes.len(), learner, seed)?;
         let (mut head, held_out) = Self::of_fit(method, classes, found.fit)?;
-        head.0.scope.camera =
-            Some(Camera { landmarks, has_copies: found.has_copies, forecast: found.forecast, gaps: found.gaps });
+        head.0.scope.camera = Some(Camera {
+            landmarks,
+            has_copies: found.has_copies,
+            forecast: found.forecast,
+            gaps: found.gaps,
+        });
         Ok((head, held_out))
     }
 
@@ -101,7 +123,8 @@ impl Head {
         Ok(self)
     }
 
-    /// The regions that the head gives an answer each for. Most heads have none, and give one answer for a picture.
+    /// The regions that the head gives an answer each for. Most heads have none, and give one
+    /// answer for a picture.
     pub fn regions(&self) -> &[NamedRegion] {
         &self.0.scope.regions
     }

@@ -10,30 +10,47 @@ impl Head {
     /// A sentence for each reason, for whoever trained it.
     pub fn cautions(&self) -> Vec<String> {
         let distinct = self.distinct_views();
-        let mut cautions = self.camera().map(|camera| camera.cautions(self.classes())).unwrap_or_default();
-        let few: Vec<_> = self.classes().iter().zip(distinct).filter(|(_, views)| **views < FEWEST_VIEWS).collect();
+        let mut cautions = self
+            .camera()
+            .map(|camera| camera.cautions(self.classes()))
+            .unwrap_or_default();
+        let few: Vec<_> = self
+            .classes()
+            .iter()
+            .zip(distinct)
+            .filter(|(_, views)| **views < FEWEST_VIEWS)
+            .collect();
         if !few.is_empty() {
-            let named = few.iter().take(CLASSES_NAMED).map(|(class, views)| format!("{:?} has {views}", class.label));
-            let others = (few.len() > CLASSES_NAMED).then(|| format!("and {} more", few.len() - CLASSES_NAMED));
+            let named = few
+                .iter()
+                .take(CLASSES_NAMED)
+                .map(|(class, views)| format!("{:?} has {views}", class.label));
+            let others = (few.len() > CLASSES_NAMED)
+                .then(|| format!("and {} more", few.len() - CLASSES_NAMED));
             cautions.push(format!(
-                "Too few distinct views to trust this accuracy: {}. Add pictures from other times, light or places",
+                "Too few distinct views to trust this accuracy: {}. Add pictures from \
+                 other times, light or places",
                 named.chain(others).collect::<Vec<_>>().join(", ")
             ));
         }
         if self.is_near_chance() {
             cautions.push(format!(
-                "This is little better than guessing, which gets {:.0}%. Check the labels, and that the difference shows in the pictures",
+                "This is little better than guessing, which gets {:.0}%. Check the \
+                 labels, and that the difference shows in the pictures",
                 100.0 / self.classes().len() as f32
             ));
         }
         cautions
     }
 
-    /// Whether its accuracy is within two standard errors of guessing, or a tenth of the way from there to certainty.
+    /// Whether its accuracy is within two standard errors of guessing, or a tenth of the way from
+    /// there to certainty.
     pub fn is_near_chance(&self) -> bool {
-        let (chance, distinct) = ((self.classes().len() as f32).recip(), self.distinct_views());
+        let chance = (self.classes().len() as f32).recip();
+        let distinct = self.distinct_views();
         let views: f32 = distinct.iter().map(|&views| views as f32).sum();
-        let margin = (2.0 * (chance * (1.0 - chance) / views).sqrt()).clamp(0.1 * (1.0 - chance), 0.5 * (1.0 - chance));
+        let margin = (2.0 * (chance * (1.0 - chance) / views).sqrt())
+            .clamp(0.1 * (1.0 - chance), 0.5 * (1.0 - chance));
         !distinct.is_empty() && self.training().chosen.accuracy < chance + margin
     }
 }

@@ -24,7 +24,8 @@ pub enum Method {
     WeightFree(Encoder),
 }
 
-/// HDF's recipe, and the backbones that a head was trained on. The two always agree, however it was made.
+/// HDF's recipe, and the backbones that a head was trained on. The two always agree, however it was
+/// made.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(try_from = "UncheckedDeep")]
 pub struct Deep {
@@ -52,7 +53,10 @@ impl Deep {
         recipe.check()?;
         let needed = recipe.backbones().len();
         if backbones.len() != needed {
-            return Err(Error::Recipe(format!("it needs {needed} backbones, not {}", backbones.len())));
+            return Err(Error::Recipe(format!(
+                "it needs {needed} backbones, not {}",
+                backbones.len()
+            )));
         }
         Ok(Self { recipe, backbones })
     }
@@ -69,7 +73,10 @@ impl Deep {
 
     /// The same, each with its part in the recipe.
     pub fn needs(&self) -> impl Iterator<Item = (BackboneKind, BackboneId)> + Clone {
-        self.recipe.backbones().into_iter().zip(self.backbones.iter().copied())
+        self.recipe
+            .backbones()
+            .into_iter()
+            .zip(self.backbones.iter().copied())
     }
 
     /// Each group of views that a picture needs, with the backbone that must read it.
@@ -99,9 +106,11 @@ impl Method {
         self.deep().into_iter().flat_map(Deep::needs).collect()
     }
 
-    /// The pixels that each side of a picture needs, for this region of it to read as it would at full size.
+    /// The pixels that each side of a picture needs, for this region of it to read as it would at
+    /// full size.
     pub fn detail(&self, region: Option<Region>) -> u32 {
-        self.deep().map_or(u32::MAX, |deep| deep.recipe.detail(region))
+        self.deep()
+            .map_or(u32::MAX, |deep| deep.recipe.detail(region))
     }
 
     /// The length of the vector.
@@ -114,9 +123,11 @@ impl Method {
     }
 
     pub(super) fn accept(&self, features: &[f32]) -> Result<()> {
-        let (expected, found) = (self.feature_len(), features.len());
+        let expected = self.feature_len();
+        let found = features.len();
         let fits = expected == found && features.iter().all(|value| value.abs() < LARGEST_FEATURE);
-        fits.then_some(()).ok_or(Error::Features { expected, found })
+        fits.then_some(())
+            .ok_or(Error::Features { expected, found })
     }
 
     pub(super) fn check(&self) -> std::result::Result<(), String> {

@@ -30,11 +30,21 @@ pub struct Class {
 }
 
 impl Class {
-    /// A class for each distinct label, in order, and for each of the labels the position of its class.
+    /// A class for each distinct label, in order, and for each of the labels the position of its
+    /// class.
     pub fn all_of(labels: &[String]) -> (Vec<Self>, Vec<usize>) {
         let keys = Vec::from_iter(labels.iter().collect::<BTreeSet<_>>());
-        let numbers = labels.iter().map(|label| keys.partition_point(|key| *key < label)).collect();
-        let classes = keys.into_iter().map(|key| Self { key: key.clone(), label: key.clone() }).collect();
+        let numbers = labels
+            .iter()
+            .map(|label| keys.partition_point(|key| *key < label))
+            .collect();
+        let classes = keys
+            .into_iter()
+            .map(|key| Self {
+                key: key.clone(),
+                label: key.clone(),
+            })
+            .collect();
         (classes, numbers)
     }
 }
@@ -75,9 +85,9 @@ impl Head {
         container::seal(&self.0)
     }
 
-    /// Learns from the method's features of some pictures. With the head come each example's scores from the fold
-    /// that held it out. The same examples and seed give the same bits. `step_done` is called
-    /// [`FIT_STEPS`](training::FIT_STEPS) times.
+    /// Learns from the method's features of some pictures. With the head come each example's scores
+    /// from the fold that held it out. The same examples and seed give the same bits. `step_done`
+    /// is called [`FIT_STEPS`](training::FIT_STEPS) times.
     pub fn train(
         method: Method,
         classes: Vec<Class>,
@@ -86,31 +96,66 @@ impl Head {
         seed: u64,
         step_done: impl FnMut(),
     ) -> Result<(Self, Vec<Vec<f32>>)> {
-        examples.features.iter().try_for_each(|features| method.accept(features))?;
+        for features in &examples.features {
+            method.accept(features)?;
+        }
         check_classes(examples.classes.iter().copied(), &classes)?;
-        let reach = if method.deep().is_some() { Reach::Hdf } else { Reach::Other };
+        let reach = if method.deep().is_some() {
+            Reach::Hdf
+        } else {
+            Reach::Other
+        };
         let fit = training::fit(examples, learner, reach, seed, step_done)?;
         Self::of_fit(method, classes, fit)
     }
 
-    fn of_fit(method: Method, classes: Vec<Class>, fit: training::Fit) -> Result<(Self, Vec<Vec<f32>>)> {
-        let training::Fit { classifier, training, held_out, distinct, summary } = fit;
-        let scope = Scope { distinct, summary: Some(summary), ..Scope::default() };
-        let contents = Contents { method, classes, classifier, training, note: String::new(), scope };
+    fn of_fit(
+        method: Method,
+        classes: Vec<Class>,
+        fit: training::Fit,
+    ) -> Result<(Self, Vec<Vec<f32>>)> {
+        let training::Fit {
+            classifier,
+            training,
+            held_out,
+            distinct,
+            summary,
+        } = fit;
+        let scope = Scope {
+            distinct,
+            summary: Some(summary),
+            ..Scope::default()
+        };
+        let contents = Contents {
+            method,
+            classes,
+            classifier,
+            training,
+            note: String::new(),
+            scope,
+        };
         contents.check().map_err(Error::Training)?;
         Ok((Self(contents), held_out))
     }
 
     /// Trains a new head that looks at pictures as this one does, with the same method and region.
     ///
-    /// Each example is a label, and what [`Tagger::features`](crate::Tagger::features) gave for its picture under this
-    /// head. It takes two or more labels, with two or more examples each.
+    /// Each example is a label, and what [`Tagger::features`](crate::Tagger::features) gave for its
+    /// picture under this head. It takes two or more labels, with two or more examples each.
     pub fn retrain(&self, examples: impl IntoIterator<Item = (String, Vec<f32>)>) -> Result<Self> {
         let (labels, features): (Vec<_>, Vec<_>) = examples.into_iter().unzip();
         let (classes, numbers) = Class::all_of(&labels);
         let examples = features.into_iter().zip(numbers).collect();
-        let (head, _) = Self::train(self.method().clone(), classes, &examples, Learner::Logistic, 0, || {})?;
-        head.with_region(self.region()).with_regions(self.regions().to_vec())
+        let (head, _) = Self::train(
+            self.method().clone(),
+            classes,
+            &examples,
+            Learner::Logistic,
+            0,
+            || {},
+        )?;
+        head.with_region(self.region())
+            .with_regions(self.regions().to_vec())
     }
 
     /// With the trainer's own words, such as a credit for the data.
@@ -123,7 +168,8 @@ impl Head {
         &self.0.note
     }
 
-    /// For a head whose examples were this part of their pictures. It takes the place of any named regions.
+    /// For a head whose examples were this part of their pictures. It takes the place of any named
+    /// regions.
     pub fn with_region(mut self, region: Option<Region>) -> Self {
         self.0.scope.regions.clear();
         self.0.scope.region = region;
@@ -137,11 +183,15 @@ impl Head {
 
     /// What to give [`Picture::read_reduced`](crate::Picture::read_reduced) for this head.
     pub fn detail(&self) -> u32 {
-        let of_named = self.regions().iter().map(|named| self.method().detail(Some(named.region)));
+        let of_named = self
+            .regions()
+            .iter()
+            .map(|named| self.method().detail(Some(named.region)));
         of_named.fold(self.method().detail(self.region()), u32::max)
     }
 
-    /// How many of each class's training pictures were no near copy of another. Empty for a head from before format 3.
+    /// How many of each class's training pictures were no near copy of another. Empty for a head
+    /// from before format 3.
     pub fn distinct_views(&self) -> &[u32] {
         &self.0.scope.distinct
     }
@@ -169,12 +219,20 @@ impl Head {
 
     /// Scores a vector, or refuses one that the head's method could not have made.
     ///
-    /// Features do not show whether their picture was blank. [`Tagger::tag`](crate::Tagger::tag) takes that in too.
+    /// Features do not show whether their picture was blank. [`Tagger::tag`](crate::Tagger::tag)
+    /// takes that in too.
     pub fn predict(&self, features: &[f32]) -> Result<Prediction<'_>> {
         self.method().accept(features)?;
         let summary = self.0.scope.summary.as_ref();
-        let likeness = summary.map(|summary| Likeness { found: summary.likeness(features), least_familiar: summary.cut });
-        Ok(Prediction::new(self.classes(), self.0.classifier.scores(features), likeness))
+        let likeness = summary.map(|summary| Likeness {
+            found: summary.likeness(features),
+            least_familiar: summary.cut,
+        });
+        Ok(Prediction::new(
+            self.classes(),
+            self.0.classifier.scores(features),
+            likeness,
+        ))
     }
 
     /// Only a head with an HDF recipe and a linear classifier can show where its evidence lies.
@@ -183,7 +241,9 @@ impl Head {
     }
 
     pub(crate) fn deep_and_linear(&self) -> Option<(&Deep, &Linear)> {
-        let Classifier::Linear(linear) = &self.0.classifier else { return None };
+        let Classifier::Linear(linear) = &self.0.classifier else {
+            return None;
+        };
         Some((self.method().deep()?, linear))
     }
 }
@@ -193,7 +253,9 @@ fn check_classes(of_examples: impl Iterator<Item = usize>, classes: &[Class]) ->
     if seen.into_iter().eq(0..classes.len()) {
         return Ok(());
     }
-    Err(Error::Training("each class needs examples, and each example one of the classes".to_owned()))
+    Err(Error::Training(
+        "each class needs examples, and each example one of the classes".to_owned(),
+    ))
 }
 
 impl Stored for Contents {
@@ -206,7 +268,10 @@ impl Stored for Contents {
         let upgraded = match (version, body) {
             (1, _) => old_formats::from_1(container::decode(Self::NOUN, body)?),
             (_, [1, ..]) if !cfg!(feature = "weight-free") => return Err(FormatError::WeightFree),
-            (2, [0, ..]) => old_formats::from_2(container::decode(Self::NOUN, body)?, old_formats::Method2::upgrade),
+            (2, [0, ..]) => old_formats::from_2(
+                container::decode(Self::NOUN, body)?,
+                old_formats::Method2::upgrade,
+            ),
             (2, _) => old_formats::from_2(container::decode(Self::NOUN, body)?, Ok),
             (3, _) => Ok(old_formats::from_3(container::decode(Self::NOUN, body)?)),
             _ => Ok(container::decode(Self::NOUN, body)?),
@@ -220,12 +285,17 @@ impl Stored for Contents {
         if self.classes.len() < 2 || self.training.pictures.len() != self.classes.len() {
             return Err("it does not describe two or more classes".to_owned());
         }
-        let Scope { distinct, summary, .. } = &self.scope;
-        let misfits = summary.as_ref().is_some_and(|summary| !summary.fits(self.method.feature_len()));
+        let Scope {
+            distinct, summary, ..
+        } = &self.scope;
+        let misfits = summary
+            .as_ref()
+            .is_some_and(|summary| !summary.fits(self.method.feature_len()));
         if misfits || ![0, self.classes.len()].contains(&distinct.len()) {
             return Err("its summary of what it was taught does not fit it".to_owned());
         }
-        self.classifier.check(self.classes.len(), self.method.feature_len())
+        self.classifier
+            .check(self.classes.len(), self.method.feature_len())
     }
 }
 
@@ -238,19 +308,40 @@ pub(crate) mod tests {
     use crate::{Picture, Tagger};
 
     fn classes(names: &[&str]) -> Vec<Class> {
-        names.iter().map(|&name| Class { key: name.into(), label: name.into() }).collect()
+        names
+            .iter()
+            .map(|&name| Class {
+                key: name.into(),
+                label: name.into(),
+            })
+            .collect()
     }
 
     /// Of two classes, with these weights for the first and none for the second.
     pub fn with_weights(deep: Deep, weights: &[f32]) -> Head {
-        let chosen = training::Trial { c: 1.0, accuracy: 1.0 };
-        let (learner, pictures, trials) = (Learner::Logistic, vec![2, 2], vec![chosen]);
+        let chosen = training::Trial {
+            c: 1.0,
+            accuracy: 1.0,
+        };
+        let learner = Learner::Logistic;
+        let pictures = vec![2, 2];
+        let trials = vec![chosen];
         let weights = [weights, &vec![0.0; weights.len()]].concat();
         Head(Contents {
             method: Method::Deep(deep),
             classes: classes(&["first", "second"]),
-            classifier: Classifier::Linear(Linear { weights, bias: vec![0.0; 2] }),
-            training: Training { learner, pictures, seed: 0, trials, chosen, sharpening: 1.0 },
+            classifier: Classifier::Linear(Linear {
+                weights,
+                bias: vec![0.0; 2],
+            }),
+            training: Training {
+                learner,
+                pictures,
+                seed: 0,
+                trials,
+                chosen,
+                sharpening: 1.0,
+            },
             note: String::new(),
             scope: Scope::default(),
         })
@@ -261,22 +352,54 @@ pub(crate) mod tests {
         let deep = fake_pair(Recipe::preset(Preset::Fast, &BackboneKind::ALL));
         assert!(Deep::new(deep.recipe().clone(), deep.backbones()[..1].to_vec()).is_err());
         let train = |names: &[&str], len: usize, learner| {
-            let examples = (0..6).map(|at| (vec![at as f32 / 99.0; len], at / 3)).collect();
-            Head::train(Method::Deep(deep.clone()), classes(names), &examples, learner, 0, || {})
+            let examples = (0..6)
+                .map(|at| (vec![at as f32 / 99.0; len], at / 3))
+                .collect();
+            Head::train(
+                Method::Deep(deep.clone()),
+                classes(names),
+                &examples,
+                learner,
+                0,
+                || {},
+            )
         };
         for learner in [Learner::Logistic, Learner::Knn] {
-            assert!(matches!(train(&["a", "b"], 1280, learner), Err(Error::Features { expected: 2560, found: 1280 })));
-            assert!(train(&["a"], 2560, learner).is_err() && train(&["a", "b", "c"], 2560, learner).is_err());
+            assert!(matches!(
+                train(&["a", "b"], 1280, learner),
+                Err(Error::Features {
+                    expected: 2560,
+                    found: 1280
+                })
+            ));
+            assert!(
+                train(&["a"], 2560, learner).is_err()
+                    && train(&["a", "b", "c"], 2560, learner).is_err()
+            );
             let (head, _) = train(&["a", "b"], 2560, learner).unwrap();
             assert_eq!(head.predict(&[0.05; 2560]).unwrap().tags()[0].label, "b");
-            for wrong in [&[][..], &[0.05; 1280], &[0.05; 5120], &[f32::NAN; 2560], &[f32::MAX; 2560]] {
+            for wrong in [
+                &[][..],
+                &[0.05; 1280],
+                &[0.05; 5120],
+                &[f32::NAN; 2560],
+                &[f32::MAX; 2560],
+            ] {
                 assert!(matches!(head.predict(wrong), Err(Error::Features { .. })));
             }
 
             let picture = Picture::from_rgb(1, 1, vec![9; 3]).unwrap();
-            assert!(matches!(Tagger::new([]).tag(&head, &picture).wait(), Err(Error::MissingBackbone(_))));
-            let explained = Tagger::with_engine(Box::new(crate::testing::FakeEngine)).explain(&head, &picture).wait();
-            assert_eq!([explained.unwrap().evidence().is_some(), head.has_evidence()], [learner != Learner::Knn; 2]);
+            assert!(matches!(
+                Tagger::new([]).tag(&head, &picture).wait(),
+                Err(Error::MissingBackbone(_))
+            ));
+            let explained = Tagger::with_engine(Box::new(crate::testing::FakeEngine))
+                .explain(&head, &picture)
+                .wait();
+            assert_eq!(
+                [explained.unwrap().evidence().is_some(), head.has_evidence()],
+                [learner != Learner::Knn; 2]
+            );
         }
     }
 }

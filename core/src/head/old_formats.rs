@@ -22,8 +22,24 @@ pub struct Recipe1 {
 
 impl Recipe1 {
     fn into_method(self, grey: bool, backbones: Vec<BackboneId>) -> Result<Method> {
-        let Self { streams, parts, side, taps, encoding, aggregation } = self;
-        let recipe = Recipe { streams, parts, side, taps, encoding, aggregation, grey, shared_taps: Vec::new() };
+        let Self {
+            streams,
+            parts,
+            side,
+            taps,
+            encoding,
+            aggregation,
+        } = self;
+        let recipe = Recipe {
+            streams,
+            parts,
+            side,
+            taps,
+            encoding,
+            aggregation,
+            grey,
+            shared_taps: Vec::new(),
+        };
         Deep::new(recipe, backbones).map(Method::Deep)
     }
 }
@@ -44,12 +60,30 @@ pub struct Head1 {
 }
 
 pub(super) fn from_1(old: Head1) -> Result<Contents> {
-    let Head1 { recipe, backbones, classes, classifier, pictures, seed, trials, chosen, sharpening, note } = old;
+    let Head1 {
+        recipe,
+        backbones,
+        classes,
+        classifier,
+        pictures,
+        seed,
+        trials,
+        chosen,
+        sharpening,
+        note,
+    } = old;
     Ok(Contents {
         method: recipe.into_method(false, backbones)?,
         classes,
         classifier: Classifier::Linear(classifier),
-        training: Training { learner: Learner::Logistic, pictures, seed, trials, chosen, sharpening },
+        training: Training {
+            learner: Learner::Logistic,
+            pictures,
+            seed,
+            trials,
+            chosen,
+            sharpening,
+        },
         note,
         scope: Scope::default(),
     })
@@ -58,17 +92,42 @@ pub(super) fn from_1(old: Head1) -> Result<Contents> {
 /// Its recipe has no shared taps. A weight-free method is the same in formats 2 and 3.
 #[derive(Deserialize)]
 pub enum Method2 {
-    Deep { recipe: Recipe1, grey: bool, backbones: Vec<BackboneId> },
+    Deep {
+        recipe: Recipe1,
+        grey: bool,
+        backbones: Vec<BackboneId>,
+    },
 }
 
-pub(super) fn from_2<M>(old: Contents<M, ()>, upgrade: fn(M) -> Result<Method>) -> Result<Contents> {
-    let Contents { method, classes, classifier, training, note, scope: () } = old;
-    Ok(Contents { method: upgrade(method)?, classes, classifier, training, note, scope: Scope::default() })
+pub(super) fn from_2<M>(
+    old: Contents<M, ()>,
+    upgrade: fn(M) -> Result<Method>,
+) -> Result<Contents> {
+    let Contents {
+        method,
+        classes,
+        classifier,
+        training,
+        note,
+        scope: (),
+    } = old;
+    Ok(Contents {
+        method: upgrade(method)?,
+        classes,
+        classifier,
+        training,
+        note,
+        scope: Scope::default(),
+    })
 }
 
 impl Method2 {
     pub fn upgrade(self) -> Result<Method> {
-        let Self::Deep { recipe, grey, backbones } = self;
+        let Self::Deep {
+            recipe,
+            grey,
+            backbones,
+        } = self;
         recipe.into_method(grey, backbones)
     }
 }
@@ -82,8 +141,31 @@ pub struct Scope3 {
 }
 
 pub(super) fn from_3(old: Contents<Method, Scope3>) -> Contents {
-    let Contents { method, classes, classifier, training, note, scope } = old;
-    let Scope3 { region, distinct, summary } = scope;
-    let scope = Scope { region, distinct, summary, ..Scope::default() };
-    Contents { method, classes, classifier, training, note, scope }
+    let Contents {
+        method,
+        classes,
+        classifier,
+        training,
+        note,
+        scope,
+    } = old;
+    let Scope3 {
+        region,
+        distinct,
+        summary,
+    } = scope;
+    let scope = Scope {
+        region,
+        distinct,
+        summary,
+        ..Scope::default()
+    };
+    Contents {
+        method,
+        classes,
+        classifier,
+        training,
+        note,
+        scope,
+    }
 }

@@ -15,7 +15,10 @@ pub struct Tag {
 impl Tag {
     /// A tag for each class, likeliest first.
     pub(crate) fn ranked<'a>(label_of: impl Fn(usize) -> &'a String, scores: &[f32]) -> Vec<Self> {
-        let tag = |class: usize| Self { label: label_of(class).clone(), score: scores[class] };
+        let tag = |class: usize| Self {
+            label: label_of(class).clone(),
+            score: scores[class],
+        };
         ranking(scores).into_iter().map(tag).collect()
     }
 }
@@ -33,7 +36,9 @@ pub enum Doubt {
 impl std::fmt::Display for Doubt {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(match self {
-            Self::Unfamiliar => "This is unlike anything that the head was taught, so these are only guesses",
+            Self::Unfamiliar => {
+                "This is unlike anything that the head was taught, so these are only guesses"
+            }
             Self::Blank => "This picture is blank, so these are only guesses",
         })
     }
@@ -62,7 +67,13 @@ pub struct Prediction<'a> {
 
 impl<'a> Prediction<'a> {
     pub(super) fn new(classes: &'a [Class], scores: Vec<f32>, likeness: Option<Likeness>) -> Self {
-        Self { classes, scores, likeness, is_blank: false, evidence: None }
+        Self {
+            classes,
+            scores,
+            likeness,
+            is_blank: false,
+            evidence: None,
+        }
     }
 
     pub(crate) fn with_blank(self, is_blank: bool) -> Self {
@@ -80,7 +91,10 @@ impl<'a> Prediction<'a> {
     }
 
     pub(crate) fn with_evidence(self, evidence: Evidence) -> Self {
-        Self { evidence: Some(evidence), ..self }
+        Self {
+            evidence: Some(evidence),
+            ..self
+        }
     }
 
     /// Every label, likeliest first.
@@ -98,9 +112,9 @@ impl<'a> Prediction<'a> {
         ranking(&self.scores)[0]
     }
 
-    /// Where the evidence for that class lies, if [`Tagger::explain`](crate::Tagger::explain) found any.
+    /// Where the evidence for that class lies, if [`Tagger::explain`](crate::Tagger::explain) found
+    /// any.
     pub fn evidence(&self) -> Option<&Evidence> {
         self.evidence.as_ref()
     }
 }
-

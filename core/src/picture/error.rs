@@ -13,7 +13,10 @@ pub enum DecodeError {
     #[error("not a picture: it is a web page or other markup")]
     Markup,
     /// It starts like no [`Format`].
-    #[error("not a picture in a known format (JPEG, PNG, WebP, TIFF, BMP, GIF, HEIC, AVIF or a camera's raw file)")]
+    #[error(
+        "not a picture in a known format (JPEG, PNG, WebP, TIFF, BMP, GIF, HEIC, AVIF or \
+         a camera's raw file)"
+    )]
     UnknownFormat,
     /// It is over [`MAX_PIXELS`].
     #[error("too large: {width}x{height} is over the limit of {} megapixels", MAX_PIXELS / 1_000_000)]
@@ -50,10 +53,14 @@ pub enum DecodeError {
     #[error("unsupported {0} ({1}); convert it to an ordinary JPEG or PNG")]
     Unsupported(Format, String),
     /// The system has no libheif, or this is a browser.
-    #[error("{0} needs libheif, which is not installed; on Debian or Ubuntu, run `sudo apt install libheif1`")]
+    #[error(
+        "{0} needs libheif, which is not installed; on Debian or Ubuntu, run `sudo apt \
+         install libheif1`"
+    )]
     NeedsHeif(Format),
     /// The system's libheif lacks the plugin for this format.
-    #[error("libheif has no decoder for {0}; on Debian or Ubuntu, run `sudo apt install {package}`", package = codec_package(*.0))]
+    #[error("libheif has no decoder for {0}; on Debian or Ubuntu, run `sudo apt install \
+     {package}`", package = codec_package(*.0))]
     NeedsHeifCodec(Format),
     /// The reader failed.
     #[error(transparent)]
@@ -61,7 +68,11 @@ pub enum DecodeError {
 }
 
 fn codec_package(format: Format) -> &'static str {
-    if format == Format::Avif { "libheif-plugin-dav1d" } else { "libheif-plugin-libde265" }
+    if format == Format::Avif {
+        "libheif-plugin-dav1d"
+    } else {
+        "libheif-plugin-libde265"
+    }
 }
 
 impl DecodeError {
@@ -70,7 +81,9 @@ impl DecodeError {
             image::ImageError::IoError(error) if error.kind() == io::ErrorKind::UnexpectedEof => {
                 Self::Truncated(format)
             }
-            image::ImageError::IoError(error) if error.kind() == io::ErrorKind::OutOfMemory => Self::TooMuchMemory,
+            image::ImageError::IoError(error) if error.kind() == io::ErrorKind::OutOfMemory => {
+                Self::TooMuchMemory
+            }
             image::ImageError::Unsupported(error) => Self::Unsupported(format, error.to_string()),
             image::ImageError::Limits(_) => Self::TooMuchMemory,
             other => Self::Damaged(format, other.to_string()),

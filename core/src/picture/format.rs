@@ -36,7 +36,8 @@ pub enum Format {
     Heic,
     /// Needs the system's libheif.
     Avif,
-    /// A camera's raw file, which is read by its JPEG preview. Many start as a TIFF does, and [`Format::of`] calls them that.
+    /// A camera's raw file, which is read by its JPEG preview. Many start as a TIFF does, and
+    /// [`Format::of`] calls them that.
     Raw,
     /// Recognised only so that a refusal can name it.
     JpegXl,
@@ -48,11 +49,20 @@ impl Format {
 
     /// From a file's first bytes.
     pub fn of(start: &[u8]) -> Option<Self> {
-        let at = |offset: usize, text: &[u8]| start.get(offset..).is_some_and(|rest| rest.starts_with(text));
+        let at = |offset: usize, text: &[u8]| {
+            start
+                .get(offset..)
+                .is_some_and(|rest| rest.starts_with(text))
+        };
         Some(match start {
             [0xFF, 0xD8, 0xFF, ..] => Self::Jpeg,
             [0x89, b'P', b'N', b'G', ..] => Self::Png,
-            _ if RAW_SIGNATURES.iter().any(|&(offset, text)| at(offset, text)) => Self::Raw,
+            _ if RAW_SIGNATURES
+                .iter()
+                .any(|&(offset, text)| at(offset, text)) =>
+            {
+                Self::Raw
+            }
             [b'I', b'I', 42 | 43, 0, ..] | [b'M', b'M', 0, 42 | 43, ..] => Self::Tiff,
             _ if at(0, b"RIFF") && at(8, b"WEBP") => Self::WebP,
             _ if at(0, b"GIF87a") || at(0, b"GIF89a") => Self::Gif,
@@ -60,7 +70,9 @@ impl Format {
             _ if at(0, b"BM") && at(15, &[0, 0, 0]) => Self::Bmp,
             _ if at(0, &[0xFF, 0x0A]) || at(4, b"JXL ") => Self::JpegXl,
             _ if at(4, b"ftyp") => {
-                let brands = start[8..start.len().min(Self::SIGNATURE_LEN)].as_chunks::<4>().0;
+                let brands = start[8..start.len().min(Self::SIGNATURE_LEN)]
+                    .as_chunks::<4>()
+                    .0;
                 let any_of = |names: &[&[u8; 4]]| names.iter().any(|name| brands.contains(name));
                 if any_of(&[b"avif", b"avis"]) {
                     Self::Avif

@@ -28,13 +28,13 @@ pub enum FrameError {
 
 /// A whole picture in memory that someone else owns, such as a camera's buffer.
 ///
-/// Nothing is copied or converted until it is resized, and then only at the smaller size. A decoded [`Picture`] lends
-/// one, so either can be given wherever `impl Into<Frame>` is taken.
+/// Nothing is copied or converted until it is resized, and then only at the smaller size. A decoded
+/// [`Picture`] lends one, so either can be given wherever `impl Into<Frame>` is taken.
 ///
 /// ```
 /// use hdf_core::{Frame, PixelFormat};
 ///
-/// // Each row of 1280 pixels is padded to 1536 bytes, and 360 rows of colour follow the 720 of brightness.
+/// // Rows are padded to 1536 bytes, and 360 rows of colour follow the 720 of brightness.
 /// let buffer = vec![128; 1536 * (720 + 360)];
 /// let frame = Frame::new(PixelFormat::Nv12, 1280, 720, 1536, &buffer)?;
 /// assert_eq!(frame.size(), (1280, 720));
@@ -52,23 +52,49 @@ pub struct Frame<'a> {
 }
 
 impl<'a> Frame<'a> {
-    /// From one buffer, in which each plane starts straight after the one before, as Video4Linux has them.
+    /// From one buffer, in which each plane starts straight after the one before, as Video4Linux
+    /// has them.
     ///
-    /// `stride` is the first plane's, in bytes. NV12's colour plane has the same stride, and I420's have half of it.
-    pub fn new(format: PixelFormat, width: u32, height: u32, stride: usize, bytes: &'a [u8]) -> Result<Self, FrameError> {
-        let colour_stride = if format == PixelFormat::I420 { stride.div_ceil(2) } else { stride };
+    /// `stride` is the first plane's, in bytes. NV12's colour plane has the same stride, and I420's
+    /// have half of it.
+    pub fn new(
+        format: PixelFormat,
+        width: u32,
+        height: u32,
+        stride: usize,
+        bytes: &'a [u8],
+    ) -> Result<Self, FrameError> {
+        let colour_stride = if format == PixelFormat::I420 {
+            stride.div_ceil(2)
+        } else {
+            stride
+        };
         let mut planes = Vec::new();
         let mut rest = bytes;
         for layout in format.planes() {
-            let stride = if planes.is_empty() { stride } else { colour_stride };
-            planes.push(Plane { bytes: rest, stride });
-            rest = rest.get(stride.saturating_mul(layout.rows(height))..).unwrap_or_default();
+            let stride = if planes.is_empty() {
+                stride
+            } else {
+                colour_stride
+            };
+            planes.push(Plane {
+                bytes: rest,
+                stride,
+            });
+            rest = rest
+                .get(stride.saturating_mul(layout.rows(height))..)
+                .unwrap_or_default();
         }
         Self::from_planes(format, width, height, &planes)
     }
 
     /// From planes that lie apart, as they do in a Jetson's buffers.
-    pub fn from_planes(format: PixelFormat, width: u32, height: u32, planes: &[Plane<'a>]) -> Result<Self, FrameError> {
+    pub fn from_planes(
+        format: PixelFormat,
+        width: u32,
+        height: u32,
+        planes: &[Plane<'a>],
+    ) -> Result<Self, FrameError> {
         let sides = 1..=MAX_SIDE;
         if !sides.contains(&width) || !sides.contains(&height) {
             return Err(FrameError::Size);
@@ -114,18 +140,28 @@ impl<'a> Frame<'a> {
             Some(region) => region.in_stored(self.size(), self.orientation),
             None => [0..self.stored_size.0, 0..self.stored_size.1],
         };
-        Crop { frame: self, window: Window { columns, rows } }
+        Crop {
+            frame: self,
+            window: Window { columns, rows },
+        }
     }
 
     fn swap_if_turned(&self, (width, height): (u32, u32)) -> (u32, u32) {
         // EXIF's orientations 5 to 8 are the quarter turns.
-        if self.orientation.to_exif() >= 5 { (height, width) } else { (width, height) }
+        if self.orientation.to_exif() >= 5 {
+            (height, width)
+        } else {
+            (width, height)
+        }
     }
 }
 
 impl<'a> From<&'a Picture> for Frame<'a> {
     fn from(picture: &'a Picture) -> Self {
-        let rows = Plane { bytes: &picture.stored, stride: 3 * picture.stored.width() as usize };
+        let rows = Plane {
+            bytes: &picture.stored,
+            stride: 3 * picture.stored.width() as usize,
+        };
         Self {
             format: PixelFormat::Rgb,
             encoding: YuvEncoding::default(),
@@ -139,8 +175,8 @@ impl<'a> From<&'a Picture> for Frame<'a> {
 
 /// Some or all of a frame, to be resized or shown.
 ///
-/// A head cuts its own region out of the whole frame, so nothing that takes a head takes a crop. A frame therefore
-/// cannot be cropped twice by mistake:
+/// A head cuts its own region out of the whole frame, so nothing that takes a head takes a crop. A
+/// frame therefore cannot be cropped twice by mistake:
 ///
 /// ```compile_fail
 /// fn tag(tagger: &hdf_core::Tagger, head: &hdf_core::Head, picture: &hdf_core::Picture) {
@@ -157,14 +193,18 @@ impl Crop<'_> {
     /// The width and the height, upright.
     pub fn size(&self) -> (u32, u32) {
         let Window { columns, rows } = &self.window;
-        self.frame.swap_if_turned((columns.end - columns.start, rows.end - rows.start))
+        self.frame
+            .swap_if_turned((columns.end - columns.start, rows.end - rows.start))
     }
 
     /// All of the crop as upright sRGB of this size, through an antialiased bilinear filter.
     pub fn resized(&self, width: usize, height: usize) -> RgbImage {
         let frame = &self.frame;
         let (width, height) = frame.swap_if_turned((width as u32, height as u32));
-        let mut pixels = frame.format.resized(&frame.planes, frame.encoding, &self.window, (width, height));
+        let mut pixels =
+            frame
+                .format
+                .resized(&frame.planes, frame.encoding, &self.window, (width, height));
         if let Some(transform) = frame.to_srgb {
             pixels = transform.apply(&pixels);
         }
@@ -229,8 +269,16 @@ mod tests {
     }
 
     fn planes_of(format: PixelFormat) -> Vec<(Vec<u8>, usize)> {
-        let rgb = |order: &[usize]| plane((1, 1), |x, y| order.iter().map(|&at| colour_at(x, y)[at]).collect());
-        let yuv = |step, order: &[usize]| plane(step, |x, y| order.iter().map(|&at| yuv_at(x, y)[at]).collect());
+        let rgb = |order: &[usize]| {
+            plane((1, 1), |x, y| {
+                order.iter().map(|&at| colour_at(x, y)[at]).collect()
+            })
+        };
+        let yuv = |step, order: &[usize]| {
+            plane(step, |x, y| {
+                order.iter().map(|&at| yuv_at(x, y)[at]).collect()
+            })
+        };
         let pairs = |order: [usize; 4]| {
             plane((2, 1), |x, y| {
                 let [left, u, v] = yuv_at(x, y);
@@ -255,22 +303,57 @@ mod tests {
     #[test]
     fn every_format_gives_the_same_picture_in_any_region() {
         use PixelFormat::*;
-        // Shared colour is taken at a square's first pixel here, which is half a pixel from its centre.
-        let formats = [(Rgb, 0), (Bgr, 0), (Rgba, 0), (Bgra, 0), (Grey, 1), (Yuyv, 5), (Uyvy, 5), (Nv12, 6), (Nv21, 6), (I420, 6)];
-        let regions = [[0.0, 0.0, 1.0, 1.0], [0.11, 0.2, 0.4, 0.51], [0.5, 0.5, 0.5, 0.5], [0.99, 0.99, 0.01, 0.01]];
+        // Shared colour is taken at a square's first pixel here, which is half a pixel from its
+        // centre.
+        let formats = [
+            (Rgb, 0),
+            (Bgr, 0),
+            (Rgba, 0),
+            (Bgra, 0),
+            (Grey, 1),
+            (Yuyv, 5),
+            (Uyvy, 5),
+            (Nv12, 6),
+            (Nv21, 6),
+            (I420, 6),
+        ];
+        let regions = [
+            [0.0, 0.0, 1.0, 1.0],
+            [0.11, 0.2, 0.4, 0.51],
+            [0.5, 0.5, 0.5, 0.5],
+            [0.99, 0.99, 0.01, 0.01],
+        ];
         for (format, tolerance) in formats {
             let owned = planes_of(format);
-            let planes: Vec<_> = owned.iter().map(|(bytes, stride)| Plane { bytes, stride: *stride }).collect();
+            let planes: Vec<_> = owned
+                .iter()
+                .map(|(bytes, stride)| Plane {
+                    bytes,
+                    stride: *stride,
+                })
+                .collect();
             let frame = Frame::from_planes(format, WIDTH as u32, HEIGHT as u32, &planes).unwrap();
-            let expected_at = |x, y| if format == Grey { [colour_at(x, y)[1]; 3] } else { colour_at(x, y) };
+            let expected_at = |x, y| {
+                if format == Grey {
+                    [colour_at(x, y)[1]; 3]
+                } else {
+                    colour_at(x, y)
+                }
+            };
             let pixels = (0..WIDTH * HEIGHT).flat_map(|at| expected_at(at % WIDTH, at / WIDTH));
             let picture = Picture::from_rgb(WIDTH as u32, HEIGHT as u32, pixels.collect()).unwrap();
             for region in regions.map(|shares| Region::try_from(shares).ok()) {
                 let found = frame.within(region).resized(16, 12);
                 let expected = picture.within(region).resized(16, 12);
-                let gaps = found.iter().zip(expected.iter()).map(|(found, expected)| found.abs_diff(*expected));
+                let gaps = found
+                    .iter()
+                    .zip(expected.iter())
+                    .map(|(found, expected)| found.abs_diff(*expected));
                 let largest = gaps.max().unwrap();
-                assert!(largest <= tolerance, "{format:?} in {region:?} is off by {largest}");
+                assert!(
+                    largest <= tolerance,
+                    "{format:?} in {region:?} is off by {largest}"
+                );
             }
         }
     }
@@ -286,7 +369,9 @@ mod tests {
         for (encoding, [y, u, v]) in reds {
             let bytes = [y, y, y, y, u, v];
             for format in [PixelFormat::Nv12, PixelFormat::I420] {
-                let frame = Frame::new(format, 2, 2, 2, &bytes).unwrap().with_encoding(encoding);
+                let frame = Frame::new(format, 2, 2, 2, &bytes)
+                    .unwrap()
+                    .with_encoding(encoding);
                 let [red, green, blue] = frame.within(None).resized(1, 1)[(0, 0)].0;
                 assert!(red >= 254 && green <= 1 && blue <= 1, "{encoding:?}");
             }
@@ -295,13 +380,30 @@ mod tests {
 
     #[test]
     fn memory_that_does_not_hold_the_frame_is_refused() {
-        let refusal = |format, width, stride, length: usize| Frame::new(format, width, 4, stride, &vec![0; length]).err();
+        let refusal = |format, width, stride, length: usize| {
+            Frame::new(format, width, 4, stride, &vec![0; length]).err()
+        };
         assert_eq!(refusal(PixelFormat::Bgr, 3, 10, 39), None);
-        assert_eq!(refusal(PixelFormat::Bgr, 3, 10, 38), Some(FrameError::TooShort));
-        assert_eq!(refusal(PixelFormat::Bgr, 3, 8, 99), Some(FrameError::Stride(9)));
+        assert_eq!(
+            refusal(PixelFormat::Bgr, 3, 10, 38),
+            Some(FrameError::TooShort)
+        );
+        assert_eq!(
+            refusal(PixelFormat::Bgr, 3, 8, 99),
+            Some(FrameError::Stride(9))
+        );
         assert_eq!(refusal(PixelFormat::Bgr, 0, 8, 99), Some(FrameError::Size));
-        assert_eq!(refusal(PixelFormat::Nv12, 4, 4, 23), Some(FrameError::TooShort));
-        assert_eq!(refusal(PixelFormat::Nv12, 4, usize::MAX, 24), Some(FrameError::TooShort));
-        assert_eq!(Frame::from_planes(PixelFormat::I420, 4, 4, &[]).err(), Some(FrameError::Planes(3)));
+        assert_eq!(
+            refusal(PixelFormat::Nv12, 4, 4, 23),
+            Some(FrameError::TooShort)
+        );
+        assert_eq!(
+            refusal(PixelFormat::Nv12, 4, usize::MAX, 24),
+            Some(FrameError::TooShort)
+        );
+        assert_eq!(
+            Frame::from_planes(PixelFormat::I420, 4, 4, &[]).err(),
+            Some(FrameError::Planes(3))
+        );
     }
 }

@@ -1,7 +1,9 @@
-//! The system's libheif, loaded when the first HEIC or AVIF file is read. So one binary runs with it or without it.
+//! The system's libheif, loaded when the first HEIC or AVIF file is read. So one binary runs with
+//! it or without it.
 //!
-//! SAFETY, for every call here: the signatures are those of `heif.h`, which keeps them stable within `libheif.so.1`, and
-//! each pointer comes from the library and is released once, after whatever borrows from it.
+//! SAFETY, for every call here: the signatures are those of `heif.h`, which keeps them stable
+//! within `libheif.so.1`, and each pointer comes from the library and is released once, after
+//! whatever borrows from it.
 
 use std::ffi::{CStr, c_char, c_int, c_void};
 use std::marker::PhantomData;
@@ -123,7 +125,8 @@ impl Drop for Owned {
 impl LibHeif {
     /// `None` if it is not installed.
     pub fn get() -> Option<&'static Self> {
-        static LOADED: LazyLock<Option<LibHeif>> = LazyLock::new(|| NAMES.iter().find_map(|name| LibHeif::load(name)));
+        static LOADED: LazyLock<Option<LibHeif>> =
+            LazyLock::new(|| NAMES.iter().find_map(|name| LibHeif::load(name)));
         LOADED.as_ref()
     }
 
@@ -137,10 +140,21 @@ impl LibHeif {
     pub fn open<'a>(&'static self, bytes: &'a [u8]) -> Result<Primary<'a>, Failure> {
         unsafe {
             let context = Owned((self.context_alloc)(), self.context_free);
-            (self.context_read_from_memory_without_copy)(context.0, bytes.as_ptr(), bytes.len(), null()).result()?;
+            (self.context_read_from_memory_without_copy)(
+                context.0,
+                bytes.as_ptr(),
+                bytes.len(),
+                null(),
+            )
+            .result()?;
             let mut handle = Owned(null_mut(), self.image_handle_release);
             (self.context_get_primary_image_handle)(context.0, &mut handle.0).result()?;
-            Ok(Primary { library: self, handle, _context: context, bytes: PhantomData })
+            Ok(Primary {
+                library: self,
+                handle,
+                _context: context,
+                bytes: PhantomData,
+            })
         }
     }
 }
@@ -168,16 +182,21 @@ impl Primary<'_> {
     }
 
     pub fn is_premultiplied(&self) -> bool {
-        self.library.is_premultiplied.is_some_and(|ask| unsafe { ask(self.handle.0) } != 0)
+        self.library
+            .is_premultiplied
+            .is_some_and(|ask| unsafe { ask(self.handle.0) } != 0)
     }
 
     pub fn colour_profile(&self) -> Option<Vec<u8>> {
         unsafe {
-            let mut profile = vec![0; (self.library.image_handle_get_raw_color_profile_size)(self.handle.0)];
+            let mut profile =
+                vec![0; (self.library.image_handle_get_raw_color_profile_size)(self.handle.0)];
             if profile.is_empty() {
                 return None;
             }
-            (self.library.image_handle_get_raw_color_profile)(self.handle.0, profile.as_mut_ptr()).result().ok()?;
+            (self.library.image_handle_get_raw_color_profile)(self.handle.0, profile.as_mut_ptr())
+                .result()
+                .ok()?;
             Some(profile)
         }
     }
@@ -189,7 +208,12 @@ impl Primary<'_> {
         unsafe {
             let count = (library.image_handle_get_number_of_metadata_blocks)(handle, null());
             let mut ids = vec![0; count.max(0) as usize];
-            (library.image_handle_get_list_of_metadata_block_IDs)(handle, null(), ids.as_mut_ptr(), count);
+            (library.image_handle_get_list_of_metadata_block_IDs)(
+                handle,
+                null(),
+                ids.as_mut_ptr(),
+                count,
+            );
             for id in ids {
                 let mut kind = text((library.image_handle_get_metadata_type)(handle, id));
                 if kind == "mime" {
@@ -208,17 +232,28 @@ impl Primary<'_> {
         let library = self.library;
         let mut image = Owned(null_mut(), library.image_release);
         unsafe {
-            (library.decode_image)(self.handle.0, &mut image.0, COLOURS_RGB, LAYOUT_RGBA, null()).result()?;
+            (library.decode_image)(
+                self.handle.0,
+                &mut image.0,
+                COLOURS_RGB,
+                LAYOUT_RGBA,
+                null(),
+            )
+            .result()?;
             let width = (library.image_get_width)(image.0, CHANNEL_INTERLEAVED);
             let height = (library.image_get_height)(image.0, CHANNEL_INTERLEAVED);
             let mut stride = 0;
-            let plane = (library.image_get_plane_readonly)(image.0, CHANNEL_INTERLEAVED, &mut stride);
+            let plane =
+                (library.image_get_plane_readonly)(image.0, CHANNEL_INTERLEAVED, &mut stride);
             if plane.is_null() || width <= 0 || height <= 0 || stride / 4 < width {
                 return Err(Failure::Damaged("libheif gave no pixels".to_owned()));
             }
             let mut pixels = RgbaImage::new(width as u32, height as u32);
             for (y, row) in pixels.chunks_exact_mut(4 * width as usize).enumerate() {
-                row.copy_from_slice(std::slice::from_raw_parts(plane.add(y * stride as usize), row.len()));
+                row.copy_from_slice(std::slice::from_raw_parts(
+                    plane.add(y * stride as usize),
+                    row.len(),
+                ));
             }
             Ok(pixels)
         }
@@ -231,5 +266,7 @@ unsafe fn text(start: *const c_char) -> String {
     if start.is_null() {
         return String::new();
     }
-    unsafe { CStr::from_ptr(start) }.to_string_lossy().into_owned()
+    unsafe { CStr::from_ptr(start) }
+        .to_string_lossy()
+        .into_owned()
 }

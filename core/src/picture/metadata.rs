@@ -1,4 +1,5 @@
-//! The blocks of EXIF, XMP and IPTC in a file, wherever its writer put them, and which way up they say it is.
+//! The blocks of EXIF, XMP and IPTC in a file, wherever its writer put them, and which way up they
+//! say it is.
 
 use std::collections::BTreeMap;
 use std::io::{BufRead, Cursor};
@@ -48,7 +49,12 @@ impl Metadata {
             Format::Raw => raw::metadata(bytes)?,
             #[cfg(not(target_family = "wasm"))]
             Format::Heic | Format::Avif => super::heif::metadata(bytes, format)?,
-            _ => return Err(DecodeError::Unsupported(format, "there is no decoder for it".to_owned())),
+            _ => {
+                return Err(DecodeError::Unsupported(
+                    format,
+                    "there is no decoder for it".to_owned(),
+                ));
+            }
         };
         match found.fault {
             Some(fault) => Err(DecodeError::Damaged(format, fault)),
@@ -70,14 +76,26 @@ impl Metadata {
                 found.add_exif(payload);
             } else if let Some(packet) = payload.strip_prefix(XMP_PREFIX) {
                 found.xmp.push(packet.to_vec());
-            } else if let Some(part) = payload.strip_prefix(EXTENDED_XMP_PREFIX).filter(|part| part.len() >= 40) {
-                extensions.entry(&part[..32]).or_default().insert(&part[36..40], &part[40..]);
+            } else if let Some(part) = payload
+                .strip_prefix(EXTENDED_XMP_PREFIX)
+                .filter(|part| part.len() >= 40)
+            {
+                extensions
+                    .entry(&part[..32])
+                    .or_default()
+                    .insert(&part[36..40], &part[40..]);
             }
         }
         for (name, parts) in extensions {
             // An editor may leave behind parts that the packet no longer names.
-            if found.xmp.iter().any(|packet| memchr::memmem::find(packet, name).is_some()) {
-                found.xmp.push(parts.into_values().flatten().copied().collect());
+            if found
+                .xmp
+                .iter()
+                .any(|packet| memchr::memmem::find(packet, name).is_some())
+            {
+                found
+                    .xmp
+                    .push(parts.into_values().flatten().copied().collect());
             }
         }
         found.add_photoshop(&photoshop);
@@ -102,7 +120,8 @@ impl Metadata {
     pub(super) fn of_decoder(decoder: &mut impl ImageDecoder) -> Self {
         let mut found = Self::default();
         match decoder.exif_metadata() {
-            Ok(block) => block.iter().for_each(|block| found.add_exif(block)),
+            Ok(Some(block)) => found.add_exif(&block),
+            Ok(None) => {}
             Err(error) => found.fault = Some(error.to_string()),
         }
         match decoder.xmp_metadata() {
@@ -119,16 +138,26 @@ impl Metadata {
         const PHOTOSHOP: u16 = 34377;
         let mut found = Self::default();
         let Some(fields) = read_exif(&file) else {
-            return Self { fault: Some("its tags cannot be read".to_owned()), ..found };
+            return Self {
+                fault: Some("its tags cannot be read".to_owned()),
+                ..found
+            };
         };
         let bytes_of = |number| {
-            let field = fields.get_field(exif::Tag(exif::Context::Tiff, number), exif::In::PRIMARY)?;
-            let as_stored = if fields.little_endian() { u32::to_le_bytes } else { u32::to_be_bytes };
+            let field =
+                fields.get_field(exif::Tag(exif::Context::Tiff, number), exif::In::PRIMARY)?;
+            let as_stored = if fields.little_endian() {
+                u32::to_le_bytes
+            } else {
+                u32::to_be_bytes
+            };
             match &field.value {
                 exif::Value::Byte(bytes) | exif::Value::Undefined(bytes, _) => Some(bytes.clone()),
                 exif::Value::Ascii(parts) => Some(parts.join(&0)),
                 // Photoshop declares IPTC's bytes as long numbers.
-                exif::Value::Long(numbers) => Some(numbers.iter().copied().flat_map(as_stored).collect()),
+                exif::Value::Long(numbers) => {
+                    Some(numbers.iter().copied().flat_map(as_stored).collect())
+                }
                 _ => None,
             }
         };
@@ -141,7 +170,11 @@ impl Metadata {
 
     /// Some writers keep JPEG's prefix in formats that should not have it.
     pub(super) fn add_exif(&mut self, block: &[u8]) {
-        let start = if block.starts_with(b"Exif") { block.len().min(6) } else { 0 };
+        let start = if block.starts_with(b"Exif") {
+            block.len().min(6)
+        } else {
+            0
+        };
         self.exif.push(block[start..].to_vec());
     }
 
@@ -149,9 +182,12 @@ impl Metadata {
     fn add_photoshop(&mut self, mut resources: &[u8]) {
         const IPTC: [u8; 2] = [4, 4];
         while let [b'8', b'B', b'I', b'M', high, low, name_length, ..] = *resources {
-            let after_name = resources.get(6 + (1 + usize::from(name_length)).next_multiple_of(2)..);
+            let after_name =
+                resources.get(6 + (1 + usize::from(name_length)).next_multiple_of(2)..);
             let sized = after_name.and_then(|rest| rest.split_first_chunk());
-            let split = sized.and_then(|(&length, rest)| rest.split_at_checked(u32::from_be_bytes(length) as usize));
+            let split = sized.and_then(|(&length, rest)| {
+                rest.split_at_checked(u32::from_be_bytes(length) as usize)
+            });
             let Some((contents, rest)) = split else {
                 self.fault = Some("its IPTC block is cut short".to_owned());
                 return;
@@ -164,9 +200,17 @@ impl Metadata {
     }
 
     /// `None` if the chunk is damaged.
-    fn add_png_text(&mut self, Text { keyword, bytes: text }: Text) -> Option<()> {
+    fn add_png_text(
+        &mut self,
+        Text {
+            keyword,
+            bytes: text,
+        }: Text,
+    ) -> Option<()> {
         match keyword.as_bytes() {
-            b"Raw profile type exif" | b"Raw profile type APP1" => self.add_exif(&raw_profile(&text)?),
+            b"Raw profile type exif" | b"Raw profile type APP1" => {
+                self.add_exif(&raw_profile(&text)?)
+            }
             b"Raw profile type xmp" => self.xmp.push(raw_profile(&text)?),
             b"Raw profile type iptc" | b"Raw profile type 8bim" => match raw_profile(&text)? {
                 resources if resources.starts_with(b"8BIM") => self.add_photoshop(&resources),
@@ -178,9 +222,13 @@ impl Metadata {
         Some(())
     }
 
-    /// From the first EXIF block that has one, or else from XMP. Damaged metadata does not spoil the pixels.
+    /// From the first EXIF block that has one, or else from XMP. Damaged metadata does not spoil
+    /// the pixels.
     pub(super) fn orientation(&self) -> Orientation {
-        let of_exif = self.exif.iter().filter_map(|exif| tiff_number(exif, ORIENTATION));
+        let of_exif = self
+            .exif
+            .iter()
+            .filter_map(|exif| tiff_number(exif, ORIENTATION));
         let stated = of_exif.chain(self.xmp.iter().filter_map(|xmp| of_xmp(xmp)));
         let mut valid = stated.filter_map(|number| Orientation::from_exif(number.try_into().ok()?));
         valid.next().unwrap_or(Orientation::NoTransforms)
@@ -191,7 +239,12 @@ impl Metadata {
 fn of_xmp(xmp: &[u8]) -> Option<u32> {
     let text = String::from_utf8_lossy(xmp);
     let is_punctuation = |letter: char| letter.is_whitespace() || "=>\"'".contains(letter);
-    text.split_once("tiff:Orientation")?.1.trim_start_matches(is_punctuation).chars().next()?.to_digit(10)
+    text.split_once("tiff:Orientation")?
+        .1
+        .trim_start_matches(is_punctuation)
+        .chars()
+        .next()?
+        .to_digit(10)
 }
 
 /// ImageMagick's form: a line with a name, one with a length, and lines of hex.

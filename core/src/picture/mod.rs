@@ -51,7 +51,8 @@ thread_local! {
     static IS_DECODING: Cell<bool> = const { Cell::new(false) };
 }
 
-/// For a panic hook: whether this thread's panic will become a [`DecodeError`], and so need not be shown.
+/// For a panic hook: whether this thread's panic will become a [`DecodeError`], and so need not be
+/// shown.
 pub fn is_decoding() -> bool {
     IS_DECODING.get()
 }
@@ -68,8 +69,13 @@ pub struct Picture {
 impl Picture {
     /// Upright sRGB pixels, row by row. `None` if there are none, or not `width * height` of them.
     pub fn from_rgb(width: u32, height: u32, pixels: Vec<u8>) -> Option<Self> {
-        let fits = !pixels.is_empty() && pixels.len() as u128 == u128::from(width) * u128::from(height) * 3;
-        Some(Self::new(RgbImage::from_raw(width, height, pixels).filter(|_| fits)?, Orientation::NoTransforms, None))
+        let fits = !pixels.is_empty()
+            && pixels.len() as u128 == u128::from(width) * u128::from(height) * 3;
+        Some(Self::new(
+            RgbImage::from_raw(width, height, pixels).filter(|_| fits)?,
+            Orientation::NoTransforms,
+            None,
+        ))
     }
 
     /// From a file's bytes, in any supported format.
@@ -77,15 +83,18 @@ impl Picture {
         Self::read(Cursor::new(bytes))
     }
 
-    /// Like [`Picture::decode`], but what is no picture or too large is refused without reading it all.
+    /// Like [`Picture::decode`], but what is no picture or too large is refused without reading it
+    /// all.
     pub fn read(source: impl BufRead + Seek) -> Result<Self, DecodeError> {
         Self::read_reduced(source, u32::MAX, &mut |_| {})
     }
 
-    /// Like [`Picture::read`], but a large JPEG may come at a fraction of its size, which is quicker.
+    /// Like [`Picture::read`], but a large JPEG may come at a fraction of its size, which is
+    /// quicker.
     ///
-    /// Neither side is brought under `least_side`, which [`Head::detail`](crate::Head::detail) gives. Once the header
-    /// is read, `before_pixels` is told how many bytes of memory decoding will take, and may wait until they are free.
+    /// Neither side is brought under `least_side`, which [`Head::detail`](crate::Head::detail)
+    /// gives. Once the header is read, `before_pixels` is told how many bytes of memory decoding
+    /// will take, and may wait until they are free.
     pub fn read_reduced(
         source: impl BufRead + Seek,
         least_side: u32,
@@ -97,8 +106,8 @@ impl Picture {
         })
     }
 
-    /// Refuses a file whose header shows it to be unusable, and decodes no pixels. Returns the bytes of memory that
-    /// decoding would take.
+    /// Refuses a file whose header shows it to be unusable, and decodes no pixels. Returns the
+    /// bytes of memory that decoding would take.
     pub fn check(bytes: &[u8]) -> Result<u64, DecodeError> {
         let mut memory = 0;
         let outcome = Self::read_through(Cursor::new(bytes), u32::MAX, &mut |needed| {
@@ -117,7 +126,10 @@ impl Picture {
         before_pixels: &mut dyn FnMut(u64) -> ControlFlow<()>,
     ) -> Result<Self, DecodeError> {
         let mut start = Vec::new();
-        source.by_ref().take(Format::SIGNATURE_LEN as u64).read_to_end(&mut start)?;
+        source
+            .by_ref()
+            .take(Format::SIGNATURE_LEN as u64)
+            .read_to_end(&mut start)?;
         let format = Format::of(&start).ok_or(match start.trim_ascii_start() {
             _ if start.is_empty() => DecodeError::Empty,
             [b'<', ..] => DecodeError::Markup,
@@ -129,15 +141,27 @@ impl Picture {
         source.rewind()?;
         // One file that trips a decoder must not end a run over thousands.
         IS_DECODING.set(true);
-        let gate = Gate { format, least_side, before_pixels };
+        let gate = Gate {
+            format,
+            least_side,
+            before_pixels,
+        };
         let outcome = catch_unwind(AssertUnwindSafe(|| decode_as(gate, &mut source)));
         IS_DECODING.set(false);
-        outcome
-            .unwrap_or_else(|_| Err(DecodeError::Unsupported(format, "the decoder cannot read its layout".to_owned())))
+        outcome.unwrap_or_else(|_| {
+            Err(DecodeError::Unsupported(
+                format,
+                "the decoder cannot read its layout".to_owned(),
+            ))
+        })
     }
 
     fn new(stored: RgbImage, orientation: Orientation, icc_profile: Option<&[u8]>) -> Self {
-        Self { stored, orientation, to_srgb: icc_profile.and_then(ToSrgb::for_rgb) }
+        Self {
+            stored,
+            orientation,
+            to_srgb: icc_profile.and_then(ToSrgb::for_rgb),
+        }
     }
 
     /// The width and the height, upright.
@@ -181,7 +205,10 @@ fn decode_as(gate: Gate, source: &mut (impl BufRead + Seek)) -> Result<Picture, 
         Format::Heic | Format::Avif => heif::decode(read_whole(source)?, gate),
         #[cfg(target_family = "wasm")]
         Format::Heic | Format::Avif => Err(no_heif_decoder(source, format)),
-        Format::JpegXl => Err(DecodeError::Unsupported(format, "there is no decoder for it".to_owned())),
+        Format::JpegXl => Err(DecodeError::Unsupported(
+            format,
+            "there is no decoder for it".to_owned(),
+        )),
     }
 }
 
@@ -189,7 +216,9 @@ fn decode_as(gate: Gate, source: &mut (impl BufRead + Seek)) -> Result<Picture, 
 fn read_whole(source: &mut (impl Read + Seek)) -> Result<Vec<u8>, DecodeError> {
     let mut bytes = Vec::new();
     let length = source.seek(SeekFrom::End(0))?;
-    bytes.try_reserve_exact(length as usize).map_err(|_| DecodeError::TooMuchMemory)?;
+    bytes
+        .try_reserve_exact(length as usize)
+        .map_err(|_| DecodeError::TooMuchMemory)?;
     source.rewind()?;
     source.read_to_end(&mut bytes)?;
     Ok(bytes)
@@ -215,8 +244,15 @@ struct Gate<'a, 'b> {
 impl Gate<'_, '_> {
     fn admit(self, (width, height): (u32, u32), bytes_a_pixel: u64) -> Result<(), DecodeError> {
         let bytes = match u64::from(width) * u64::from(height) {
-            0 => return Err(DecodeError::Damaged(self.format, "it has no pixels".to_owned())),
-            1..=MAX_PIXELS if width.max(height) > MAX_SIDE => return Err(DecodeError::TooLong { width, height }),
+            0 => {
+                return Err(DecodeError::Damaged(
+                    self.format,
+                    "it has no pixels".to_owned(),
+                ));
+            }
+            1..=MAX_PIXELS if width.max(height) > MAX_SIDE => {
+                return Err(DecodeError::TooLong { width, height });
+            }
             pixels @ 1..=MAX_PIXELS => pixels * bytes_a_pixel,
             _ => return Err(DecodeError::TooManyPixels { width, height }),
         };

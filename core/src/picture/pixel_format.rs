@@ -18,11 +18,13 @@ pub enum PixelFormat {
     Bgra,
     /// Brightness alone, from 0 to 255.
     Grey,
-    /// Y, U, Y and V for each pair of pixels, as most USB cameras give them. It is also called YUY2.
+    /// Y, U, Y and V for each pair of pixels, as most USB cameras give them. It is also called
+    /// YUY2.
     Yuyv,
     /// U, Y, V and Y for each pair of pixels.
     Uyvy,
-    /// A plane of Y, and then one with U and V for each square of four pixels. Hardware decoders give this.
+    /// A plane of Y, and then one with U and V for each square of four pixels. Hardware decoders
+    /// give this.
     Nv12,
     /// Like NV12, but with V before U, as Android's cameras give it.
     Nv21,
@@ -57,7 +59,8 @@ impl YuvEncoding {
         let brightness = (f32::from(y) - black) * brightness_gain;
         let blue = brightness + (f32::from(u) - 128.0) * colour_gain * 2.0 * (1.0 - blue_share);
         let red = brightness + (f32::from(v) - 128.0) * colour_gain * 2.0 * (1.0 - red_share);
-        let green = (brightness - red_share * red - blue_share * blue) / (1.0 - red_share - blue_share);
+        let green =
+            (brightness - red_share * red - blue_share * blue) / (1.0 - red_share - blue_share);
         [red, green, blue].map(|value| (value + 0.5) as u8)
     }
 }
@@ -82,21 +85,28 @@ impl PlaneLayout {
 
 impl PixelFormat {
     pub(super) fn planes(self) -> Vec<PlaneLayout> {
-        let plane = |sample_bytes, sharing| PlaneLayout { sample_bytes, sharing };
+        let plane = |sample_bytes, sharing| PlaneLayout {
+            sample_bytes,
+            sharing,
+        };
         match self {
             Self::Rgb | Self::Bgr => vec![plane(3, Sharing::NONE)],
             Self::Rgba | Self::Bgra => vec![plane(4, Sharing::NONE)],
             Self::Grey => vec![plane(1, Sharing::NONE)],
             Self::Yuyv | Self::Uyvy => vec![plane(4, Sharing::PAIRS)],
             Self::Nv12 | Self::Nv21 => vec![plane(1, Sharing::NONE), plane(2, Sharing::SQUARES)],
-            Self::I420 => vec![plane(1, Sharing::NONE), plane(1, Sharing::SQUARES), plane(1, Sharing::SQUARES)],
+            Self::I420 => vec![
+                plane(1, Sharing::NONE),
+                plane(1, Sharing::SQUARES),
+                plane(1, Sharing::SQUARES),
+            ],
         }
     }
 
     /// A window of the planes as RGB of this size.
     ///
-    /// Each plane is resized as it lies, and only the small result is converted. That is a few thousand pixels, where
-    /// the frame may have millions.
+    /// Each plane is resized as it lies, and only the small result is converted. That is a few
+    /// thousand pixels, where the frame may have millions.
     pub(super) fn resized(
         self,
         [first, second, third]: &[Plane; 3],
@@ -104,13 +114,19 @@ impl PixelFormat {
         window: &Window,
         size: (u32, u32),
     ) -> Vec<u8> {
-        let ones = |plane: &Plane, sharing| Resized::new(plane.resized::<U8>(window, sharing, size), 1);
-        let twos = |plane: &Plane, sharing| Resized::new(plane.resized::<U8x2>(window, sharing, size), 2);
-        let threes = |plane: &Plane, sharing| Resized::new(plane.resized::<U8x3>(window, sharing, size), 3);
-        let fours = |plane: &Plane, sharing| Resized::new(plane.resized::<U8x4>(window, sharing, size), 4);
+        let ones =
+            |plane: &Plane, sharing| Resized::new(plane.resized::<U8>(window, sharing, size), 1);
+        let twos =
+            |plane: &Plane, sharing| Resized::new(plane.resized::<U8x2>(window, sharing, size), 2);
+        let threes =
+            |plane: &Plane, sharing| Resized::new(plane.resized::<U8x3>(window, sharing, size), 3);
+        let fours =
+            |plane: &Plane, sharing| Resized::new(plane.resized::<U8x4>(window, sharing, size), 4);
         let yuv = |y: Channel, u: Channel, v: Channel| -> Vec<u8> {
             let pixels = y.zip(u).zip(v);
-            pixels.flat_map(|((y, u), v)| encoding.to_rgb([y, u, v])).collect()
+            pixels
+                .flat_map(|((y, u), v)| encoding.to_rgb([y, u, v]))
+                .collect()
         };
         match self {
             Self::Rgb => threes(first, Sharing::NONE).bytes,
@@ -118,11 +134,16 @@ impl PixelFormat {
             Self::Rgba => fours(first, Sharing::NONE).picked([0, 1, 2]),
             Self::Bgra => fours(first, Sharing::NONE).picked([2, 1, 0]),
             Self::Grey => ones(first, Sharing::NONE).picked([0, 0, 0]),
-            // These two are read twice: two bytes at a time for the brightness, and four at a time for the colour.
+            // These two are read twice: two bytes at a time for the brightness, and four at a time
+            // for the colour.
             Self::Yuyv | Self::Uyvy => {
                 let brightness = twos(first, Sharing::NONE);
                 let colour = fours(first, Sharing::PAIRS);
-                let [y, u, v] = if self == Self::Yuyv { [0, 1, 3] } else { [1, 0, 2] };
+                let [y, u, v] = if self == Self::Yuyv {
+                    [0, 1, 3]
+                } else {
+                    [1, 0, 2]
+                };
                 yuv(brightness.channel(y), colour.channel(u), colour.channel(v))
             }
             Self::Nv12 | Self::Nv21 => {
@@ -151,17 +172,25 @@ type Channel<'a> = std::iter::StepBy<std::iter::Copied<std::slice::Iter<'a, u8>>
 
 impl Resized {
     fn new(bytes: Vec<u8>, sample_bytes: usize) -> Self {
-        Self { bytes, sample_bytes }
+        Self {
+            bytes,
+            sample_bytes,
+        }
     }
 
     /// The byte at this place in each sample.
     fn channel(&self, place: usize) -> Channel<'_> {
-        self.bytes[place..].iter().copied().step_by(self.sample_bytes)
+        self.bytes[place..]
+            .iter()
+            .copied()
+            .step_by(self.sample_bytes)
     }
 
     /// The bytes at these places in each sample.
     fn picked(&self, places: [usize; 3]) -> Vec<u8> {
         let samples = self.bytes.chunks_exact(self.sample_bytes);
-        samples.flat_map(|sample| places.map(|place| sample[place])).collect()
+        samples
+            .flat_map(|sample| places.map(|place| sample[place]))
+            .collect()
     }
 }

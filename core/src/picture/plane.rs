@@ -11,7 +11,8 @@ use fast_image_resize::{FilterType, ImageView, PixelTrait, ResizeAlg, ResizeOpti
 pub struct Plane<'a> {
     /// The plane's memory, from its first sample.
     pub bytes: &'a [u8],
-    /// The bytes from the start of one row to the start of the next, with any padding. It is also called the pitch.
+    /// The bytes from the start of one row to the start of the next, with any padding. It is also
+    /// called the pitch.
     pub stride: usize,
 }
 
@@ -53,7 +54,8 @@ impl Cover {
 }
 
 impl Plane<'_> {
-    /// Resizes a window through an antialiased bilinear filter, and returns the bytes of its samples row by row.
+    /// Resizes a window through an antialiased bilinear filter, and returns the bytes of its
+    /// samples row by row.
     ///
     /// `Sample` says how many bytes a sample has. Each of them is filtered on its own.
     pub(super) fn resized<Sample: PixelTrait + bytemuck::Pod>(
@@ -68,11 +70,19 @@ impl Plane<'_> {
             .resize_alg(ResizeAlg::Convolution(FilterType::Bilinear))
             .crop(across.offset, down.offset, across.length, down.length)
             .use_alpha(false);
-        let source = Samples::<Sample> { plane: *self, columns: across.samples, rows: down.samples, sample: PhantomData };
+        let source = Samples::<Sample> {
+            plane: *self,
+            columns: across.samples,
+            rows: down.samples,
+            sample: PhantomData,
+        };
 
         let mut bytes = vec![0; width as usize * height as usize * size_of::<Sample>()];
-        let mut target = TypedImage::from_buffer(width, height, &mut bytes).expect("it is sized just above");
-        Resizer::new().resize_typed(&source, &mut target, &options).expect("the samples cover the window");
+        let mut target =
+            TypedImage::from_buffer(width, height, &mut bytes).expect("it is sized just above");
+        Resizer::new()
+            .resize_typed(&source, &mut target, &options)
+            .expect("the samples cover the window");
         bytes
     }
 }

@@ -1,6 +1,7 @@
 //! A PNG's chunks, read to the end of the file without decoding its pixels.
 //!
-//! A decoder reports only what comes before the pixels, and ImageMagick puts its metadata after them.
+//! A decoder reports only what comes before the pixels, and ImageMagick puts its metadata after
+//! them.
 
 use std::io::BufRead;
 
@@ -29,7 +30,11 @@ impl Chunks {
         let mut decoder = StreamingDecoder::new();
         decoder.set_ignore_crc(true);
         decoder.set_ignore_iccp_chunk(true);
-        let mut chunks = Self { decoder, is_whole: false, fault: None };
+        let mut chunks = Self {
+            decoder,
+            is_whole: false,
+            fault: None,
+        };
         if let Err(error) = chunks.read_to_end(source) {
             chunks.fault = Some(error.to_string());
         }
@@ -66,7 +71,10 @@ impl Chunks {
         };
         let mut texts = Vec::new();
         for chunk in &info.uncompressed_latin1_text {
-            texts.push(Text { keyword: chunk.keyword.clone(), bytes: latin1_bytes(&chunk.text) });
+            texts.push(Text {
+                keyword: chunk.keyword.clone(),
+                bytes: latin1_bytes(&chunk.text),
+            });
         }
         let mut budget = MOST_BYTES;
         let mut add = |keyword: String, bytes: Option<Vec<u8>>, budget: &mut usize| match bytes {
@@ -81,18 +89,31 @@ impl Chunks {
             }
         };
         for mut chunk in info.compressed_latin1_text.iter().cloned() {
-            let text = chunk.decompress_text_with_limit(budget).and_then(|()| chunk.get_text());
-            add(chunk.keyword, text.ok().map(|text| latin1_bytes(&text)), &mut budget);
+            let text = chunk
+                .decompress_text_with_limit(budget)
+                .and_then(|()| chunk.get_text());
+            add(
+                chunk.keyword,
+                text.ok().map(|text| latin1_bytes(&text)),
+                &mut budget,
+            );
         }
         for mut chunk in info.utf8_text.iter().cloned() {
-            let text = chunk.decompress_text_with_limit(budget).and_then(|()| chunk.get_text());
-            add(chunk.keyword, text.ok().map(String::into_bytes), &mut budget);
+            let text = chunk
+                .decompress_text_with_limit(budget)
+                .and_then(|()| chunk.get_text());
+            add(
+                chunk.keyword,
+                text.ok().map(String::into_bytes),
+                &mut budget,
+            );
         }
         texts
     }
 }
 
-/// The bytes as they were stored, since writers put XMP's UTF-8 into chunks that should hold Latin-1.
+/// The bytes as they were stored, since writers put XMP's UTF-8 into chunks that should hold
+/// Latin-1.
 fn latin1_bytes(text: &str) -> Vec<u8> {
     text.chars().map(|letter| letter as u8).collect()
 }

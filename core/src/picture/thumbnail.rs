@@ -4,13 +4,13 @@ use image::RgbImage;
 
 use super::{Crop, Picture};
 
-/// The cells on each side. A cell this coarse averages away the noise of sensors and codecs, and is still smaller
-/// than a door.
+/// The cells on each side. A cell this coarse averages away the noise of sensors and codecs, and is
+/// still smaller than a door.
 const CELLS: usize = 48;
 /// A picture has changed once some cell differs by this much.
 const LEAST_CHANGE: u8 = 8;
-/// A picture is blank if no two neighbouring cells differ by this much. Thick fog gives about 15, and a real scene by
-/// night about 70.
+/// A picture is blank if no two neighbouring cells differ by this much. Thick fog gives about 15,
+/// and a real scene by night about 70.
 const FAINTEST_EDGE: u8 = 20;
 
 /// Cameras print the time within this many rows of the top or the bottom.
@@ -29,7 +29,8 @@ impl Thumbnail {
         Self(picture.into().resized(CELLS, CELLS))
     }
 
-    /// Like [`Thumbnail::of`], but a small region's cells still average several pixels, so that noise is no change.
+    /// Like [`Thumbnail::of`], but a small region's cells still average several pixels, so that
+    /// noise is no change.
     pub(crate) fn coarse(crop: Crop) -> Self {
         const FEWEST_PIXELS_A_CELL: u32 = 4;
         let (width, height) = crop.size();
@@ -44,7 +45,8 @@ impl Thumbnail {
         differ_by_less(&self.0, &other.0, LEAST_CHANGE)
     }
 
-    /// Whether the two are exactly the same, but for the rows where a camera may print a ticking clock.
+    /// Whether the two are exactly the same, but for the rows where a camera may print a ticking
+    /// clock.
     pub(crate) fn is_same_between_captions(&self, other: &Self) -> bool {
         let middle = CAPTION_ROWS * ROW..(CELLS - CAPTION_ROWS) * ROW;
         self.0.as_raw()[middle.clone()] == other.0.as_raw()[middle]
@@ -54,12 +56,18 @@ impl Thumbnail {
     pub fn is_blank(&self) -> bool {
         let values = self.0.as_raw();
         let is_smooth_down = differ_by_less(values, &values[ROW..], FAINTEST_EDGE);
-        is_smooth_down && values.chunks(ROW).all(|row| differ_by_less(row, &row[PIXEL..], FAINTEST_EDGE))
+        is_smooth_down
+            && values
+                .chunks(ROW)
+                .all(|row| differ_by_less(row, &row[PIXEL..], FAINTEST_EDGE))
     }
 }
 
 fn differ_by_less(first: &[u8], second: &[u8], limit: u8) -> bool {
-    first.iter().zip(second).all(|(a, b)| a.abs_diff(*b) < limit)
+    first
+        .iter()
+        .zip(second)
+        .all(|(a, b)| a.abs_diff(*b) < limit)
 }
 
 #[test]

@@ -1,16 +1,21 @@
-//! Copies of a frame's region as it might look on another day: a little out of place, in other light, and softer.
+//! Copies of a frame's region as it might look on another day: a little out of place, in other
+//! light, and softer.
 
 use super::{Frame, Picture, Region};
 
 /// A copy is moved and zoomed by up to this share of the region's sides.
 const MOST_MOVEMENT: f32 = 0.1;
 
-/// Makes one of a region's copies, at no more than `longest` pixels a side. The same pixels give the same copy.
+/// Makes one of a region's copies, at no more than `longest` pixels a side. The same pixels give
+/// the same copy.
 ///
-/// Any four copies in a row are a tinted one, a grey one, and each of those softened, as a camera's picture is by night.
+/// Any four copies in a row are a tinted one, a grey one, and each of those softened, as a camera's
+/// picture is by night.
 pub fn copy_of(frame: Frame, region: Option<Region>, number: u8, longest: usize) -> Picture {
     let sample = frame.within(region).resized(4, 4);
-    let seed = sample.iter().fold(0u64, |seed, &value| seed.wrapping_mul(31).wrapping_add(value.into()));
+    let seed = sample.iter().fold(0u64, |seed, &value| {
+        seed.wrapping_mul(31).wrapping_add(value.into())
+    });
     let kind = (seed % 4 + u64::from(number)) % 4;
     let is_grey = kind % 2 == 1;
     let is_soft = kind >= 2;
@@ -26,7 +31,11 @@ pub fn copy_of(frame: Frame, region: Option<Region>, number: u8, longest: usize)
 
     let (width, height) = crop.size();
     let sharp_side = (width.max(height) as usize).min(longest);
-    let side = if is_soft { (sharp_side as f32 * between(0.28, 0.56)).ceil() as usize } else { sharp_side };
+    let side = if is_soft {
+        (sharp_side as f32 * between(0.28, 0.56)).ceil() as usize
+    } else {
+        sharp_side
+    };
     let mut image = crop.resized(side, side);
 
     let gamma = between(-0.7, 1.0).exp2();
@@ -42,7 +51,8 @@ pub fn copy_of(frame: Frame, region: Option<Region>, number: u8, longest: usize)
             *value = curve[usize::from(*value)];
         }
     }
-    Picture::from_rgb(image.width(), image.height(), image.into_raw()).expect("a crop is never empty")
+    Picture::from_rgb(image.width(), image.height(), image.into_raw())
+        .expect("a crop is never empty")
 }
 
 fn tone_curve(tint: f32, gamma: f32, gain: f32) -> [u8; 256] {

@@ -57,7 +57,8 @@ impl Scene {
         }
     }
 
-    /// Why it is unknown, if it is. This tells an unknown scene from a class that is called "unknown".
+    /// Why it is unknown, if it is. This tells an unknown scene from a class that is called
+    /// "unknown".
     pub fn reason(&self) -> Option<Reason> {
         match self {
             Self::Known(_) => None,
@@ -94,7 +95,8 @@ pub struct Event {
     pub previous: Option<Scene>,
     /// The time of the latest frame.
     pub time: Duration,
-    /// The time of the scene's first frame. A change must hold before it is reported, so this is earlier.
+    /// The time of the scene's first frame. A change must hold before it is reported, so this is
+    /// earlier.
     pub since: Duration,
     /// While the scene is unknown, the class that was reported last, if any was.
     pub last_known: Option<LastKnown>,

@@ -15,14 +15,16 @@ pub enum Hold {
 /// The defaults suit a live camera.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub struct Settings {
-    /// Under this score, the scene is unknown. The default is the [usual one](crate::training::usual_threshold).
+    /// Under this score, the scene is unknown. The default is the [usual
+    /// one](crate::training::usual_threshold).
     pub threshold: Option<f32>,
     /// By default, a change must last for a second's frames, and for no more than five.
     pub hold: Option<Hold>,
-    /// The frames a second that are expected. It counts only until two frames have shown the true rate.
+    /// The frames a second that are expected. It counts only until two frames have shown the true
+    /// rate.
     pub frame_rate: f64,
-    /// A picture that has not changed at all for this long is frozen. Give `None` for a recording, which may well
-    /// hold a still picture.
+    /// A picture that has not changed at all for this long is frozen. Give `None` for a recording,
+    /// which may well hold a still picture.
     pub frozen_after: Option<Duration>,
 }
 
@@ -32,12 +34,18 @@ impl Settings {
 
     /// The threshold that holds for a head with this many classes.
     pub fn threshold_for(&self, classes: usize) -> f32 {
-        self.threshold.unwrap_or(crate::training::usual_threshold(classes))
+        self.threshold
+            .unwrap_or(crate::training::usual_threshold(classes))
     }
 }
 
 impl Default for Settings {
     fn default() -> Self {
-        Self { threshold: None, hold: None, frame_rate: 30.0, frozen_after: Some(Self::FROZEN_AFTER) }
+        Self {
+            threshold: None,
+            hold: None,
+            frame_rate: 30.0,
+            frozen_after: Some(Self::FROZEN_AFTER),
+        }
     }
 }

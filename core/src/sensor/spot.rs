@@ -7,8 +7,8 @@ use super::tracker::{Reading, Tracker};
 use crate::Tag;
 use crate::picture::{Region, Thumbnail};
 
-/// One of the things that a [`Sensor`](super::Sensor) reports on. Most sensors have one, and a head with named
-/// regions has one for each.
+/// One of the things that a [`Sensor`](super::Sensor) reports on. Most sensors have one, and a head
+/// with named regions has one for each.
 pub struct Spot {
     pub(super) fixed_region: Option<Region>,
     pub(super) region: Option<Region>,
@@ -44,7 +44,8 @@ impl Spot {
         self.region
     }
 
-    /// The scene that was last reported. After a restart there is none, until some scene has held again.
+    /// The scene that was last reported. After a restart there is none, until some scene has held
+    /// again.
     pub fn state(&self) -> Option<&Scene> {
         self.tracker.state()
     }
@@ -62,14 +63,19 @@ impl Spot {
     /// Every label with its score smoothed over the recent frames, likeliest first.
     pub fn tags(&self) -> Vec<Tag> {
         let labels = &self.tracker.subject().labels;
-        Tag::ranked(|class| &labels[class], self.tracker.smoothed_scores().unwrap_or_default())
+        Tag::ranked(
+            |class| &labels[class],
+            self.tracker.smoothed_scores().unwrap_or_default(),
+        )
     }
 
-    /// Returns the last reading if the region has not changed since, and the reading is younger than `lifetime`.
+    /// Returns the last reading if the region has not changed since, and the reading is younger
+    /// than `lifetime`.
     pub(super) fn reusable_reading(&self, look: &Look, lifetime: Duration) -> Option<&Reading> {
         let last = self.last_tagged.as_ref()?;
         let is_recent = look.time.saturating_sub(last.look.time) < lifetime;
-        let is_unchanged = last.look.is_blank == look.is_blank && last.look.thumbnail.matches(&look.thumbnail);
+        let is_unchanged =
+            last.look.is_blank == look.is_blank && last.look.thumbnail.matches(&look.thumbnail);
         (is_recent && is_unchanged).then_some(&last.reading)
     }
 }

@@ -11,9 +11,11 @@ use crate::training::ranking;
 const NARROW: f32 = 0.75;
 /// A narrow change must hold this many times longer, so that a near tie does not flicker.
 const NARROW_HOLD: u32 = 6;
-/// Unless the user gives a hold, a fixed camera's scene stays known through a doubt of up to this long.
+/// Unless the user gives a hold, a fixed camera's scene stays known through a doubt of up to this
+/// long.
 const PASSING_DOUBT: Duration = Duration::from_secs(15);
-/// Unless the user gives a number of frames, scores are smoothed over a second's frames, up to this many.
+/// Unless the user gives a number of frames, scores are smoothed over a second's frames, up to this
+/// many.
 const USUAL_FRAMES: usize = 5;
 /// Times that were worked out from a frame rate can fall just short of a whole hold.
 const ROUNDING: Duration = Duration::from_micros(1);
@@ -47,8 +49,14 @@ struct Streak {
 
 impl Streak {
     fn extended(streak: Option<Self>, now: Duration) -> Self {
-        let Self { frames, start } = streak.unwrap_or(Self { frames: 0, start: now });
-        Self { frames: frames + 1, start }
+        let Self { frames, start } = streak.unwrap_or(Self {
+            frames: 0,
+            start: now,
+        });
+        Self {
+            frames: frames + 1,
+            start,
+        }
     }
 }
 
@@ -66,7 +74,8 @@ struct Candidate {
 pub struct Subject {
     pub labels: Vec<String>,
     pub region: Option<String>,
-    /// Whether a doubt is likelier to be something passing by than a scene of its own, as it is for a fixed camera.
+    /// Whether a doubt is likelier to be something passing by than a scene of its own, as it is for
+    /// a fixed camera.
     pub bears_with_doubts: bool,
 }
 
@@ -103,12 +112,17 @@ impl Tracker {
     pub fn restart(&mut self, subject: Subject) {
         let reported = self.reported.take();
         let last_known = self.last_known.take();
-        *self = Self { reported, last_known, ..Self::new(subject, self.settings) };
+        *self = Self {
+            reported,
+            last_known,
+            ..Self::new(subject, self.settings)
+        };
     }
 
     /// Whether this is a doubt of the kind that something passing by may cause.
     fn may_pass(&self, scene: &Scene) -> bool {
-        self.subject.bears_with_doubts && matches!(scene.reason(), Some(Reason::Unsure | Reason::Unfamiliar))
+        self.subject.bears_with_doubts
+            && matches!(scene.reason(), Some(Reason::Unsure | Reason::Unfamiliar))
     }
 
     /// One passing doubt that turns into the other is no change of scene.
@@ -117,7 +131,9 @@ impl Tracker {
     }
 
     fn is_reported(&self, scene: &Scene) -> bool {
-        self.reported.as_ref().is_some_and(|reported| self.are_alike(reported, scene))
+        self.reported
+            .as_ref()
+            .is_some_and(|reported| self.are_alike(reported, scene))
     }
 
     fn threshold(&self) -> f32 {
@@ -146,9 +162,11 @@ impl Tracker {
         self.reported.as_ref().filter(|_| self.is_settled)
     }
 
-    /// The scene that was last reported, as the latest frame shows it, once that has held again after a gap.
+    /// The scene that was last reported, as the latest frame shows it, once that has held again
+    /// after a gap.
     pub fn confirmation(&self) -> Option<&Event> {
-        self.candidate().filter(|event| self.is_settled && self.is_reported(&event.scene))
+        self.candidate()
+            .filter(|event| self.is_settled && self.is_reported(&event.scene))
     }
 
     pub fn update(&mut self, reading: Reading, now: Duration) -> Option<Event> {
@@ -161,7 +179,10 @@ impl Tracker {
         let smoothed = smooth(&window);
         let scene = self.scene_in(&smoothed);
 
-        let continued = self.candidate.as_ref().filter(|candidate| self.are_alike(&candidate.event.scene, &scene));
+        let continued = self
+            .candidate
+            .as_ref()
+            .filter(|candidate| self.are_alike(&candidate.event.scene, &scene));
         let since = match continued {
             Some(candidate) => candidate.event.since,
             None => self.first_time_of(&scene, &window).unwrap_or(now),
@@ -173,17 +194,25 @@ impl Tracker {
         let held_clearly = is_clear.then(|| Streak::extended(was_held_clearly, now));
 
         let lasts = |streak: Streak, times: u32| match self.settings.hold {
-            Some(Hold::Time(time)) => now.saturating_sub(streak.start) >= time.saturating_mul(times).saturating_sub(ROUNDING),
+            Some(Hold::Time(time)) => {
+                now.saturating_sub(streak.start)
+                    >= time.saturating_mul(times).saturating_sub(ROUNDING)
+            }
             _ => streak.frames >= frames * times as usize,
         };
-        let is_brief = self.settings.hold.is_none() && now.saturating_sub(held.start) < PASSING_DOUBT;
+        let is_brief =
+            self.settings.hold.is_none() && now.saturating_sub(held.start) < PASSING_DOUBT;
         let is_passing = interrupts && self.may_pass(&scene) && is_brief;
-        let has_held = !is_passing && (held_clearly.is_some_and(|streak| lasts(streak, 1)) || lasts(held, NARROW_HOLD));
+        let has_held = !is_passing
+            && (held_clearly.is_some_and(|streak| lasts(streak, 1)) || lasts(held, NARROW_HOLD));
 
         if let Scene::Known(label) = &scene
             && (has_held || self.is_reported(&scene))
         {
-            self.last_known = Some(LastKnown { label: label.clone(), time: now });
+            self.last_known = Some(LastKnown {
+                label: label.clone(),
+                time: now,
+            });
         }
         let (_, score) = smoothed.best();
         let event = Event {
@@ -195,14 +224,21 @@ impl Tracker {
             last_known: self.last_known.clone().filter(|_| scene.reason().is_some()),
             scene,
         };
-        self.candidate = Some(Candidate { event, smoothed, held, held_clearly });
+        self.candidate = Some(Candidate {
+            event,
+            smoothed,
+            held,
+            held_clearly,
+        });
         self.is_settled |= has_held;
         if has_held { self.report() } else { None }
     }
 
-    /// Whether this is a doubt that must hold as long as a narrow change before it replaces a known scene.
+    /// Whether this is a doubt that must hold as long as a narrow change before it replaces a known
+    /// scene.
     fn interrupts_a_known_scene(&self, scene: &Scene) -> bool {
-        let reports_every_change = matches!(self.settings.hold, Some(Hold::Frames(frames)) if frames.get() == 1);
+        let reports_every_change =
+            matches!(self.settings.hold, Some(Hold::Frames(frames)) if frames.get() == 1);
         // Something large that passes close by hides the landmarks, which looks like a move.
         let may_pass = self.may_pass(scene) || scene.reason() == Some(Reason::Moved);
         may_pass && !reports_every_change && matches!(self.reported, Some(Scene::Known(_)))
@@ -210,7 +246,9 @@ impl Tracker {
 
     /// Smoothing shows a scene late, so its start is the oldest frame of the window that showed it.
     fn first_time_of(&self, scene: &Scene, window: &[&TimedReading]) -> Option<Duration> {
-        let first = window.iter().rfind(|frame| self.scene_in(&frame.reading) == *scene)?;
+        let first = window
+            .iter()
+            .rfind(|frame| self.scene_in(&frame.reading) == *scene)?;
         Some(first.time)
     }
 
@@ -219,9 +257,15 @@ impl Tracker {
         if smoothed.doubt.is_some() || self.reported.as_ref() == Some(scene) {
             return true;
         }
-        // "Unsure" competes like a class whose score is the threshold. The other reasons have no score.
+        // "Unsure" competes like a class whose score is the threshold. The other reasons have no
+        // score.
         let rival_score = match &self.reported {
-            Some(Scene::Known(label)) => self.subject.labels.iter().position(|own| own == label).map(|at| smoothed.scores[at]),
+            Some(Scene::Known(label)) => self
+                .subject
+                .labels
+                .iter()
+                .position(|own| own == label)
+                .map(|at| smoothed.scores[at]),
             Some(Scene::Unknown(Reason::Unsure)) => Some(self.threshold()),
             _ => None,
         };
@@ -229,7 +273,8 @@ impl Tracker {
         rival_score.is_none_or(|rival| rival < NARROW * score.max(self.threshold()))
     }
 
-    /// How many frames the scores are smoothed over. Unless the hold is a time, a change must last as many.
+    /// How many frames the scores are smoothed over. Unless the hold is a time, a change must last
+    /// as many.
     fn frames(&self) -> usize {
         if let Some(Hold::Frames(frames)) = self.settings.hold {
             return frames.get().into();
@@ -239,14 +284,22 @@ impl Tracker {
     }
 
     fn measured_rate(&self) -> Option<f64> {
-        let span = self.recent.front()?.time.saturating_sub(self.recent.back()?.time);
+        let span = self
+            .recent
+            .front()?
+            .time
+            .saturating_sub(self.recent.back()?.time);
         let gaps = self.recent.len() - 1;
         (!span.is_zero()).then(|| gaps as f64 / span.as_secs_f64())
     }
 
     /// At the end of a recording that was too short for anything to hold, reports what it showed.
     pub fn finish(&mut self) -> Option<Event> {
-        if self.reported.is_none() { self.report() } else { None }
+        if self.reported.is_none() {
+            self.report()
+        } else {
+            None
+        }
     }
 
     fn report(&mut self) -> Option<Event> {
@@ -259,18 +312,27 @@ impl Tracker {
     }
 }
 
-/// Takes each class's median score. Unlike a mean, that ignores a stray frame, and crosses a cut with no doubtful
-/// frames between.
+/// Takes each class's median score. Unlike a mean, that ignores a stray frame, and crosses a cut
+/// with no doubtful frames between.
 fn smooth(window: &[&TimedReading]) -> Reading {
     let median = |class: usize| {
-        let mut scores: Vec<f32> = window.iter().map(|frame| frame.reading.scores[class]).collect();
+        let mut scores: Vec<f32> = window
+            .iter()
+            .map(|frame| frame.reading.scores[class])
+            .collect();
         let (_, median, _) = scores.select_nth_unstable_by((window.len() - 1) / 2, f32::total_cmp);
         *median
     };
     let classes = window[0].reading.scores.len();
-    let doubts: Vec<_> = window.iter().filter_map(|frame| frame.reading.doubt).collect();
+    let doubts: Vec<_> = window
+        .iter()
+        .filter_map(|frame| frame.reading.doubt)
+        .collect();
     let most_are_doubtful = 2 * doubts.len() > window.len();
-    Reading { scores: (0..classes).map(median).collect(), doubt: most_are_doubtful.then(|| doubts[0]) }
+    Reading {
+        scores: (0..classes).map(median).collect(),
+        doubt: most_are_doubtful.then(|| doubts[0]),
+    }
 }
 
 #[cfg(test)]
@@ -289,13 +351,34 @@ mod tests {
         track_for(false, hold, fps, runs)
     }
 
-    fn track_for(bears_with_doubts: bool, hold: Option<Hold>, fps: f64, runs: &[([f32; 3], usize)]) -> Vec<Event> {
-        let subject = Subject { labels: ["a", "b", "c"].map(String::from).into(), region: None, bears_with_doubts };
-        let mut tracker = Tracker::new(subject, Settings { hold, frame_rate: fps, ..Settings::default() });
-        let frames = runs.iter().flat_map(|&(scores, frames)| std::iter::repeat_n(scores, frames));
+    fn track_for(
+        bears_with_doubts: bool,
+        hold: Option<Hold>,
+        fps: f64,
+        runs: &[([f32; 3], usize)],
+    ) -> Vec<Event> {
+        let subject = Subject {
+            labels: ["a", "b", "c"].map(String::from).into(),
+            region: None,
+            bears_with_doubts,
+        };
+        let mut tracker = Tracker::new(
+            subject,
+            Settings {
+                hold,
+                frame_rate: fps,
+                ..Settings::default()
+            },
+        );
+        let frames = runs
+            .iter()
+            .flat_map(|&(scores, frames)| std::iter::repeat_n(scores, frames));
         let update = |(scores, frame): ([f32; 3], u64)| {
             let doubt = (scores == BLANK).then_some(Reason::Blank);
-            let reading = Reading { scores: scores.into(), doubt };
+            let reading = Reading {
+                scores: scores.into(),
+                doubt,
+            };
             tracker.update(reading, Duration::from_secs_f64(frame as f64 / fps))
         };
         let mut events: Vec<_> = frames.zip(0..).filter_map(update).collect();
@@ -309,15 +392,35 @@ mod tests {
             let frame = 10.0 * event.time.as_secs_f64();
             format!("{previous}>{}@{frame:.0}", event.scene.label())
         };
-        track(Some(Hold::Frames(hold.try_into().unwrap())), 10.0, runs).iter().map(line).collect()
+        track(Some(Hold::Frames(hold.try_into().unwrap())), 10.0, runs)
+            .iter()
+            .map(line)
+            .collect()
     }
 
     #[test]
     fn the_default_finds_five_second_shots_and_their_starts_at_any_rate() {
         for fps in [0.2, 1.0, 2.0, 10.0, 30.0] {
-            let events = track(None, fps, &[A, B, BLANK, C, DOUBT].map(|shot| (shot, (5.0 * fps) as usize)));
-            let found: Vec<_> = events.iter().map(|event| format!("{} {}", event.since.as_secs_f64(), event.scene)).collect();
-            assert_eq!(found, ["0 a", "5 b", "10 unknown (blank)", "15 c", "20 unknown (unsure)"], "{fps}");
+            let events = track(
+                None,
+                fps,
+                &[A, B, BLANK, C, DOUBT].map(|shot| (shot, (5.0 * fps) as usize)),
+            );
+            let found: Vec<_> = events
+                .iter()
+                .map(|event| format!("{} {}", event.since.as_secs_f64(), event.scene))
+                .collect();
+            assert_eq!(
+                found,
+                [
+                    "0 a",
+                    "5 b",
+                    "10 unknown (blank)",
+                    "15 c",
+                    "20 unknown (unsure)"
+                ],
+                "{fps}"
+            );
         }
     }
 
@@ -326,7 +429,10 @@ mod tests {
         for fps in [1, 30] {
             let runs = [(A, 5 * fps), (B, 2 * fps), (A, 2 * fps), (C, 5 * fps)];
             let events = track(Some(Hold::Time(Duration::from_secs(3))), fps as f64, &runs);
-            let found: Vec<_> = events.iter().map(|event| format!("{:.0} {}", event.time.as_secs_f64(), event.scene)).collect();
+            let found: Vec<_> = events
+                .iter()
+                .map(|event| format!("{:.0} {}", event.time.as_secs_f64(), event.scene))
+                .collect();
             assert_eq!(found, ["3 a", "12 c"], "{fps}");
         }
     }
@@ -337,34 +443,60 @@ mod tests {
             events(5, &[(A, 10), (B, 10), (DOUBT, 10), (C, 10)]),
             [">a@4", "a>b@16", "b>unknown@26", "unknown>c@36"]
         );
-        assert_eq!(events(1, &[(A, 2), (B, 1), (A, 1)]), [">a@0", "a>b@2", "b>a@3"]);
+        assert_eq!(
+            events(1, &[(A, 2), (B, 1), (A, 1)]),
+            [">a@0", "a>b@2", "b>a@3"]
+        );
         assert_eq!(events(5, &[(B, 1)]), [">b@0"]);
     }
 
     #[test]
     fn stray_frames_give_no_event_wherever_they_fall() {
         for at in 0..30 {
-            let mut runs: Vec<_> = [A, B, C].into_iter().flat_map(|scene| [(scene, 1); 10]).collect();
+            let mut runs: Vec<_> = [A, B, C]
+                .into_iter()
+                .flat_map(|scene| [(scene, 1); 10])
+                .collect();
             runs.insert(at, ([[0.0, 0.0, 1.0], DOUBT][at % 2], 1));
-            let labels: Vec<_> =
-                events(5, &runs).iter().map(|event| event.split('@').next().unwrap().to_owned()).collect();
+            let labels: Vec<_> = events(5, &runs)
+                .iter()
+                .map(|event| event.split('@').next().unwrap().to_owned())
+                .collect();
             assert_eq!(labels, [">a", "a>b", "b>c"], "{at}");
         }
     }
 
     #[test]
     fn a_fixed_cameras_state_outlasts_a_passing_doubt_and_is_remembered_through_a_long_one() {
-        let events = track_for(true, None, 1.0, &[(A, 5), (DOUBT, 10), (A, 5), (DOUBT, 20), (B, 1)]);
-        let found: Vec<_> = events.iter().map(|event| format!("{} {}", event.time.as_secs(), event.scene)).collect();
+        let events = track_for(
+            true,
+            None,
+            1.0,
+            &[(A, 5), (DOUBT, 10), (A, 5), (DOUBT, 20), (B, 1)],
+        );
+        let found: Vec<_> = events
+            .iter()
+            .map(|event| format!("{} {}", event.time.as_secs(), event.scene))
+            .collect();
         assert_eq!(found, ["0 a", "35 unknown (unsure)", "40 b"]);
-        assert_eq!(events[1].last_known, Some(LastKnown { label: "a".to_owned(), time: Duration::from_secs(19) }));
+        assert_eq!(
+            events[1].last_known,
+            Some(LastKnown {
+                label: "a".to_owned(),
+                time: Duration::from_secs(19)
+            })
+        );
         assert_eq!(events[2].last_known, None);
     }
 
     #[test]
     fn a_near_tie_must_hold_longer() {
-        let (just_a, just_b) = ([0.52, 0.48, 0.0], [0.48, 0.52, 0.0]);
-        assert_eq!(events(5, &[(just_a, 20), (just_b, 20), (just_a, 20), (just_b, 20)]), [">a@4"]);
+        let just_a = [0.52, 0.48, 0.0];
+        let just_b = [0.48, 0.52, 0.0];
+        assert_eq!(
+            events(5, &[(just_a, 20), (just_b, 20), (just_a, 20), (just_b, 20)]),
+            [">a@4"]
+        );
         assert_eq!(events(5, &[(just_a, 20), (just_b, 40)]), [">a@4", "a>b@51"]);
     }
 }

@@ -1,4 +1,5 @@
-//! What is judged of a frame as a whole: whether it is blank, whether the camera has hung, and how far it has moved.
+//! What is judged of a frame as a whole: whether it is blank, whether the camera has hung, and how
+//! far it has moved.
 
 use std::time::Duration;
 
@@ -6,7 +7,8 @@ use crate::Frame;
 use crate::landmarks::{Edges, Landmarks, Location, Shift};
 use crate::picture::Thumbnail;
 
-/// A camera that has shifted by more than this share of its frame sees its regions from elsewhere, or not at all.
+/// A camera that has shifted by more than this share of its frame sees its regions from elsewhere,
+/// or not at all.
 const LARGEST_SHIFT: f32 = 0.1;
 /// Finding the landmarks takes a few milliseconds, so it is done no more often than this.
 const LOCATING_INTERVAL: Duration = Duration::from_secs(1);
@@ -46,7 +48,13 @@ pub struct Aim {
 }
 
 impl Aim {
-    pub fn follow(&mut self, landmarks: &Landmarks, frame: Frame, thumbnail: &Thumbnail, now: Duration) {
+    pub fn follow(
+        &mut self,
+        landmarks: &Landmarks,
+        frame: Frame,
+        thumbnail: &Thumbnail,
+        now: Duration,
+    ) {
         if let Some((last, time)) = &self.located {
             let is_recent = now.saturating_sub(*time) < LOCATING_INTERVAL;
             if is_recent || last.matches(thumbnail) {

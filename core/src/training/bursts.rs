@@ -1,4 +1,5 @@
-//! Finding near copies, such as a camera's frames a moment apart. Split across folds, they would test only memory.
+//! Finding near copies, such as a camera's frames a moment apart. Split across folds, they would
+//! test only memory.
 
 use std::collections::BTreeMap;
 
@@ -8,19 +9,22 @@ use rayon::prelude::*;
 
 use super::matrix_of;
 
-/// The squared distance at which HDF's features, of length 1, have a cosine of 0.92. Distinct photos are rarely this near.
+/// The squared distance at which HDF's features, of length 1, have a cosine of 0.92. Distinct
+/// photos are rarely this near.
 const NEAR_COPY: f32 = 0.16;
-/// Pictures are clustered within runs of this many of their class, and then the runs' clusters are joined.
+/// Pictures are clustered within runs of this many of their class, and then the runs' clusters are
+/// joined.
 const RUN: usize = 1024;
-/// Clusters of different runs find their nearest by this many numbers, which is cheap beside reading their pictures.
+/// Clusters of different runs find their nearest by this many numbers, which is cheap beside
+/// reading their pictures.
 const SKETCH: usize = 128;
 /// The clusters that are compared with the earlier ones at once.
 const BLOCK: usize = 64;
 
 /// For each row, the first row of its burst: rows of one class that are near each other on average.
 ///
-/// Near is also relative to the spread of all the rows, since every frame of one fixed camera is like every other.
-/// Farther ones are joined too while a run has over `most` bursts.
+/// Near is also relative to the spread of all the rows, since every frame of one fixed camera is
+/// like every other. Farther ones are joined too while a run has over `most` bursts.
 pub fn bursts(rows: &[Vec<f32>], classes: &[usize], reach: Reach, most: usize) -> Vec<usize> {
     let (spread, squared_length) = moments(rows);
     let limit = match reach {
@@ -29,11 +33,22 @@ pub fn bursts(rows: &[Vec<f32>], classes: &[usize], reach: Reach, most: usize) -
     };
     let mut order: Vec<usize> = (0..rows.len()).collect();
     order.sort_by_key(|&at| classes[at]);
-    let runs: Vec<_> = order.chunk_by(|&a, &b| classes[a] == classes[b]).flat_map(|class| class.chunks(RUN)).collect();
-    let found: Vec<_> = runs.par_iter().map(|run| firsts_within(rows, run, limit, most)).collect();
+    let runs: Vec<_> = order
+        .chunk_by(|&a, &b| classes[a] == classes[b])
+        .flat_map(|class| class.chunks(RUN))
+        .collect();
+    let found: Vec<_> = runs
+        .par_iter()
+        .map(|run| firsts_within(rows, run, limit, most))
+        .collect();
     let mut firsts = vec![0; rows.len()];
-    order.iter().zip(found.concat()).for_each(|(&at, first)| firsts[at] = first);
-    for class in order.chunk_by(|&a, &b| classes[a] == classes[b]).filter(|class| class.len() > RUN) {
+    for (&at, first) in order.iter().zip(found.concat()) {
+        firsts[at] = first;
+    }
+    for class in order
+        .chunk_by(|&a, &b| classes[a] == classes[b])
+        .filter(|class| class.len() > RUN)
+    {
         join_across_runs(rows, class, limit, &mut firsts);
     }
     firsts
@@ -56,16 +71,22 @@ impl Cluster {
             squares += row.dot(&row) / members.len() as f32;
         }
         let scatter = squares - centre.dot(&centre);
-        Self { members, centre, scatter }
+        Self {
+            members,
+            centre,
+            scatter,
+        }
     }
 
-    /// The mean squared distance between its rows and another's, which is what average linkage goes by.
+    /// The mean squared distance between its rows and another's, which is what average linkage goes
+    /// by.
     fn distance(&self, other: &Self) -> f32 {
         let apart = &self.centre - &other.centre;
         apart.dot(&apart) + self.scatter + other.scatter
     }
 
-    /// Its centre folded to a few numbers with random signs, which keeps distances to about a tenth.
+    /// Its centre folded to a few numbers with random signs, which keeps distances to about a
+    /// tenth.
     fn sketch(&self) -> Array1<f32> {
         let mut signs = fastrand::Rng::with_seed(0);
         let mut sketch = Array1::zeros(SKETCH);
@@ -76,28 +97,40 @@ impl Cluster {
     }
 }
 
-/// A burst may lie in several runs, as when a camera sees the same again, or files are named in no order. So each run's
-/// clusters join the nearest of the earlier ones, if that is near enough.
+/// A burst may lie in several runs, as when a camera sees the same again, or files are named in no
+/// order. So each run's clusters join the nearest of the earlier ones, if that is near enough.
 fn join_across_runs(rows: &[Vec<f32>], class: &[usize], limit: f32, firsts: &mut [usize]) {
-    // Only the members are kept of the earlier clusters, since their centres would double the memory.
+    // Only the members are kept of the earlier clusters, since their centres would double the
+    // memory.
     let mut earlier: Vec<Vec<usize>> = Vec::new();
     let mut sketches = Array2::zeros((class.len(), SKETCH));
     // For each, the part of its distance from any other that does not depend on the other.
     let mut own_parts = Vec::new();
     for run in class.chunks(RUN) {
         let mut by_first: BTreeMap<usize, Vec<usize>> = BTreeMap::new();
-        run.iter().for_each(|&at| by_first.entry(firsts[at]).or_default().push(at));
+        for &at in run {
+            by_first.entry(firsts[at]).or_default().push(at);
+        }
         let before = sketches.slice(s![..earlier.len(), ..]);
         let place = |block: &[Vec<usize>]| {
-            let clusters: Vec<_> = block.iter().map(|members| Cluster::of(rows, members.clone())).collect();
+            let clusters: Vec<_> = block
+                .iter()
+                .map(|members| Cluster::of(rows, members.clone()))
+                .collect();
             let sketches: Vec<_> = clusters.iter().map(Cluster::sketch).collect();
-            let products = Array2::from_shape_fn((block.len(), SKETCH), |(row, at)| sketches[row][at]).dot(&before.t());
+            let products =
+                Array2::from_shape_fn((block.len(), SKETCH), |(row, at)| sketches[row][at])
+                    .dot(&before.t());
             let mut placed = Vec::new();
-            for ((cluster, sketch), products) in clusters.into_iter().zip(sketches).zip(products.rows()) {
+            for ((cluster, sketch), products) in
+                clusters.into_iter().zip(sketches).zip(products.rows())
+            {
                 let rough_distance = |at: usize| own_parts[at] - 2.0 * products[at];
-                let nearest =
-                    (0..earlier.len()).min_by(|&a, &b| f32::total_cmp(&rough_distance(a), &rough_distance(b)));
-                let home = nearest.filter(|&at| cluster.distance(&Cluster::of(rows, earlier[at].clone())) <= limit);
+                let nearest = (0..earlier.len())
+                    .min_by(|&a, &b| f32::total_cmp(&rough_distance(a), &rough_distance(b)));
+                let home = nearest.filter(|&at| {
+                    cluster.distance(&Cluster::of(rows, earlier[at].clone())) <= limit
+                });
                 placed.push((cluster, sketch, home));
             }
             placed
@@ -106,7 +139,9 @@ fn join_across_runs(rows: &[Vec<f32>], class: &[usize], limit: f32, firsts: &mut
         let placed: Vec<_> = clusters.par_chunks(BLOCK).flat_map_iter(place).collect();
         for (cluster, sketch, home) in placed {
             if let Some(home) = home {
-                cluster.members.iter().for_each(|&at| firsts[at] = earlier[home][0]);
+                for &at in &cluster.members {
+                    firsts[at] = earlier[home][0];
+                }
             } else {
                 sketches.row_mut(earlier.len()).assign(&sketch);
                 own_parts.push(sketch.dot(&sketch) + cluster.scatter);
@@ -125,9 +160,12 @@ pub enum Reach {
 
 /// The mean squared distance between two rows, and their mean squared length.
 fn moments(rows: &[Vec<f32>]) -> (f32, f32) {
-    let (mut sums, mut squares) = (vec![0.0f64; rows[0].len()], 0.0);
+    let mut sums = vec![0.0f64; rows[0].len()];
+    let mut squares = 0.0;
     for row in rows {
-        sums.iter_mut().zip(row).for_each(|(sum, &value)| *sum += f64::from(value));
+        for (sum, &value) in sums.iter_mut().zip(row) {
+            *sum += f64::from(value);
+        }
         squares += f64::from(ArrayView1::from(row).dot(&ArrayView1::from(row)));
     }
     let count = rows.len() as f64;
@@ -137,23 +175,29 @@ fn moments(rows: &[Vec<f32>]) -> (f32, f32) {
 
 /// Average linkage, since nearest neighbours would chain a whole day's frames together.
 fn firsts_within(rows: &[Vec<f32>], run: &[usize], limit: f32, most: usize) -> Vec<usize> {
-    let (matrix, count) = (matrix_of(rows, run), run.len());
+    let matrix = matrix_of(rows, run);
+    let count = run.len();
     let products = matrix.dot(&matrix.t());
     let pairs = (0..count).flat_map(|a| (a + 1..count).map(move |b| (a, b)));
-    let mut distances: Vec<f32> =
-        pairs.map(|(a, b)| (products[[a, a]] + products[[b, b]] - 2.0 * products[[a, b]]).max(0.0)).collect();
+    let mut distances: Vec<f32> = pairs
+        .map(|(a, b)| (products[[a, a]] + products[[b, b]] - 2.0 * products[[a, b]]).max(0.0))
+        .collect();
     let mut clusters: Vec<Vec<usize>> = (0..count).map(|at| vec![at]).collect();
     for step in linkage(&mut distances, count, Method::Average).steps() {
         if step.dissimilarity > limit && 2 * count - clusters.len() <= most {
             break;
         }
-        let joined = [step.cluster1, step.cluster2].map(|cluster| std::mem::take(&mut clusters[cluster])).concat();
+        let joined = [step.cluster1, step.cluster2]
+            .map(|cluster| std::mem::take(&mut clusters[cluster]))
+            .concat();
         clusters.push(joined);
     }
     let mut firsts = vec![0; count];
     for cluster in &clusters {
         let first = cluster.iter().min().map_or(0, |&at| run[at]);
-        cluster.iter().for_each(|&at| firsts[at] = first);
+        for &at in cluster {
+            firsts[at] = first;
+        }
     }
     firsts
 }
@@ -161,9 +205,22 @@ fn firsts_within(rows: &[Vec<f32>], run: &[usize], limit: f32, most: usize) -> V
 #[test]
 fn near_copies_are_found_however_far_apart_they_lie_in_a_large_class() {
     let mut rng = fastrand::Rng::with_seed(0);
-    let scenes: Vec<_> = (0..700).map(|_| crate::testing::noise(&mut rng, 300, 1.0)).collect();
-    let mut frame = |at: usize| Vec::from_iter(scenes[at % 700].iter().map(|value| value + 0.2 * (rng.f32() - 0.5)));
+    let scenes: Vec<_> = (0..700)
+        .map(|_| crate::testing::noise(&mut rng, 300, 1.0))
+        .collect();
+    let mut frame = |at: usize| {
+        Vec::from_iter(
+            scenes[at % 700]
+                .iter()
+                .map(|value| value + 0.2 * (rng.f32() - 0.5)),
+        )
+    };
     let rows: Vec<_> = (0..3500).map(&mut frame).collect();
     let firsts = bursts(&rows, &[0; 3500], Reach::Hdf, usize::MAX);
-    assert!(firsts.iter().enumerate().all(|(at, &first)| first == at % 700));
+    assert!(
+        firsts
+            .iter()
+            .enumerate()
+            .all(|(at, &first)| first == at % 700)
+    );
 }

@@ -23,24 +23,41 @@ pub fn calibrate(scores: &[Vec<f32>], classes: &[usize], class_sizes: &[u32]) ->
     // As in Platt scaling, n right answers earn a belief of (n + 1) / (n + 2) and not certainty:
     // else a few pictures that happen to separate would drive every score to 0 or 1.
     let doubt = 1.0 / (classes.len() + 2) as f32;
-    let target =
-        |truth: usize, class: usize| if class == truth { 1.0 - doubt } else { doubt / (class_sizes.len() - 1) as f32 };
+    let target = |truth: usize, class: usize| {
+        if class == truth {
+            1.0 - doubt
+        } else {
+            doubt / (class_sizes.len() - 1) as f32
+        }
+    };
     // Each class counts alike, as in training.
     let mean = |factor: f32, term: &dyn Fn(f32, f32, f32) -> f32| -> f64 {
         let of_picture = |(scores, &truth): (&Vec<f32>, &usize)| {
             let pairs = scores.iter().zip(sharpen(scores, factor)).enumerate();
-            let sum: f32 = pairs.map(|(class, (&score, sharpened))| term(target(truth, class), score, sharpened)).sum();
+            let sum: f32 = pairs
+                .map(|(class, (&score, sharpened))| term(target(truth, class), score, sharpened))
+                .sum();
             f64::from(sum) / f64::from(class_sizes[truth])
         };
         scores.iter().zip(classes).map(of_picture).sum::<f64>() / class_sizes.len() as f64
     };
 
     // The loss is convex in the factor, so bisect on the sign of its slope.
-    let (mut low, mut high) = (0.1f32, 50.0f32);
+    let mut low = 0.1f32;
+    let mut high = 50.0f32;
     for _ in 0..10 {
         let middle = (low * high).sqrt();
-        let slope = mean(middle, &|target, score, sharpened| (sharpened - target) * log(score));
-        (low, high) = if slope > 0.0 { (low, middle) } else { (middle, high) };
+        let slope = mean(middle, &|target, score, sharpened| {
+            (sharpened - target) * log(score)
+        });
+        (low, high) = if slope > 0.0 {
+            (low, middle)
+        } else {
+            (middle, high)
+        };
     }
-    Calibration { sharpening: low, loss: mean(low, &|target, _, sharpened| -target * log(sharpened)) }
+    Calibration {
+        sharpening: low,
+        loss: mean(low, &|target, _, sharpened| -target * log(sharpened)),
+    }
 }

@@ -20,15 +20,22 @@ impl Classifier {
 
     pub(crate) fn check(&self, classes: usize, features: usize) -> Result<(), String> {
         let (fits, numbers) = match self {
-            Self::Linear(Linear { weights, bias }) => {
-                (bias.len() == classes && Some(weights.len()) == classes.checked_mul(features), [weights, bias])
+            Self::Linear(Linear { weights, bias }) => (
+                bias.len() == classes && Some(weights.len()) == classes.checked_mul(features),
+                [weights, bias],
+            ),
+            Self::Neighbours(neighbours) => {
+                (neighbours.fits(classes, features), neighbours.numbers())
             }
-            Self::Neighbours(neighbours) => (neighbours.fits(classes, features), neighbours.numbers()),
         };
         if !fits {
             return Err("its labels, weights and recipe disagree in size".to_owned());
         }
-        if !numbers.into_iter().flatten().all(|value| value.abs() < 1e15) {
+        if !numbers
+            .into_iter()
+            .flatten()
+            .all(|value| value.abs() < 1e15)
+        {
             return Err("a weight is not a usable number".to_owned());
         }
         Ok(())

@@ -17,7 +17,10 @@ pub struct Evaluation {
 impl Evaluation {
     /// With no pictures yet.
     pub fn new(classes: usize) -> Self {
-        Self { confusion: vec![vec![0; classes]; classes], in_top_five: 0 }
+        Self {
+            confusion: vec![vec![0; classes]; classes],
+            in_top_five: 0,
+        }
     }
 
     /// Counts one picture, and returns the class that its scores predict.
@@ -45,7 +48,13 @@ impl Evaluation {
 
     /// The share whose likeliest class was right.
     pub fn accuracy(&self) -> f64 {
-        share(self.classes().map(|class| self.confusion[class][class]).sum(), self.pictures()).unwrap_or(0.0)
+        share(
+            self.classes()
+                .map(|class| self.confusion[class][class])
+                .sum(),
+            self.pictures(),
+        )
+        .unwrap_or(0.0)
     }
 
     /// The share whose class was among the five likeliest.
@@ -60,21 +69,30 @@ impl Evaluation {
 
     /// `None` for a class that was never predicted.
     pub fn precision(&self, class: usize) -> Option<f64> {
-        share(self.confusion[class][class], self.confusion.iter().map(|row| row[class]).sum())
+        share(
+            self.confusion[class][class],
+            self.confusion.iter().map(|row| row[class]).sum(),
+        )
     }
 
     /// Accuracy with every class that has pictures counting alike.
     pub fn mean_recall(&self) -> f64 {
-        let recalls: Vec<f64> = self.classes().filter_map(|class| self.recall(class)).collect();
+        let recalls: Vec<f64> = self
+            .classes()
+            .filter_map(|class| self.recall(class))
+            .collect();
         recalls.iter().sum::<f64>() / recalls.len().max(1) as f64
     }
 
     /// `(true class, predicted class, count)` for each kind of mistake, commonest first.
     pub fn confusions(&self) -> Vec<(usize, usize, usize)> {
-        let cells = self
-            .classes()
-            .flat_map(|truth| self.classes().map(move |taken| (truth, taken, self.confusion[truth][taken])));
-        let mut mistakes: Vec<_> = cells.filter(|&(truth, taken, count)| truth != taken && count > 0).collect();
+        let cells = self.classes().flat_map(|truth| {
+            self.classes()
+                .map(move |taken| (truth, taken, self.confusion[truth][taken]))
+        });
+        let mut mistakes: Vec<_> = cells
+            .filter(|&(truth, taken, count)| truth != taken && count > 0)
+            .collect();
         mistakes.sort_by_key(|&(.., count)| std::cmp::Reverse(count));
         mistakes
     }
@@ -98,8 +116,14 @@ mod tests {
         for truth in [0, 0, 1, 5] {
             assert_eq!(tally.record(truth, &[0.4, 0.3, 0.15, 0.1, 0.04, 0.01]), 0);
         }
-        assert_eq!((tally.pictures(), tally.accuracy(), tally.top_five()), (4, 0.5, 0.75));
-        assert_eq!((tally.recall(0), tally.recall(1), tally.recall(2)), (Some(1.0), Some(0.0), None));
+        assert_eq!(
+            (tally.pictures(), tally.accuracy(), tally.top_five()),
+            (4, 0.5, 0.75)
+        );
+        assert_eq!(
+            (tally.recall(0), tally.recall(1), tally.recall(2)),
+            (Some(1.0), Some(0.0), None)
+        );
         assert_eq!((tally.precision(0), tally.precision(1)), (Some(0.5), None));
         assert_eq!(tally.mean_recall(), 1.0 / 3.0);
         assert_eq!(tally.confusions(), [(1, 0, 1), (5, 0, 1)]);

@@ -19,8 +19,9 @@ impl Linear {
 
     pub fn scores(&self, features: &[f32]) -> Vec<f32> {
         let rows = self.weights.chunks_exact(features.len()).zip(&self.bias);
-        let mut scores: Vec<f32> =
-            rows.map(|(row, bias)| ArrayView1::from(row).dot(&ArrayView1::from(features)) + bias).collect();
+        let mut scores: Vec<f32> = rows
+            .map(|(row, bias)| ArrayView1::from(row).dot(&ArrayView1::from(features)) + bias)
+            .collect();
         softmax(&mut scores);
         scores
     }
@@ -29,7 +30,11 @@ impl Linear {
 /// Turns logits into probabilities.
 pub fn softmax(logits: &mut [f32]) {
     let largest = logits.iter().copied().fold(f32::MIN, f32::max);
-    logits.iter_mut().for_each(|logit| *logit = (*logit - largest).exp());
+    for logit in logits.iter_mut() {
+        *logit = (*logit - largest).exp();
+    }
     let sum: f32 = logits.iter().sum();
-    logits.iter_mut().for_each(|score| *score /= sum);
+    for score in logits.iter_mut() {
+        *score /= sum;
+    }
 }

@@ -10,7 +10,8 @@ pub struct Example<'a> {
     /// How far its own logits move for a unit of pull.
     pub reach: f32,
     pub logits: &'a mut [f32],
-    /// For each class, how much of this example the weights hold. At the minimum, that is its loss's slope downhill.
+    /// For each class, how much of this example the weights hold. At the minimum, that is its
+    /// loss's slope downhill.
     pub pulls: &'a mut [f32],
 }
 
@@ -18,7 +19,15 @@ pub struct Example<'a> {
 pub type Loss = fn(Example);
 
 /// Multinomial logistic regression's, by damped Newton steps.
-pub fn log_loss(Example { class, cost, reach, logits, pulls }: Example) {
+pub fn log_loss(
+    Example {
+        class,
+        cost,
+        reach,
+        logits,
+        pulls,
+    }: Example,
+) {
     const MOST_STEPS: usize = 12;
     /// The softmax is near enough to linear over this change of logit.
     const SHORT: f32 = 0.5;
@@ -34,10 +43,18 @@ pub fn log_loss(Example { class, cost, reach, logits, pulls }: Example) {
         }
         // The pulls sum to zero.
         let excess = moves.iter().sum::<f32>() / scores.iter().sum::<f32>();
-        moves.iter_mut().zip(&scores).for_each(|(change, score)| *change -= excess * score);
-        let (least, most) = moves.iter().fold((0.0f32, 0.0f32), |(least, most), &at| (least.min(at), most.max(at)));
+        for (change, score) in moves.iter_mut().zip(&scores) {
+            *change -= excess * score;
+        }
+        let (least, most) = moves.iter().fold((0.0f32, 0.0f32), |(least, most), &at| {
+            (least.min(at), most.max(at))
+        });
         let span = reach * (most - least);
-        let share = if span > SHORT { span.ln_1p() / span } else { 1.0 };
+        let share = if span > SHORT {
+            span.ln_1p() / span
+        } else {
+            1.0
+        };
         for ((pull, logit), change) in pulls.iter_mut().zip(&mut *logits).zip(&moves) {
             *pull += share * change;
             *logit += share * change * reach;
@@ -49,7 +66,15 @@ pub fn log_loss(Example { class, cost, reach, logits, pulls }: Example) {
 }
 
 /// One SVM for each class against the rest, squared as LIBLINEAR's is by default.
-pub fn squared_hinge(Example { class, cost, reach, logits, pulls }: Example) {
+pub fn squared_hinge(
+    Example {
+        class,
+        cost,
+        reach,
+        logits,
+        pulls,
+    }: Example,
+) {
     for (machine, (pull, logit)) in pulls.iter_mut().zip(logits).enumerate() {
         let side = if machine == class { 1.0 } else { -1.0 };
         let shortfall = 1.0 - side * (*logit - reach * *pull);

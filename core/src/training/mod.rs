@@ -60,14 +60,20 @@ impl Learner {
         if self == Self::Knn { "k" } else { "C" }
     }
 
-    /// Rising, so that each fit starts from the one before. Doubling would step over the peak, which
-    /// is narrow with many classes.
+    /// Rising, so that each fit starts from the one before. Doubling would step over the peak,
+    /// which is narrow with many classes.
     fn settings(self) -> [f32; TRIALS] {
         match self {
             // The paper's range.
-            Self::Logistic => [1.0, 1.5, 2.0, 3.0, 5.0, 7.0, 10.0, 15.0, 20.0, 30.0, 50.0, 70.0, 100.0],
-            Self::Svm => [0.1, 0.15, 0.2, 0.3, 0.5, 0.7, 1.0, 1.5, 2.0, 3.0, 5.0, 7.0, 10.0],
-            Self::Knn => [1.0, 2.0, 3.0, 5.0, 7.0, 10.0, 15.0, 20.0, 30.0, 50.0, 70.0, 100.0, 150.0],
+            Self::Logistic => [
+                1.0, 1.5, 2.0, 3.0, 5.0, 7.0, 10.0, 15.0, 20.0, 30.0, 50.0, 70.0, 100.0,
+            ],
+            Self::Svm => [
+                0.1, 0.15, 0.2, 0.3, 0.5, 0.7, 1.0, 1.5, 2.0, 3.0, 5.0, 7.0, 10.0,
+            ],
+            Self::Knn => [
+                1.0, 2.0, 3.0, 5.0, 7.0, 10.0, 15.0, 20.0, 30.0, 50.0, 70.0, 100.0, 150.0,
+            ],
         }
     }
 
@@ -96,7 +102,8 @@ impl FromIterator<(Vec<f32>, usize)> for Examples {
     }
 }
 
-/// One value of C, or of k for nearest neighbours, and the mean recall of the classes that it gave on held-out pictures.
+/// One value of C, or of k for nearest neighbours, and the mean recall of the classes that it gave
+/// on held-out pictures.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Trial {
     /// C or k.
@@ -132,8 +139,8 @@ pub(crate) struct Fit {
     pub summary: Summary,
 }
 
-/// Under this score a sensor is unsure, by default. It is a fifth of the way from chance to certainty, since no one
-/// number suits both 2 classes and 100.
+/// Under this score a sensor is unsure, by default. It is a fifth of the way from chance to
+/// certainty, since no one number suits both 2 classes and 100.
 pub fn usual_threshold(classes: usize) -> f32 {
     0.2 + 0.8 / classes as f32
 }
@@ -148,8 +155,8 @@ pub(crate) fn fit(
     fit_with_copies(examples, &[], learner, reach, seed, step_done)
 }
 
-/// The last examples are copies, one for each of `originals`, which gives the position of the example that it copies.
-/// A copy stays in its original's fold, and is not counted as a picture.
+/// The last examples are copies, one for each of `originals`, which gives the position of the
+/// example that it copies. A copy stays in its original's fold, and is not counted as a picture.
 fn fit_with_copies(
     examples: &Examples,
     originals: &[usize],
@@ -163,29 +170,52 @@ fn fit_with_copies(
     let count = classes.len() - originals.len();
     let pictures = class_sizes(&classes[..count])?;
     let sizes = class_sizes(classes)?;
-    let mut bursts = bursts(&examples.features[..count], &classes[..count], reach, usize::MAX);
+    let mut bursts = bursts(
+        &examples.features[..count],
+        &classes[..count],
+        reach,
+        usize::MAX,
+    );
     let mut distinct = vec![0; sizes.len()];
     for first in (0..count).filter(|&at| bursts[at] == at) {
         distinct[classes[first]] += 1;
     }
-    // A class that is one burst must be split, or the fold that held it would have none to learn from.
-    let unit_of = |at: usize| if distinct[classes[at]] > 1 { bursts[at] } else { at };
-    let units: Vec<_> = (0..count).chain(originals.iter().copied()).map(unit_of).collect();
+    // A class that is one burst must be split, or the fold that held it would have none to learn
+    // from.
+    let unit_of = |at: usize| {
+        if distinct[classes[at]] > 1 {
+            bursts[at]
+        } else {
+            at
+        }
+    };
+    let units: Vec<_> = (0..count)
+        .chain(originals.iter().copied())
+        .map(unit_of)
+        .collect();
     let folds = deal_folds(classes, &units, seed);
     // For what is familiar, each copy is a view of its own.
     bursts.extend(count..classes.len());
-    let batches = learner.loss().map(|loss| (Batches::new(examples, &folds, sizes.len()), loss));
+    let batches = learner
+        .loss()
+        .map(|loss| (Batches::new(examples, &folds, sizes.len()), loss));
 
     let mut search = Search::new(classes, &sizes);
     match &batches {
         Some((batches, loss)) => {
-            let mut fits: Vec<_> = (0..FOLDS).map(|fold| Regression::new(batches, Some(fold), *loss)).collect();
+            let mut fits: Vec<_> = (0..FOLDS)
+                .map(|fold| Regression::new(batches, Some(fold), *loss))
+                .collect();
             for c in learner.settings() {
                 let of_fold = |fit: &mut Regression| {
                     fit.solve(c, SEARCH_TOLERANCE);
                     fit.held_out()
                 };
-                let mut found: Vec<_> = fits.par_iter_mut().with_max_len(1).flat_map_iter(of_fold).collect();
+                let mut found: Vec<_> = fits
+                    .par_iter_mut()
+                    .with_max_len(1)
+                    .flat_map_iter(of_fold)
+                    .collect();
                 found.sort_by_key(|&(at, _)| at);
                 search.consider(c, found.into_iter().map(|(_, scores)| scores).collect());
                 step_done();
@@ -201,49 +231,77 @@ fn fit_with_copies(
         }
     }
 
-    let Choice { trials, chosen, held_out, sharpening } = search.finish();
+    let Choice {
+        trials,
+        chosen,
+        held_out,
+        sharpening,
+    } = search.finish();
     let classifier = if let Some((batches, loss)) = batches {
         let mut regression = Regression::new(&batches, None, loss);
         regression.solve(chosen.c, FINAL_TOLERANCE);
         let mut linear = regression.linear();
-        linear.weights.iter_mut().chain(&mut linear.bias).for_each(|value| *value *= sharpening);
+        for value in linear.weights.iter_mut().chain(&mut linear.bias) {
+            *value *= sharpening;
+        }
         Classifier::Linear(linear)
     } else {
         let mut neighbours = Neighbours::new(examples, sizes.len());
-        (neighbours.k, neighbours.sharpening) = (chosen.c as usize, sharpening);
+        neighbours.k = chosen.c as usize;
+        neighbours.sharpening = sharpening;
         Classifier::Neighbours(neighbours)
     };
     step_done();
     Ok(Fit {
         classifier,
-        training: Training { learner, pictures, seed, trials, chosen, sharpening },
-        held_out: held_out.into_iter().take(count).map(|scores| sharpen(&scores, sharpening)).collect(),
+        training: Training {
+            learner,
+            pictures,
+            seed,
+            trials,
+            chosen,
+            sharpening,
+        },
+        held_out: held_out
+            .into_iter()
+            .take(count)
+            .map(|scores| sharpen(&scores, sharpening))
+            .collect(),
         distinct,
         summary: Summary::of(&examples.features, &bursts, seed),
     })
 }
 
-/// Groups HDF features by likeness, into at most `most` groups for each 1,024 of them. Near copies are always together.
-/// Gives each one the position of its group's first.
+/// Groups HDF features by likeness, into at most `most` groups for each 1,024 of them. Near copies
+/// are always together. Gives each one the position of its group's first.
 pub fn groups(features: &[Vec<f32>], most: usize) -> Vec<usize> {
-    let is_usable = |row: &Vec<f32>| row.len() == features[0].len() && row.iter().all(|value| value.is_finite());
+    let is_usable = |row: &Vec<f32>| {
+        row.len() == features[0].len() && row.iter().all(|value| value.is_finite())
+    };
     if features.is_empty() || !features.iter().all(is_usable) {
         return (0..features.len()).collect();
     }
     bursts(features, &vec![0; features.len()], Reach::Hdf, most)
 }
 
-/// How alike two feature vectors are: 1 if they point the same way, and 0 if they have nothing in common.
+/// How alike two feature vectors are: 1 if they point the same way, and 0 if they have nothing in
+/// common.
 pub fn cosine(first: &[f32], second: &[f32]) -> f32 {
     let dot = |a: &[f32], b: &[f32]| ArrayView1::from(a).dot(&ArrayView1::from(b));
     if first.len() != second.len() {
         return 0.0;
     }
-    dot(first, second) / (dot(first, first) * dot(second, second)).max(f32::MIN_POSITIVE).sqrt()
+    dot(first, second)
+        / (dot(first, first) * dot(second, second))
+            .max(f32::MIN_POSITIVE)
+            .sqrt()
 }
 
 fn matrix_of(rows: &[Vec<f32>], chosen: &[usize]) -> Array2<f32> {
-    let views: Vec<_> = chosen.iter().map(|&at| ArrayView1::from(&rows[at])).collect();
+    let views: Vec<_> = chosen
+        .iter()
+        .map(|&at| ArrayView1::from(&rows[at]))
+        .collect();
     ndarray::stack(Axis(0), &views).expect("the rows have one length")
 }
 
@@ -262,27 +320,37 @@ fn class_sizes(classes: &[usize]) -> Result<Vec<u32>> {
 
 fn check_features(examples: &Examples) -> Result<()> {
     let width = examples.features.first().map_or(0, Vec::len);
-    let is_usable = |row: &Vec<f32>| width > 0 && row.len() == width && row.iter().all(|value| value.is_finite());
-    if examples.features.len() != examples.classes.len() || !examples.features.iter().all(is_usable) {
-        return Err(Error::Training("each example needs finite features of one length".to_owned()));
+    let is_usable = |row: &Vec<f32>| {
+        width > 0 && row.len() == width && row.iter().all(|value| value.is_finite())
+    };
+    if examples.features.len() != examples.classes.len() || !examples.features.iter().all(is_usable)
+    {
+        return Err(Error::Training(
+            "each example needs finite features of one length".to_owned(),
+        ));
     }
     Ok(())
 }
 
-/// Examples with the same entry in `units`, which is the position of one of them, stay together. Class by class, the
-/// largest unit first, each goes to the fold that has least of its class.
+/// Examples with the same entry in `units`, which is the position of one of them, stay together.
+/// Class by class, the largest unit first, each goes to the fold that has least of its class.
 fn deal_folds(classes: &[usize], units: &[usize], seed: u64) -> Vec<usize> {
     let mut sizes = vec![0; units.len()];
-    units.iter().for_each(|&unit| sizes[unit] += 1);
+    for &unit in units {
+        sizes[unit] += 1;
+    }
     let mut order: Vec<usize> = (0..units.len()).filter(|&unit| sizes[unit] > 0).collect();
     fastrand::Rng::with_seed(seed).shuffle(&mut order);
     order.sort_by_key(|&unit| (classes[unit], std::cmp::Reverse(sizes[unit])));
-    let (mut folds, mut turn) = (vec![0; units.len()], 0);
+    let mut folds = vec![0; units.len()];
+    let mut turn = 0;
     for class in order.chunk_by(|&a, &b| classes[a] == classes[b]) {
         let mut filled = [0; FOLDS];
         for &unit in class {
             let in_turn = (turn..turn + FOLDS).map(|fold| fold % FOLDS);
-            folds[unit] = in_turn.min_by_key(|&fold| filled[fold]).expect("there are folds");
+            folds[unit] = in_turn
+                .min_by_key(|&fold| filled[fold])
+                .expect("there are folds");
             filled[folds[unit]] += sizes[unit];
             turn += 1;
         }

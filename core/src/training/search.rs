@@ -1,4 +1,5 @@
-//! Choosing C or k by its held-out scores. Only the best scores so far are kept, since with many classes they are large.
+//! Choosing C or k by its held-out scores. Only the best scores so far are kept, since with many
+//! classes they are large.
 
 use super::calibration::{Calibration, calibrate};
 use super::{Evaluation, Trial};
@@ -28,7 +29,12 @@ pub struct Choice {
 
 impl<'a> Search<'a> {
     pub fn new(classes: &'a [usize], class_sizes: &'a [u32]) -> Self {
-        Self { classes, class_sizes, trials: Vec::new(), best: None }
+        Self {
+            classes,
+            class_sizes,
+            trials: Vec::new(),
+            best: None,
+        }
     }
 
     pub fn consider(&mut self, c: f32, held_out: Vec<Vec<f32>>) {
@@ -36,10 +42,17 @@ impl<'a> Search<'a> {
         for (scores, &class) in held_out.iter().zip(self.classes) {
             tally.record(class, scores);
         }
-        let trial = Trial { c, accuracy: tally.mean_recall() as f32 };
+        let trial = Trial {
+            c,
+            accuracy: tally.mean_recall() as f32,
+        };
         self.trials.push(trial);
 
-        let mut new = Candidate { trial, held_out, calibration: None };
+        let mut new = Candidate {
+            trial,
+            held_out,
+            calibration: None,
+        };
         let Some(mut best) = self.best.take() else {
             self.best = Some(new);
             return;
@@ -56,10 +69,17 @@ impl<'a> Search<'a> {
     pub fn finish(mut self) -> Choice {
         let mut best = self.best.take().expect("some settings were tried");
         let sharpening = self.calibration_of(&mut best).sharpening;
-        Choice { trials: self.trials, chosen: best.trial, held_out: best.held_out, sharpening }
+        Choice {
+            trials: self.trials,
+            chosen: best.trial,
+            held_out: best.held_out,
+            sharpening,
+        }
     }
 
     fn calibration_of<'c>(&self, candidate: &'c mut Candidate) -> &'c Calibration {
-        candidate.calibration.get_or_insert_with(|| calibrate(&candidate.held_out, self.classes, self.class_sizes))
+        candidate
+            .calibration
+            .get_or_insert_with(|| calibrate(&candidate.held_out, self.classes, self.class_sizes))
     }
 }

@@ -1,8 +1,9 @@
 //! L2-regularised linear classifiers, by dual coordinate ascent.
 //!
-//! The weights are a sum of the examples, and each example in turn takes its best share. The number of sweeps that this
-//! needs does not grow with the number of examples. They go in batches, whose own products carry each one's move to
-//! the next, so that nearly all the work is matrix multiplication.
+//! The weights are a sum of the examples, and each example in turn takes its best share. The number
+//! of sweeps that this needs does not grow with the number of examples. They go in batches, whose
+//! own products carry each one's move to the next, so that nearly all the work is matrix
+//! multiplication.
 
 use ndarray::linalg::general_mat_mul;
 use ndarray::{Array1, Array2, ArrayView1, Axis};
@@ -40,19 +41,41 @@ impl Batches {
     /// `folds` has each example's fold.
     pub fn new(examples: &Examples, folds: &[usize], class_count: usize) -> Self {
         let mut mean = Array1::zeros(examples.features[0].len());
-        examples.features.iter().for_each(|row| mean.scaled_add((folds.len() as f32).recip(), &ArrayView1::from(row)));
+        for row in &examples.features {
+            mean.scaled_add((folds.len() as f32).recip(), &ArrayView1::from(row));
+        }
         let mut order = Vec::from_iter(0..folds.len());
         fastrand::Rng::with_seed(0).shuffle(&mut order);
-        let members_of = |fold: usize| Vec::from_iter(order.iter().copied().filter(|&at| folds[at] == fold));
+        let members_of =
+            |fold: usize| Vec::from_iter(order.iter().copied().filter(|&at| folds[at] == fold));
         let by_fold: Vec<_> = (0..FOLDS).map(members_of).collect();
         let batch = |members: &[usize]| {
             let rows = matrix_of(&examples.features, members) - &mean;
             let classes = members.iter().map(|&at| examples.classes[at]).collect();
-            Batch { fold: folds[members[0]], members: members.to_vec(), classes, products: rows.dot(&rows.t()), rows }
+            Batch {
+                fold: folds[members[0]],
+                members: members.to_vec(),
+                classes,
+                products: rows.dot(&rows.t()),
+                rows,
+            }
         };
-        let batches: Vec<_> = by_fold.par_iter().flat_map(|members| members.par_chunks(BATCH)).map(batch).collect();
-        let spread = batches.iter().map(|batch| batch.products.diag().sum()).sum::<f32>() / folds.len() as f32;
-        Self { batches, mean, spread, class_count }
+        let batches: Vec<_> = by_fold
+            .par_iter()
+            .flat_map(|members| members.par_chunks(BATCH))
+            .map(batch)
+            .collect();
+        let spread = batches
+            .iter()
+            .map(|batch| batch.products.diag().sum())
+            .sum::<f32>()
+            / folds.len() as f32;
+        Self {
+            batches,
+            mean,
+            spread,
+            class_count,
+        }
     }
 }
 
@@ -75,14 +98,21 @@ pub struct Regression<'a> {
 impl<'a> Regression<'a> {
     /// On every fold but one, or on all.
     pub fn new(data: &'a Batches, left_out: Option<usize>, loss: Loss) -> Self {
-        let taught = data.batches.iter().filter(|batch| Some(batch.fold) != left_out);
+        let taught = data
+            .batches
+            .iter()
+            .filter(|batch| Some(batch.fold) != left_out);
         let mut sizes = vec![0.0f32; data.class_count];
-        taught.clone().flat_map(|batch| &batch.classes).for_each(|&class| sizes[class] += 1.0);
+        for &class in taught.clone().flat_map(|batch| &batch.classes) {
+            sizes[class] += 1.0;
+        }
         let even_size = sizes.iter().sum::<f32>() / sizes.len() as f32;
         Self {
             data,
             left_out,
-            taught: taught.map(|batch| (batch, Array2::zeros((batch.members.len(), sizes.len())))).collect(),
+            taught: taught
+                .map(|batch| (batch, Array2::zeros((batch.members.len(), sizes.len()))))
+                .collect(),
             class_weights: sizes.iter().map(|size| even_size / size).collect(),
             loss,
             weights: Array2::zeros((sizes.len(), data.mean.len())),
@@ -92,21 +122,38 @@ impl<'a> Regression<'a> {
         }
     }
 
-    /// Minimises half the squared weights plus `c` times the summed loss, until a sweep moves the weights by under
-    /// `tolerance` times their length.
+    /// Minimises half the squared weights plus `c` times the summed loss, until a sweep moves the
+    /// weights by under `tolerance` times their length.
     pub fn solve(&mut self, c: f32, tolerance: f32) {
         // The weights grow about as the root of C, so this starts nearer.
         let growth = (c / std::mem::replace(&mut self.c, c)).sqrt();
-        self.taught.iter_mut().map(|(_, pulls)| pulls).chain([&mut self.weights]).for_each(|matrix| *matrix *= growth);
-        // The bias is the weight of a constant feature, of this square. It is penalised only for moving within a sweep.
-        let count: usize = self.taught.iter().map(|(batch, _)| batch.members.len()).sum();
+        for matrix in self
+            .taught
+            .iter_mut()
+            .map(|(_, pulls)| pulls)
+            .chain([&mut self.weights])
+        {
+            *matrix *= growth;
+        }
+        // The bias is the weight of a constant feature, of this square. It is penalised only for
+        // moving within a sweep.
+        let count: usize = self
+            .taught
+            .iter()
+            .map(|(batch, _)| batch.members.len())
+            .sum();
         let constant = 0.02 * self.data.spread + 0.2 * self.bias.len() as f32 / (count as f32 * c);
         for _ in 0..MOST_SWEEPS {
-            let (mut weights, mut bias) = (self.weights.clone(), self.bias.clone());
+            let mut weights = self.weights.clone();
+            let mut bias = self.bias.clone();
             let mut taught = std::mem::take(&mut self.taught);
-            taught.iter().for_each(|(_, pulls)| self.bias.scaled_add(constant, &pulls.sum_axis(Axis(0))));
+            for (_, pulls) in &taught {
+                self.bias.scaled_add(constant, &pulls.sum_axis(Axis(0)));
+            }
             self.rng.shuffle(&mut taught);
-            taught.iter_mut().for_each(|(batch, pulls)| self.visit(batch, pulls, c, constant));
+            for (batch, pulls) in &mut taught {
+                self.visit(batch, pulls, c, constant);
+            }
             self.taught = taught;
 
             weights -= &self.weights;
@@ -119,15 +166,19 @@ impl<'a> Regression<'a> {
     }
 
     fn visit(&mut self, batch: &Batch, pulls: &mut Array2<f32>, c: f32, constant: f32) {
-        let (mut logits, mut moves) = (self.logits(batch), -&*pulls);
+        let mut logits = self.logits(batch);
+        let mut moves = -&*pulls;
         let mut waiting = Vec::from_iter(0..batch.members.len());
         self.rng.shuffle(&mut waiting);
         let width = self.bias.len();
-        let [logits, pulls, all_moves] =
-            [&mut logits, pulls, &mut moves].map(|matrix| matrix.as_slice_mut().expect("rows are contiguous"));
+        let [logits, pulls, all_moves] = [&mut logits, pulls, &mut moves]
+            .map(|matrix| matrix.as_slice_mut().expect("rows are contiguous"));
         while let Some(at) = waiting.pop() {
-            let (class, products, row) = (batch.classes[at], batch.products.row(at), at * width..(at + 1) * width);
-            let (cost, reach) = (c * self.class_weights[class], products[at] + constant);
+            let class = batch.classes[at];
+            let products = batch.products.row(at);
+            let row = at * width..(at + 1) * width;
+            let cost = c * self.class_weights[class];
+            let reach = products[at] + constant;
             (self.loss)(Example {
                 class,
                 cost,
@@ -136,38 +187,73 @@ impl<'a> Regression<'a> {
                 pulls: &mut pulls[row.clone()],
             });
             let moves = &mut all_moves[row.clone()];
-            moves.iter_mut().zip(&pulls[row]).for_each(|(change, pull)| *change += pull);
+            for (change, pull) in moves.iter_mut().zip(&pulls[row]) {
+                *change += pull;
+            }
             for &later in &waiting {
                 let product = products[later] + constant;
-                logits[later * width..].iter_mut().zip(&*moves).for_each(|(logit, change)| *logit += product * change);
+                for (logit, change) in logits[later * width..].iter_mut().zip(&*moves) {
+                    *logit += product * change;
+                }
             }
         }
         self.bias.scaled_add(constant, &moves.sum_axis(Axis(0)));
-        let shards = self.weights.axis_chunks_iter_mut(Axis(1), SHARD).zip(batch.rows.axis_chunks_iter(Axis(1), SHARD));
+        let shards = self
+            .weights
+            .axis_chunks_iter_mut(Axis(1), SHARD)
+            .zip(batch.rows.axis_chunks_iter(Axis(1), SHARD));
         Vec::from_iter(shards)
             .into_par_iter()
-            .for_each(|(mut weights, rows)| general_mat_mul(1.0, &moves.t(), &rows, 1.0, &mut weights));
+            .for_each(|(mut weights, rows)| {
+                general_mat_mul(1.0, &moves.t(), &rows, 1.0, &mut weights)
+            });
     }
 
     fn logits(&self, batch: &Batch) -> Array2<f32> {
-        let shards = self.weights.axis_chunks_iter(Axis(1), SHARD).zip(batch.rows.axis_chunks_iter(Axis(1), SHARD));
-        let parts: Vec<_> = Vec::from_iter(shards).par_iter().map(|(weights, rows)| rows.dot(&weights.t())).collect();
-        parts.iter().fold(Array2::zeros(parts[0].dim()) + &self.bias, |sum, part| sum + part)
+        let shards = self
+            .weights
+            .axis_chunks_iter(Axis(1), SHARD)
+            .zip(batch.rows.axis_chunks_iter(Axis(1), SHARD));
+        let parts: Vec<_> = Vec::from_iter(shards)
+            .par_iter()
+            .map(|(weights, rows)| rows.dot(&weights.t()))
+            .collect();
+        parts
+            .iter()
+            .fold(Array2::zeros(parts[0].dim()) + &self.bias, |sum, part| {
+                sum + part
+            })
     }
 
     /// The position and scores of each example in the fold that is left out.
     pub fn held_out(&self) -> Vec<(usize, Vec<f32>)> {
         let mut found = Vec::new();
-        for batch in self.data.batches.iter().filter(|batch| Some(batch.fold) == self.left_out) {
-            found.extend(batch.members.iter().copied().zip(self.logits(batch).outer_iter().map(|row| row.to_vec())));
+        for batch in self
+            .data
+            .batches
+            .iter()
+            .filter(|batch| Some(batch.fold) == self.left_out)
+        {
+            found.extend(
+                batch
+                    .members
+                    .iter()
+                    .copied()
+                    .zip(self.logits(batch).outer_iter().map(|row| row.to_vec())),
+            );
         }
-        found.iter_mut().for_each(|(_, logits)| softmax(logits));
+        for (_, logits) in &mut found {
+            softmax(logits);
+        }
         found
     }
 
     pub fn linear(&self) -> Linear {
         let bias = &self.bias - self.weights.dot(&self.data.mean);
-        Linear { weights: self.weights.iter().copied().collect(), bias: bias.to_vec() }
+        Linear {
+            weights: self.weights.iter().copied().collect(),
+            bias: bias.to_vec(),
+        }
     }
 }
 

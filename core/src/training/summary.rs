@@ -10,14 +10,16 @@ use super::matrix_of;
 
 const MOST_CENTRES: usize = 256;
 const MOST_BYTES: usize = 1 << 20;
-/// Either side of zero. It moves a cosine by about a thousandth, and a head compresses better than with 127.
+/// Either side of zero. It moves a cosine by about a thousandth, and a head compresses better than
+/// with 127.
 const STEPS: f32 = 31.0;
 const ROUNDS: usize = 3;
 /// The share of training pictures that may be too far from the others to set the cut by.
 const OUTLIERS: f32 = 0.01;
 /// Later pictures come from another day or another camera.
 const DRIFT: f32 = 0.04;
-/// Bursts make training pictures look nearer each other than later ones will be. Few photos of other places come this near.
+/// Bursts make training pictures look nearer each other than later ones will be. Few photos of
+/// other places come this near.
 const STRICTEST: f32 = 0.65;
 
 /// A fixed camera's frames are all alike, so by night they lie about this near to an afternoon's.
@@ -41,12 +43,16 @@ impl Summary {
         fastrand::Rng::with_seed(seed).shuffle(&mut firsts);
         firsts.truncate(most);
         let places: BTreeMap<usize, usize> = firsts.iter().copied().zip(0..).collect();
-        let mut homes: Vec<_> = bursts.iter().map(|burst| places.get(burst).copied()).collect();
+        let mut homes: Vec<_> = bursts
+            .iter()
+            .map(|burst| places.get(burst).copied())
+            .collect();
         let mut sums = sums_of(rows, &homes, firsts.len());
         for _ in 0..if is_crowded { ROUNDS } else { 0 } {
             homes = each_row(rows, &sums, |_, products, squares| {
-                (0..squares.len())
-                    .max_by(|&a, &b| cosine(products[a], squares[a]).total_cmp(&cosine(products[b], squares[b])))
+                (0..squares.len()).max_by(|&a, &b| {
+                    cosine(products[a], squares[a]).total_cmp(&cosine(products[b], squares[b]))
+                })
             });
             sums = sums_of(rows, &homes, firsts.len());
         }
@@ -65,22 +71,37 @@ impl Summary {
         });
         nearest.sort_by(f32::total_cmp);
         let cut = (nearest[(nearest.len() as f32 * OUTLIERS) as usize] - DRIFT).min(STRICTEST);
-        let centres = sums.rows().into_iter().flat_map(|sum| rounded(sum.as_slice().expect("rows are contiguous")));
-        Self { centres: centres.collect(), cut }
+        let centres = sums
+            .rows()
+            .into_iter()
+            .flat_map(|sum| rounded(sum.as_slice().expect("rows are contiguous")));
+        Self {
+            centres: centres.collect(),
+            cut,
+        }
     }
 
-    /// Lowers the cut, so that a fixed camera's frames stay familiar in light that the head has not seen.
+    /// Lowers the cut, so that a fixed camera's frames stay familiar in light that the head has not
+    /// seen.
     pub(super) fn allow_for_other_days(&mut self) {
         self.cut = self.cut.min(STRICTEST_FOR_A_CAMERA);
     }
 
     /// The cosine to the nearest centre.
     pub fn likeness(&self, features: &[f32]) -> f32 {
-        let dot = |a: &[i8], b: &[i8]| a.iter().zip(b).map(|(&a, &b)| i32::from(a) * i32::from(b)).sum::<i32>() as f32;
+        let dot = |a: &[i8], b: &[i8]| {
+            a.iter()
+                .zip(b)
+                .map(|(&a, &b)| i32::from(a) * i32::from(b))
+                .sum::<i32>() as f32
+        };
         let features = rounded(features);
         let own = dot(&features, &features);
         let to_centre = |centre: &[i8]| cosine(dot(centre, &features), dot(centre, centre) * own);
-        self.centres.chunks_exact(features.len()).map(to_centre).fold(-1.0, f32::max)
+        self.centres
+            .chunks_exact(features.len())
+            .map(to_centre)
+            .fold(-1.0, f32::max)
     }
 
     pub fn fits(&self, features: usize) -> bool {
@@ -93,14 +114,22 @@ fn cosine(product: f32, squares: f32) -> f32 {
 }
 
 fn rounded(values: &[f32]) -> Vec<i8> {
-    let largest = values.iter().map(|value| value.abs()).fold(f32::MIN_POSITIVE, f32::max);
-    values.iter().map(|value| (value / largest * STEPS).round() as i8).collect()
+    let largest = values
+        .iter()
+        .map(|value| value.abs())
+        .fold(f32::MIN_POSITIVE, f32::max);
+    values
+        .iter()
+        .map(|value| (value / largest * STEPS).round() as i8)
+        .collect()
 }
 
 fn sums_of(rows: &[Vec<f32>], homes: &[Option<usize>], count: usize) -> Array2<f32> {
     let mut sums = Array2::zeros((count, rows[0].len()));
     for (row, home) in rows.iter().zip(homes) {
-        home.iter().for_each(|&home| sums.row_mut(home).scaled_add(1.0, &ArrayView1::from(row)));
+        if let Some(home) = *home {
+            sums.row_mut(home).scaled_add(1.0, &ArrayView1::from(row));
+        }
     }
     sums
 }
@@ -115,7 +144,11 @@ fn each_row<T: Send>(
     let all: Vec<usize> = (0..rows.len()).collect();
     let of_chunk = |chunk: &[usize]| -> Vec<T> {
         let products = matrix_of(rows, chunk).dot(&sums.t());
-        chunk.iter().zip(products.rows()).map(|(&at, products)| read(at, products, &squares)).collect()
+        chunk
+            .iter()
+            .zip(products.rows())
+            .map(|(&at, products)| read(at, products, &squares))
+            .collect()
     };
     all.par_chunks(256).flat_map_iter(of_chunk).collect()
 }

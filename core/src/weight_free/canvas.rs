@@ -21,7 +21,10 @@ impl Canvas {
 
     /// Red, green and blue from 0 to 1, row by row.
     pub(super) fn colours(&self, side: usize) -> Vec<[f32; 3]> {
-        self.resized(side).pixels().map(|pixel| pixel.0.map(|value| f32::from(value) / 255.0)).collect()
+        self.resized(side)
+            .pixels()
+            .map(|pixel| pixel.0.map(|value| f32::from(value) / 255.0))
+            .collect()
     }
 
     pub(super) fn grey(&self, side: usize) -> Vec<f32> {

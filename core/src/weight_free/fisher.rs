@@ -1,4 +1,5 @@
-//! Fisher vectors: how a picture's patches would pull the means and variances of a Gaussian mixture.
+//! Fisher vectors: how a picture's patches would pull the means and variances of a Gaussian
+//! mixture.
 
 use fastrand::Rng;
 use ndarray::{Array2, ArrayView2, Axis, concatenate, s};
@@ -51,11 +52,19 @@ impl Fisher {
         let means = Vocabulary::learn(points.view(), gaussians, rng).0;
         let spread = points.var_axis(Axis(0), 0.0) + LEAST_VARIANCE;
         let variances = Matrix(Array2::from_shape_fn(means.dim(), |(_, at)| spread[at]));
-        let mut mixture =
-            Mixture { priors: Matrix(Array2::from_elem((gaussians, 1), 1.0 / gaussians as f32)), means, variances };
+        let mut mixture = Mixture {
+            priors: Matrix(Array2::from_elem((gaussians, 1), 1.0 / gaussians as f32)),
+            means,
+            variances,
+        };
         for _ in 0..ROUNDS {
             let moments = by_shards(points.view(), |shard| mixture.moments(shard));
-            mixture = Mixture::fitting(&moments.into_iter().reduce(|sum, part| sum + part).expect("a sample has rows"));
+            mixture = Mixture::fitting(
+                &moments
+                    .into_iter()
+                    .reduce(|sum, part| sum + part)
+                    .expect("a sample has rows"),
+            );
         }
         Self { pca, mixture }
     }
@@ -65,24 +74,43 @@ impl Fisher {
     }
 
     pub fn encode(&self, canvas: &Canvas) -> Vec<f32> {
-        let Mixture { priors, means, variances } = &self.mixture;
-        let moments = self.mixture.moments(project(&self.pca, placed_patches(canvas).view()).view());
+        let Mixture {
+            priors,
+            means,
+            variances,
+        } = &self.mixture;
+        let moments = self
+            .mixture
+            .moments(project(&self.pca, placed_patches(canvas).view()).view());
         let mut vector = Vec::with_capacity(feature_len(self.gaussians()));
         for ((gaussian, at), &mean) in means.indexed_iter() {
-            let [sum, squares, count] = [at, DIMENSIONS + at, 2 * DIMENSIONS].map(|column| moments[[gaussian, column]]);
-            let (prior, variance) = (priors[[gaussian, 0]], variances[[gaussian, at]]);
+            let [sum, squares, count] =
+                [at, DIMENSIONS + at, 2 * DIMENSIONS].map(|column| moments[[gaussian, column]]);
+            let prior = priors[[gaussian, 0]];
+            let variance = variances[[gaussian, at]];
             let spread = (squares - 2.0 * mean * sum + mean * mean * count) / variance;
-            vector.extend([(sum - mean * count) / (prior * variance).sqrt(), (spread - count) / (2.0 * prior).sqrt()]);
+            vector.extend([
+                (sum - mean * count) / (prior * variance).sqrt(),
+                (spread - count) / (2.0 * prior).sqrt(),
+            ]);
         }
         power_normalise(&mut vector);
         vector
     }
 
     pub fn is_consistent(&self) -> bool {
-        let (Mixture { priors, means, variances }, shape) = (&self.mixture, (self.gaussians(), DIMENSIONS));
+        let Mixture {
+            priors,
+            means,
+            variances,
+        } = &self.mixture;
+        let shape = (self.gaussians(), DIMENSIONS);
         self.pca.has_shape(sift::LENGTH, PROJECTED)
             && (priors.dim(), means.dim(), variances.dim()) == ((shape.0, 1), shape, shape)
-            && priors.iter().chain(variances.iter()).all(|&value| value > 1e-12)
+            && priors
+                .iter()
+                .chain(variances.iter())
+                .all(|&value| value > 1e-12)
     }
 }
 
@@ -91,7 +119,9 @@ fn placed_patches(canvas: &Canvas) -> Array2<f32> {
     let patches = sift::describe(canvas, &sift::SCALES);
     let places = ndarray::aview2(&patches.places).mapv(|share| (share - 0.5) * PLACE_SCALE);
     let mut joined = Array2::zeros((places.nrows(), sift::LENGTH + 2));
-    joined.slice_mut(s![.., ..sift::LENGTH]).assign(&patches.descriptors);
+    joined
+        .slice_mut(s![.., ..sift::LENGTH])
+        .assign(&patches.descriptors);
     joined.slice_mut(s![.., sift::LENGTH..]).assign(&places);
     joined
 }
@@ -99,7 +129,9 @@ fn placed_patches(canvas: &Canvas) -> Array2<f32> {
 fn project(pca: &Pca, patches: ArrayView2<f32>) -> Array2<f32> {
     let (descriptors, places) = patches.split_at(Axis(1), sift::LENGTH);
     let mut points = Array2::zeros((patches.nrows(), DIMENSIONS));
-    points.slice_mut(s![.., ..PROJECTED]).assign(&pca.project(descriptors));
+    points
+        .slice_mut(s![.., ..PROJECTED])
+        .assign(&pca.project(descriptors));
     points.slice_mut(s![.., PROJECTED..]).assign(&places);
     points
 }
@@ -110,19 +142,34 @@ impl Mixture {
         // A log density is linear in a point's values, their squares, and 1.
         let mut powers = Array2::ones((points.nrows(), 2 * DIMENSIONS + 1));
         powers.slice_mut(s![.., ..DIMENSIONS]).assign(&points);
-        powers.slice_mut(s![.., DIMENSIONS..2 * DIMENSIONS]).assign(&points.pow2());
-        let (means, variances) = (&*self.means, &*self.variances);
-        let constants =
-            self.priors.ln() - (means.pow2() / variances + variances.ln()).sum_axis(Axis(1)).insert_axis(Axis(1)) / 2.0;
+        powers
+            .slice_mut(s![.., DIMENSIONS..2 * DIMENSIONS])
+            .assign(&points.pow2());
+        let means = &*self.means;
+        let variances = &*self.variances;
+        let constants = self.priors.ln()
+            - (means.pow2() / variances + variances.ln())
+                .sum_axis(Axis(1))
+                .insert_axis(Axis(1))
+                / 2.0;
         let factors = concatenate![Axis(1), means / variances, -0.5 / variances, constants];
 
         let mut moments = Array2::zeros(factors.dim());
-        for (densities, powers) in rows(&mut dot_products(powers.view(), factors.view())).zip(powers.rows()) {
+        for (densities, powers) in
+            rows(&mut dot_products(powers.view(), factors.view())).zip(powers.rows())
+        {
             let best = densities.iter().copied().fold(f32::MIN, f32::max);
-            let likely = densities.iter().enumerate().filter(|(_, density)| **density > best - NEGLIGIBLE);
-            let shares: Vec<_> = likely.map(|(gaussian, density)| (gaussian, (density - best).exp())).collect();
+            let likely = densities
+                .iter()
+                .enumerate()
+                .filter(|(_, density)| **density > best - NEGLIGIBLE);
+            let shares: Vec<_> = likely
+                .map(|(gaussian, density)| (gaussian, (density - best).exp()))
+                .collect();
             let total: f32 = shares.iter().map(|(_, share)| share).sum();
-            shares.iter().for_each(|&(gaussian, share)| moments.row_mut(gaussian).scaled_add(share / total, &powers));
+            for &(gaussian, share) in &shares {
+                moments.row_mut(gaussian).scaled_add(share / total, &powers);
+            }
         }
         moments
     }
@@ -134,6 +181,10 @@ impl Mixture {
         let means = &moments.slice(s![.., ..DIMENSIONS]) / &counts;
         let variances = &moments.slice(s![.., DIMENSIONS..2 * DIMENSIONS]) / &counts - means.pow2();
         let variances = variances.mapv(|variance| variance.max(LEAST_VARIANCE));
-        Self { priors: Matrix(&counts / counts.sum()), means: Matrix(means), variances: Matrix(variances) }
+        Self {
+            priors: Matrix(&counts / counts.sum()),
+            means: Matrix(means),
+            variances: Matrix(variances),
+        }
     }
 }

@@ -24,7 +24,11 @@ static WHOLE_PICTURE: LazyLock<Bank> = LazyLock::new(|| Bank::new(&[8; 4]));
 
 pub fn describe(canvas: &Canvas) -> Vec<f32> {
     let mut cells = vec![0.0; LENGTH];
-    for (map, cells) in WHOLE_PICTURE.energies(&canvas.grey(PLANE)).iter().zip(cells.chunks_mut(GRID * GRID)) {
+    for (map, cells) in WHOLE_PICTURE
+        .energies(&canvas.grey(PLANE))
+        .iter()
+        .zip(cells.chunks_mut(GRID * GRID))
+    {
         for (at, energy) in map.iter().enumerate() {
             cells[at / MAP * GRID / MAP * GRID + at % MAP * GRID / MAP] += energy;
         }
@@ -46,17 +50,27 @@ pub struct Bank {
 impl Bank {
     /// With this many orientations at each scale, finest first.
     pub fn new(orientations: &[usize]) -> Self {
-        let cycles = |at: usize| if at < PADDED / 2 { at as f32 } else { at as f32 - PADDED as f32 };
+        let cycles = |at: usize| {
+            if at < PADDED / 2 {
+                at as f32
+            } else {
+                at as f32 - PADDED as f32
+            }
+        };
         let polar = |at: usize| Complex32::new(cycles(at % PADDED), cycles(at / PADDED)).to_polar();
         let frequencies: Vec<(f32, f32)> = (0..PADDED * PADDED).map(polar).collect();
         let filter = |scale: usize, count: usize, turn: usize| {
-            let (centre, narrowness) =
-                (0.3 * PADDED as f32 / 1.85f32.powi(scale as i32), PI * (count * count) as f32 / 32.0);
-            let gains = frequencies.iter().enumerate().filter_map(|(at, &(radius, angle))| {
-                let off = (angle - PI * turn as f32 / count as f32).abs();
-                let falloff = 3.5 * (radius / centre - 1.0).powi(2) + narrowness * off.min(2.0 * PI - off).powi(2);
-                (falloff < 5.0 && radius > 0.0).then(|| (at, (-falloff).exp()))
-            });
+            let centre = 0.3 * PADDED as f32 / 1.85f32.powi(scale as i32);
+            let narrowness = PI * (count * count) as f32 / 32.0;
+            let gains = frequencies
+                .iter()
+                .enumerate()
+                .filter_map(|(at, &(radius, angle))| {
+                    let off = (angle - PI * turn as f32 / count as f32).abs();
+                    let falloff = 3.5 * (radius / centre - 1.0).powi(2)
+                        + narrowness * off.min(2.0 * PI - off).powi(2);
+                    (falloff < 5.0 && radius > 0.0).then(|| (at, (-falloff).exp()))
+                });
             gains.collect()
         };
         let each = orientations
@@ -65,8 +79,13 @@ impl Bank {
             .flat_map(|(scale, &count)| (0..count).map(move |turn| (scale, count, turn)));
         let mut planner = FftPlanner::new();
         Self {
-            filters: each.map(|(scale, count, turn)| filter(scale, count, turn)).collect(),
-            blur: frequencies.iter().map(|(radius, _)| 0.5f32.powf((radius / 4.0).powi(2).min(60.0))).collect(),
+            filters: each
+                .map(|(scale, count, turn)| filter(scale, count, turn))
+                .collect(),
+            blur: frequencies
+                .iter()
+                .map(|(radius, _)| 0.5f32.powf((radius / 4.0).powi(2).min(60.0)))
+                .collect(),
             forward: planner.plan_fft(PADDED, FftDirection::Forward),
             inverse: planner.plan_fft(PADDED, FftDirection::Inverse),
             folded_inverse: planner.plan_fft(FOLDED, FftDirection::Inverse),
@@ -75,16 +94,26 @@ impl Bank {
 
     /// Each filter's response to a plane of values from 0 to 1.
     pub fn energies(&self, plane: &[f32]) -> Vec<Vec<f32>> {
-        let spectrum = transformed(&*self.forward, self.even_out(plane).into_iter().map(Complex32::from).collect());
+        let spectrum = transformed(
+            &*self.forward,
+            self.even_out(plane)
+                .into_iter()
+                .map(Complex32::from)
+                .collect(),
+        );
         let energy = |filter: &Vec<(usize, f32)>| {
-            // Folding a spectrum onto itself samples its picture exactly, for a sixteenth of the work.
+            // Folding a spectrum onto itself samples its picture exactly, for a sixteenth of the
+            // work.
             let mut folded = vec![Complex32::ZERO; FOLDED * FOLDED];
             for &(at, gain) in filter {
                 folded[at / PADDED % FOLDED * FOLDED + at % FOLDED] += spectrum[at] * gain;
             }
             let response = transformed(&*self.folded_inverse, folded);
-            let inside = |at: usize| (at / MAP + MARGIN / STRIDE) * FOLDED + at % MAP + MARGIN / STRIDE;
-            (0..MAP * MAP).map(|at| response[inside(at)].norm_sqr().sqrt() / spectrum.len() as f32).collect()
+            let inside =
+                |at: usize| (at / MAP + MARGIN / STRIDE) * FOLDED + at % MAP + MARGIN / STRIDE;
+            (0..MAP * MAP)
+                .map(|at| response[inside(at)].norm_sqr().sqrt() / spectrum.len() as f32)
+                .collect()
         };
         self.filters.iter().map(energy).collect()
     }
@@ -92,19 +121,35 @@ impl Bank {
     /// Pads the plane, and takes out slow changes of light and of contrast.
     fn even_out(&self, plane: &[f32]) -> Vec<f32> {
         let mirror = |at: usize| at.abs_diff(MARGIN).min(2 * (PLANE - 1) + MARGIN - at);
-        let logs: Vec<f32> = plane.iter().map(|value| (1.0 + 255.0 * value).ln()).collect();
-        let padded: Vec<f32> =
-            (0..PADDED * PADDED).map(|at| logs[mirror(at / PADDED) * PLANE + mirror(at % PADDED)]).collect();
-        let detail: Vec<f32> =
-            padded.iter().zip(self.blurred(padded.iter().copied())).map(|(value, light)| value - light).collect();
+        let logs: Vec<f32> = plane
+            .iter()
+            .map(|value| (1.0 + 255.0 * value).ln())
+            .collect();
+        let padded: Vec<f32> = (0..PADDED * PADDED)
+            .map(|at| logs[mirror(at / PADDED) * PLANE + mirror(at % PADDED)])
+            .collect();
+        let detail: Vec<f32> = padded
+            .iter()
+            .zip(self.blurred(padded.iter().copied()))
+            .map(|(value, light)| value - light)
+            .collect();
         let power = self.blurred(detail.iter().map(|value| value * value));
-        detail.iter().zip(power).map(|(value, power)| value / (0.2 + power.abs().sqrt())).collect()
+        detail
+            .iter()
+            .zip(power)
+            .map(|(value, power)| value / (0.2 + power.abs().sqrt()))
+            .collect()
     }
 
     fn blurred(&self, values: impl Iterator<Item = f32>) -> Vec<f32> {
         let mut spectrum = transformed(&*self.forward, values.map(Complex32::from).collect());
-        spectrum.iter_mut().zip(&self.blur).for_each(|(value, gain)| *value *= gain / (PADDED * PADDED) as f32);
-        transformed(&*self.inverse, spectrum).iter().map(|value| value.re).collect()
+        for (value, gain) in spectrum.iter_mut().zip(&self.blur) {
+            *value *= gain / (PADDED * PADDED) as f32;
+        }
+        transformed(&*self.inverse, spectrum)
+            .iter()
+            .map(|value| value.re)
+            .collect()
     }
 }
 

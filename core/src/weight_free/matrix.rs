@@ -26,9 +26,14 @@ impl TryFrom<Rows> for Matrix {
     type Error = &'static str;
 
     fn try_from((rows, values): Rows) -> Result<Self, Self::Error> {
-        let is_usable = rows > 0 && !values.is_empty() && values.iter().all(|value| value.abs() < 1e9);
-        let matrix = is_usable.then(|| Array2::from_shape_vec((rows, values.len() / rows), values).ok());
-        matrix.flatten().map(Self).ok_or("not a matrix of usable numbers")
+        let is_usable =
+            rows > 0 && !values.is_empty() && values.iter().all(|value| value.abs() < 1e9);
+        let matrix =
+            is_usable.then(|| Array2::from_shape_vec((rows, values.len() / rows), values).ok());
+        matrix
+            .flatten()
+            .map(Self)
+            .ok_or("not a matrix of usable numbers")
     }
 }
 
@@ -41,8 +46,15 @@ impl Deref for Matrix {
 }
 
 /// What `work` makes of each shard of the rows, in order.
-pub fn by_shards<T: Send>(rows: ArrayView2<f32>, work: impl Fn(ArrayView2<f32>) -> T + Sync + Send) -> Vec<T> {
-    rows.axis_chunks_iter(Axis(0), SHARD).collect::<Vec<_>>().into_par_iter().map(work).collect()
+pub fn by_shards<T: Send>(
+    rows: ArrayView2<f32>,
+    work: impl Fn(ArrayView2<f32>) -> T + Sync + Send,
+) -> Vec<T> {
+    rows.axis_chunks_iter(Axis(0), SHARD)
+        .collect::<Vec<_>>()
+        .into_par_iter()
+        .map(work)
+        .collect()
 }
 
 /// `[a's row][b's row]`: the dot product of each pair, laid out so that [`rows`] can read it.
@@ -55,17 +67,28 @@ pub fn dot_products(a: ArrayView2<f32>, b: ArrayView2<f32>) -> Array2<f32> {
 /// The rows as slices, whose loops vectorise.
 pub fn rows(matrix: &mut Array2<f32>) -> impl Iterator<Item = &mut [f32]> {
     let width = matrix.ncols();
-    matrix.as_slice_mut().expect("rows are contiguous").chunks_exact_mut(width)
+    matrix
+        .as_slice_mut()
+        .expect("rows are contiguous")
+        .chunks_exact_mut(width)
 }
 
 /// The positions and values of the `count` largest, largest first.
 pub fn largest(values: &[f32], count: usize) -> Vec<(usize, f32)> {
-    let (mut best, mut least) = (Vec::<(usize, f32)>::with_capacity(count + 1), f32::NEG_INFINITY);
+    let mut best = Vec::<(usize, f32)>::with_capacity(count + 1);
+    let mut least = f32::NEG_INFINITY;
     for (at, &value) in values.iter().enumerate() {
         if value > least {
-            best.insert(best.partition_point(|&(_, other)| other >= value), (at, value));
+            best.insert(
+                best.partition_point(|&(_, other)| other >= value),
+                (at, value),
+            );
             best.truncate(count);
-            least = if best.len() == count { best[count - 1].1 } else { least };
+            least = if best.len() == count {
+                best[count - 1].1
+            } else {
+                least
+            };
         }
     }
     best
@@ -73,6 +96,8 @@ pub fn largest(values: &[f32], count: usize) -> Vec<(usize, f32)> {
 
 /// Signed square roots at length 1, so that no frequent pattern drowns the rest.
 pub fn power_normalise(values: &mut [f32]) {
-    values.iter_mut().for_each(|value| *value = value.abs().sqrt().copysign(*value));
+    for value in values.iter_mut() {
+        *value = value.abs().sqrt().copysign(*value);
+    }
     crate::features::scale_to_unit_length(values);
 }

@@ -33,7 +33,8 @@ use crate::training::SMALLEST_CLASS;
 use crate::{Error, Result};
 
 const TINY_SIDE: usize = 16;
-/// At length 1 these features vary far less than HDF's, and the best C would lie past the range searched.
+/// At length 1 these features vary far less than HDF's, and the best C would lie past the range
+/// searched.
 const GAIN: f32 = 3.0;
 /// The pictures that learning looks at, unless there are so many classes that two of each are more.
 const SAMPLE_PICTURES: usize = 600;
@@ -81,8 +82,15 @@ impl Design {
     pub fn check(&self) -> Result<()> {
         let is_sound = match self {
             Self::Tiny | Self::Gist => true,
-            Self::Words(WordOptions { words, soft, levels, .. }) => {
-                Self::SIZES.contains(words) && Self::SOFT.contains(soft) && Self::LEVELS.contains(levels)
+            Self::Words(WordOptions {
+                words,
+                soft,
+                levels,
+                ..
+            }) => {
+                Self::SIZES.contains(words)
+                    && Self::SOFT.contains(soft)
+                    && Self::LEVELS.contains(levels)
             }
             Self::Fisher { gaussians } => Self::SIZES.contains(gaussians),
             Self::Superpixel(FusionOptions { atoms, cues, .. }) => {
@@ -92,7 +100,10 @@ impl Design {
         let fault = match is_sound.then(|| self.feature_len()) {
             None => "an option is out of range".to_owned(),
             Some(length) if length > Self::MOST_FEATURES => {
-                format!("it would give {length} features, and the limit is {}", Self::MOST_FEATURES)
+                format!(
+                    "it would give {length} features, and the limit is {}",
+                    Self::MOST_FEATURES
+                )
             }
             Some(_) => return Ok(()),
         };
@@ -122,14 +133,34 @@ impl fmt::Display for Design {
         match self {
             Self::Tiny => write!(f, "A {TINY_SIDE}x{TINY_SIDE} thumbnail"),
             Self::Gist => write!(f, "GIST"),
-            Self::Words(WordOptions { words, soft, tf_idf, levels, with_gist }) => {
-                let (tf_idf, gist) = (extra(*tf_idf, ", TF-IDF"), extra(*with_gist, ", with GIST"));
-                write!(f, "Dense SIFT, {words} words, nearest {soft}, levels {levels}{tf_idf}{gist}")
+            Self::Words(WordOptions {
+                words,
+                soft,
+                tf_idf,
+                levels,
+                with_gist,
+            }) => {
+                let tf_idf = extra(*tf_idf, ", TF-IDF");
+                let gist = extra(*with_gist, ", with GIST");
+                write!(
+                    f,
+                    "Dense SIFT, {words} words, nearest {soft}, levels {levels}{tf_idf}{gist}"
+                )
             }
-            Self::Fisher { gaussians } => write!(f, "Dense SIFT, Fisher vectors over {gaussians} Gaussians"),
+            Self::Fisher { gaussians } => {
+                write!(f, "Dense SIFT, Fisher vectors over {gaussians} Gaussians")
+            }
             Self::Superpixel(FusionOptions { atoms, cues, pca }) => {
-                let cues: Vec<_> = cues.iter().map(|cue| format!("{cue:?}").to_lowercase()).collect();
-                write!(f, "Superpixels, cues {}{}, {atoms} atoms", cues.join("+"), extra(*pca, ", PCA"))
+                let cues: Vec<_> = cues
+                    .iter()
+                    .map(|cue| format!("{cue:?}").to_lowercase())
+                    .collect();
+                write!(
+                    f,
+                    "Superpixels, cues {}{}, {atoms} atoms",
+                    cues.join("+"),
+                    extra(*pca, ", PCA")
+                )
             }
         }
     }
@@ -153,15 +184,26 @@ impl Encoder {
     /// examples and seed give the same bits.
     pub fn learn(design: &Design, examples: &[(Canvas, usize)], seed: u64) -> Result<Self> {
         design.check()?;
-        let (canvases, rng) =
-            (examples.iter().map(|(canvas, _)| canvas).collect::<Vec<_>>(), &mut Rng::with_seed(seed));
+        let canvases = examples
+            .iter()
+            .map(|(canvas, _)| canvas)
+            .collect::<Vec<_>>();
+        let rng = &mut Rng::with_seed(seed);
         Ok(Self(Box::new(match design {
             Design::Tiny => Learned::Tiny,
             Design::Gist => Learned::Gist,
-            _ if examples.is_empty() => return Err(Error::Training("there are no pictures to learn from".to_owned())),
+            _ if examples.is_empty() => {
+                return Err(Error::Training(
+                    "there are no pictures to learn from".to_owned(),
+                ));
+            }
             Design::Words(options) => Learned::Words(Words::learn(*options, &canvases, rng)),
-            Design::Fisher { gaussians } => Learned::Fisher(Fisher::learn(*gaussians, &canvases, rng)),
-            Design::Superpixel(options) => Learned::Superpixel(Fusion::learn(options, examples, rng)?),
+            Design::Fisher { gaussians } => {
+                Learned::Fisher(Fisher::learn(*gaussians, &canvases, rng))
+            }
+            Design::Superpixel(options) => {
+                Learned::Superpixel(Fusion::learn(options, examples, rng)?)
+            }
         })))
     }
 
@@ -171,7 +213,9 @@ impl Encoder {
             Learned::Tiny => Design::Tiny,
             Learned::Gist => Design::Gist,
             Learned::Words(words) => Design::Words(words.options),
-            Learned::Fisher(fisher) => Design::Fisher { gaussians: fisher.gaussians() },
+            Learned::Fisher(fisher) => Design::Fisher {
+                gaussians: fisher.gaussians(),
+            },
             Learned::Superpixel(fusion) => Design::Superpixel(fusion.options()),
         }
     }
@@ -201,9 +245,16 @@ impl Encoder {
 
 /// With its brightness and contrast taken out.
 fn thumbnail(canvas: &Canvas) -> Vec<f32> {
-    let mut values: Vec<f32> = canvas.resized(TINY_SIDE).iter().copied().map(f32::from).collect();
+    let mut values: Vec<f32> = canvas
+        .resized(TINY_SIDE)
+        .iter()
+        .copied()
+        .map(f32::from)
+        .collect();
     let mean = values.iter().sum::<f32>() / values.len() as f32;
-    values.iter_mut().for_each(|value| *value -= mean);
+    for value in &mut values {
+        *value -= mean;
+    }
     scale_to_unit_length(&mut values);
     values
 }
@@ -218,9 +269,15 @@ fn sample_rows(
     let seeded: Vec<_> = canvases.iter().map(|canvas| (canvas, rng.fork())).collect();
     let draw = |(canvas, mut rng): (&&Canvas, Rng)| {
         let rows = describe(canvas);
-        rows.select(Axis(0), &rng.choose_multiple(0..rows.nrows(), most.div_ceil(canvases.len())))
+        rows.select(
+            Axis(0),
+            &rng.choose_multiple(0..rows.nrows(), most.div_ceil(canvases.len())),
+        )
     };
     let drawn: Vec<_> = seeded.into_par_iter().map(draw).collect();
-    ndarray::concatenate(Axis(0), &drawn.iter().map(|rows| rows.view()).collect::<Vec<_>>())
-        .expect("rows of one length")
+    ndarray::concatenate(
+        Axis(0),
+        &drawn.iter().map(|rows| rows.view()).collect::<Vec<_>>(),
+    )
+    .expect("rows of one length")
 }

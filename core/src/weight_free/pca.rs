@@ -20,20 +20,31 @@ impl Pca {
             let centred = &rows - &mean;
             centred.t().dot(&centred)
         };
-        let scatter =
-            by_shards(sample, scatter_of).into_iter().reduce(|sum, part| sum + part).expect("a sample has rows");
+        let scatter = by_shards(sample, scatter_of)
+            .into_iter()
+            .reduce(|sum, part| sum + part)
+            .expect("a sample has rows");
         // Columns that never vary, as colour in grey pictures, would only slow the decomposition.
-        let live: Vec<usize> = (0..sample.ncols()).filter(|&at| at == 0 || scatter[[at, at]] > 0.0).collect();
-        let eigen =
-            DMatrix::from_fn(live.len(), live.len(), |a, b| f64::from(scatter[[live[a], live[b]]])).symmetric_eigen();
+        let live: Vec<usize> = (0..sample.ncols())
+            .filter(|&at| at == 0 || scatter[[at, at]] > 0.0)
+            .collect();
+        let eigen = DMatrix::from_fn(live.len(), live.len(), |a, b| {
+            f64::from(scatter[[live[a], live[b]]])
+        })
+        .symmetric_eigen();
         let mut order: Vec<usize> = (0..live.len()).collect();
         order.sort_by(|&a, &b| eigen.eigenvalues[b].total_cmp(&eigen.eigenvalues[a]));
 
         let mut axes = Array2::zeros((dimensions, sample.ncols()));
         for (mut axis, rank) in axes.rows_mut().into_iter().zip(order) {
-            live.iter().zip(&eigen.eigenvectors.column(rank)).for_each(|(&at, &value)| axis[at] = value as f32);
+            for (&at, &value) in live.iter().zip(&eigen.eigenvectors.column(rank)) {
+                axis[at] = value as f32;
+            }
         }
-        Self { centre: Matrix(dot_products(mean.view(), axes.view())), axes: Matrix(axes) }
+        Self {
+            centre: Matrix(dot_products(mean.view(), axes.view())),
+            axes: Matrix(axes),
+        }
     }
 
     pub fn project(&self, rows: ArrayView2<f32>) -> Array2<f32> {

@@ -21,9 +21,11 @@ pub struct Patches {
 }
 
 pub fn describe(canvas: &Canvas, scales: &[usize]) -> Patches {
-    let (mut values, mut places) = (Vec::new(), Vec::new());
+    let mut values = Vec::new();
+    let mut places = Vec::new();
     for &side in scales {
-        let (across, cells) = (side / CELL, cell_histograms(&canvas.grey(side), side));
+        let across = side / CELL;
+        let cells = cell_histograms(&canvas.grey(side), side);
         for top in 0..across - 3 {
             for left in 0..across - 3 {
                 let start = values.len();
@@ -35,7 +37,10 @@ pub fn describe(canvas: &Canvas, scales: &[usize]) -> Patches {
             }
         }
     }
-    Patches { descriptors: Array2::from_shape_vec((places.len(), LENGTH), values).expect("a row a place"), places }
+    Patches {
+        descriptors: Array2::from_shape_vec((places.len(), LENGTH), values).expect("a row a place"),
+        places,
+    }
 }
 
 /// Each gradient is shared between its two nearest directions and its four nearest cells.
@@ -44,20 +49,26 @@ fn cell_histograms(grey: &[f32], side: usize) -> Vec<[f32; DIRECTIONS]> {
     let nearest_cells = |at: usize| {
         let position = ((at as f32 + 0.5) / CELL as f32 - 0.5).clamp(0.0, (across - 1) as f32);
         let first = position as usize;
-        [(first, 1.0 - (position - first as f32)), ((first + 1).min(across - 1), position - first as f32)]
+        [
+            (first, 1.0 - (position - first as f32)),
+            ((first + 1).min(across - 1), position - first as f32),
+        ]
     };
     let shares: Vec<_> = (0..side).map(nearest_cells).collect();
     let mut cells = vec![[0.0; DIRECTIONS]; across * across];
     for y in 1..side - 1 {
         for x in 1..side - 1 {
             let at = y * side + x;
-            let (right, down) = (grey[at + 1] - grey[at - 1], grey[at + side] - grey[at - side]);
-            let (size, direction) =
-                ((right * right + down * down).sqrt(), (down.atan2(right) / TAU + 1.0) * DIRECTIONS as f32);
-            let (first, past) = (direction as usize, direction - (direction as usize) as f32);
+            let right = grey[at + 1] - grey[at - 1];
+            let down = grey[at + side] - grey[at - side];
+            let size = (right * right + down * down).sqrt();
+            let direction = (down.atan2(right) / TAU + 1.0) * DIRECTIONS as f32;
+            let first = direction as usize;
+            let past = direction - (direction as usize) as f32;
             for (row, row_share) in shares[y] {
                 for (column, column_share) in shares[x] {
-                    let (cell, vote) = (&mut cells[row * across + column], size * row_share * column_share);
+                    let cell = &mut cells[row * across + column];
+                    let vote = size * row_share * column_share;
                     cell[first % DIRECTIONS] += vote * (1.0 - past);
                     cell[(first + 1) % DIRECTIONS] += vote * past;
                 }
@@ -70,5 +81,7 @@ fn cell_histograms(grey: &[f32], side: usize) -> Vec<[f32; DIRECTIONS]> {
 /// With square roots of shares, Euclidean distance compares histograms as Hellinger's does.
 fn normalise(descriptor: &mut [f32]) {
     let scale = (ndarray::aview1(descriptor).sum() + FAINT).recip();
-    descriptor.iter_mut().for_each(|value| *value = (*value * scale).sqrt());
+    for value in descriptor.iter_mut() {
+        *value = (*value * scale).sqrt();
+    }
 }

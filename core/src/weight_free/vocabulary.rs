@@ -17,7 +17,8 @@ impl Vocabulary {
         let mut vocabulary = Self(Matrix(Array2::zeros((words, sample.ncols()))));
         let mut nearest = Vec::<Vec<(usize, f32)>>::new();
         for round in 0..=ROUNDS {
-            let (centres, mut members) = (&mut vocabulary.0.0, vec![0.0; words]);
+            let centres = &mut vocabulary.0.0;
+            let mut members = vec![0.0; words];
             centres.fill(0.0);
             for (row, nearest) in sample.rows().into_iter().zip(&nearest) {
                 centres.row_mut(nearest[0].0).scaled_add(1.0, &row);
@@ -25,7 +26,11 @@ impl Vocabulary {
             }
             // A word with no members, as all are at first, starts from a row of the sample.
             for (mut centre, members) in centres.rows_mut().into_iter().zip(members) {
-                if members > 0.0 { centre /= members } else { centre.assign(&sample.row(rng.usize(..sample.nrows()))) }
+                if members > 0.0 {
+                    centre /= members
+                } else {
+                    centre.assign(&sample.row(rng.usize(..sample.nrows())))
+                }
             }
             if round < ROUNDS {
                 nearest = by_shards(sample, |shard| vocabulary.nearest(shard, 1)).concat();
@@ -41,7 +46,10 @@ impl Vocabulary {
         let mut closeness = dot_products(descriptors, self.0.view()) - half_squares;
         let of_descriptor = |closeness: &mut [f32]| {
             let nearest = largest(closeness, count);
-            nearest.iter().map(|&(word, value)| (word, 2.0 * (nearest[0].1 - value))).collect()
+            nearest
+                .iter()
+                .map(|&(word, value)| (word, 2.0 * (nearest[0].1 - value)))
+                .collect()
         };
         rows(&mut closeness).map(of_descriptor).collect()
     }

@@ -32,7 +32,8 @@ pub struct WordOptions {
 
 impl WordOptions {
     pub(super) fn feature_len(self) -> usize {
-        self.words * pyramid::cell_count(self.levels) + if self.with_gist { gist::LENGTH } else { 0 }
+        self.words * pyramid::cell_count(self.levels)
+            + if self.with_gist { gist::LENGTH } else { 0 }
     }
 }
 
@@ -46,14 +47,19 @@ pub struct Words {
 
 impl Words {
     pub fn learn(options: WordOptions, canvases: &[&Canvas], rng: &mut Rng) -> Self {
-        let sample = sample_rows(canvases, SAMPLE, rng, |canvas| sift::describe(canvas, &sift::SCALES).descriptors);
+        let sample = sample_rows(canvases, SAMPLE, rng, |canvas| {
+            sift::describe(canvas, &sift::SCALES).descriptors
+        });
         let vocabulary = Vocabulary::learn(sample.view(), options.words, rng);
         let mut weights = Array2::ones((1, options.words));
         if options.tf_idf {
             let words_in = |canvas: &&Canvas| {
                 let mut present = vec![false; options.words];
-                let nearest = vocabulary.nearest(sift::describe(canvas, &sift::SCALES).descriptors.view(), 1);
-                nearest.iter().for_each(|nearest| present[nearest[0].0] = true);
+                let nearest =
+                    vocabulary.nearest(sift::describe(canvas, &sift::SCALES).descriptors.view(), 1);
+                for nearest in &nearest {
+                    present[nearest[0].0] = true;
+                }
                 present
             };
             let documents: Vec<_> = canvases.par_iter().map(words_in).collect();
@@ -63,19 +69,36 @@ impl Words {
                 *weight += ((1 + documents.len()) as f32 / (1 + holders) as f32).ln();
             }
         }
-        Self { options, vocabulary, weights: Matrix(weights) }
+        Self {
+            options,
+            vocabulary,
+            weights: Matrix(weights),
+        }
     }
 
     pub fn encode(&self, canvas: &Canvas) -> Vec<f32> {
-        let WordOptions { words, soft, levels, with_gist, .. } = self.options;
+        let WordOptions {
+            words,
+            soft,
+            levels,
+            with_gist,
+            ..
+        } = self.options;
         let patches = sift::describe(canvas, &sift::SCALES);
         let mut counts = vec![0.0; words * pyramid::cell_count(levels)];
-        for (nearest, &place) in self.vocabulary.nearest(patches.descriptors.view(), soft).iter().zip(&patches.places) {
+        for (nearest, &place) in self
+            .vocabulary
+            .nearest(patches.descriptors.view(), soft)
+            .iter()
+            .zip(&patches.places)
+        {
             let vote = |further: f32| (-further / SOFTNESS).exp();
             let total: f32 = nearest.iter().map(|&(_, further)| vote(further)).sum();
             for &(word, further) in nearest {
                 let share = self.weights[[0, word]] * vote(further) / total;
-                pyramid::cells_of(place, levels).for_each(|cell| counts[cell * words + word] += share);
+                for cell in pyramid::cells_of(place, levels) {
+                    counts[cell * words + word] += share;
+                }
             }
         }
         power_normalise(&mut counts);

@@ -42,48 +42,96 @@ impl Bench {
         if (self.layers || self.instructions.is_some()) && !matches!(device, Device::Cpu) {
             bail!(Usage("--layers and --instructions need --device cpu"));
         }
-        let (backbones, recipe, picture) =
-            (global.backbones(&runtime.home)?, self.recipe.recipe(global.kinds()), noise());
+        let backbones = global.backbones(&runtime.home)?;
+        let recipe = self.recipe.recipe(global.kinds());
+        let picture = noise();
         let on_first_backbone = |views: Views| {
             let views = views.into_values().flatten().collect();
-            Request { views, backbones: vec![backbones[0].id()], readout: Readout::Averages }
+            Request {
+                views,
+                backbones: vec![backbones[0].id()],
+                readout: Readout::Averages,
+            }
         };
-        let pass = on_first_backbone(View::cut(&picture, &[ViewGroup::Whole], Recipe::DEFAULT_SIDE));
+        let pass = on_first_backbone(View::cut(
+            &picture,
+            &[ViewGroup::Whole],
+            Recipe::DEFAULT_SIDE,
+        ));
         let batch = on_first_backbone(recipe.cut(&picture, &recipe.groups()));
-        let (method, network) = (Method::Deep(on_backbones(recipe.clone(), &backbones)?), Network::new(backbones));
-        let instructions = self.instructions.as_deref().unwrap_or(CpuEngine::instruction_set());
-        let on_cpu =
-            || CpuEngine::with_instruction_set(&network, instructions).expect("the parser has checked the name");
-        let detail = device.detail().replace(CpuEngine::instruction_set(), instructions);
-        let layers = if self.layers { self.time_layers(&on_cpu(), &pass)? } else { Vec::new() };
+        let method = Method::Deep(on_backbones(recipe.clone(), &backbones)?);
+        let network = Network::new(backbones);
+        let instructions = self
+            .instructions
+            .as_deref()
+            .unwrap_or(CpuEngine::instruction_set());
+        let on_cpu = || {
+            CpuEngine::with_instruction_set(&network, instructions)
+                .expect("the parser has checked the name")
+        };
+        let detail = device
+            .detail()
+            .replace(CpuEngine::instruction_set(), instructions);
+        let layers = if self.layers {
+            self.time_layers(&on_cpu(), &pass)?
+        } else {
+            Vec::new()
+        };
 
         // With no fallback, which would pass the CPU's time off as the GPU's.
-        let engine =
-            if self.instructions.is_some() { Box::new(on_cpu()) } else { device.engine(&network, &runtime.home)? };
+        let engine = if self.instructions.is_some() {
+            Box::new(on_cpu())
+        } else {
+            device.engine(&network, &runtime.home)?
+        };
         let pass_ms = self.time(|| engine.submit(pass.clone()).wait())?;
         let batch_ms = self.time(|| engine.submit(batch.clone()).wait())?;
         let tagger = Tagger::with_engine(engine);
-        let image_ms = self.time(|| tagger.run(vec![Job::new(&method, None, &picture)]).wait()?[0].features(&method))?;
+        let image_ms = self.time(|| {
+            tagger.run(vec![Job::new(&method, None, &picture)]).wait()?[0].features(&method)
+        })?;
 
         if global.json {
-            let mut result = json!({ "device": device.name(), "detail": detail, "pass_ms": pass_ms, "batch_ms": batch_ms, "image_ms": image_ms });
+            let mut result = json!({
+                "device": device.name(),
+                "detail": detail,
+                "pass_ms": pass_ms,
+                "batch_ms": batch_ms,
+                "image_ms": image_ms,
+            });
             if self.layers {
-                result["layers"] = layers.iter().map(|(name, ms)| json!({ "name": name, "ms": ms })).collect();
+                result["layers"] = layers
+                    .iter()
+                    .map(|(name, ms)| json!({ "name": name, "ms": ms }))
+                    .collect();
             }
             return print_json(&result);
         }
-        let (views, backbones) = (count(recipe.views(), "view"), count(global.kinds().len(), "backbone"));
+        let views = count(recipe.views(), "view");
+        let backbones = count(global.kinds().len(), "backbone");
         let picture = format!("One picture ({views} at {0}x{0}, {backbones})", recipe.side);
         let batch = format!("One batch of {views}");
-        let totals = [("One pass at 224x224", pass_ms), (&batch, batch_ms), (&picture, image_ms)];
-        let rows = layers.into_iter().chain(totals).map(|(name, ms)| [name.to_owned(), format!("{ms:.2} ms")]);
-        print(format_args!("{}: {detail}\n{}", device.name(), table(1, rows).join("\n")))
+        let totals = [
+            ("One pass at 224x224", pass_ms),
+            (&batch, batch_ms),
+            (&picture, image_ms),
+        ];
+        let rows = layers
+            .into_iter()
+            .chain(totals)
+            .map(|(name, ms)| [name.to_owned(), format!("{ms:.2} ms")]);
+        print(format_args!(
+            "{}: {detail}\n{}",
+            device.name(),
+            table(1, rows).join("\n")
+        ))
     }
 
     /// The median in milliseconds, after one run to warm up.
     fn time<T>(&self, mut work: impl FnMut() -> hdf_core::Result<T>) -> Result<f64> {
         work()?;
-        let (start, mut times) = (Instant::now(), Vec::new());
+        let start = Instant::now();
+        let mut times = Vec::new();
         while times.len() < self.runs.get() && start.elapsed() < TIME_A_FIGURE {
             let before = Instant::now();
             std::hint::black_box(work()?);
@@ -104,8 +152,17 @@ impl Bench {
         // conv1_1 is part of conv1_2, and the first run only warms up.
         let layers = &LAYERS[1..];
         let timed = &times[layers.len()..];
-        let of_layer = |name| timed.iter().filter(|(other, _)| *other == name).map(|&(_, time)| time).collect();
-        Ok(layers.iter().map(|layer| (layer.name, median_ms(of_layer(layer.name)))).collect())
+        let of_layer = |name| {
+            timed
+                .iter()
+                .filter(|(other, _)| *other == name)
+                .map(|&(_, time)| time)
+                .collect()
+        };
+        Ok(layers
+            .iter()
+            .map(|layer| (layer.name, median_ms(of_layer(layer.name))))
+            .collect())
     }
 }
 

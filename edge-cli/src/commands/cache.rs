@@ -23,15 +23,20 @@ enum Action {
 impl Cache {
     pub fn run(self, global: &Global) -> Result<()> {
         let cache = Home::locate()?.feature_cache()?;
-        let ((entries, bytes), path) = (cache.size(), text_of(cache.folder()));
+        let (entries, bytes) = cache.size();
+        let path = text_of(cache.folder());
         let cleared = self.action == Action::Clear;
         if cleared {
             cache.clear()?;
         }
         if global.json {
-            return print_json(
-                &json!({ "path": path, "entries": entries, "bytes": bytes, "limit": cache.limit, "cleared": cleared }),
-            );
+            return print_json(&json!({
+                "path": path,
+                "entries": entries,
+                "bytes": bytes,
+                "limit": cache.limit,
+                "cleared": cleared,
+            }));
         }
         let verb = if cleared { "Cleared" } else { "Cached:" };
         let [megabytes, limit] = [bytes, cache.limit].map(|bytes| bytes as f64 / 1e6);

@@ -11,7 +11,8 @@ use crate::io::Usage;
 
 #[derive(Args)]
 pub struct DatasetOptions {
-    /// A folder or zip with one folder a class, or train/ with val/ or test/; several are joined. With --list, where the listed paths start
+    /// A folder or zip with one folder a class, or train/ with val/ or test/; several are joined.
+    /// With --list, where the listed paths start
     #[arg(required_unless_present = "list", value_name = "DIR")]
     dirs: Vec<PathBuf>,
     /// A CSV of path and label, or a list of paths whose folders are the labels

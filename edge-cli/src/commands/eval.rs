@@ -36,38 +36,57 @@ impl Eval {
         let mut samples = self.data.open(&|name| head.class_named(name).is_some())?;
         let output = |path: &Path| {
             let inputs = self.data.files(&samples).chain(self.head.as_deref());
-            Output::new(path)?.sparing(inputs)?.of(Kind::Report, self.replacing.force)
+            Output::new(path)?
+                .sparing(inputs)?
+                .of(Kind::Report, self.replacing.force)
         };
         let report_file = self.report.as_deref().map(output).transpose()?;
         let split = dataset::held_out_split(&samples);
         samples.retain(|sample| split.is_none_or(|split| sample.split == split));
         report_unknown_classes(&samples, |class| head.class_named(class).is_some());
         samples.retain(|sample| head.class_named(&sample.class).is_some());
-        ensure!(!samples.is_empty(), "none of these classes is the head's; `edge-cli info HEAD` lists them");
+        ensure!(
+            !samples.is_empty(),
+            "none of these classes is the head's; `edge-cli info HEAD` lists them"
+        );
 
         let mut tasks = Vec::new();
         for sample in &samples {
             let own_region = Parts::region(sample.region.or(head.region()));
-            tasks.push((sample.input.clone(), self.region.map_or(own_region, Parts::Rectangle)));
+            tasks.push((
+                sample.input.clone(),
+                self.region.map_or(own_region, Parts::Rectangle),
+            ));
         }
         let mut assessment = Assessment::new(&head, split.map_or("as given", Split::name));
         let worker = runtime.worker();
-        let skipped = Reader::new(&worker, head.method())?.read_parts(tasks, |index, readings| {
-            let sample = &samples[index];
-            if let Some(readings) = dataset::readable(&sample.input, readings) {
-                let findings = &readings[0].findings;
-                let prediction = findings.predict(&head)?;
-                assessment.record(&sample.input, findings.region(), &sample.class, prediction.scores());
-                *assessment.unfamiliar.get_or_insert(0) += usize::from(prediction.doubt().is_some());
-            }
-            Ok(())
-        })?;
+        let skipped =
+            Reader::new(&worker, head.method())?.read_parts(tasks, |index, readings| {
+                let sample = &samples[index];
+                if let Some(readings) = dataset::readable(&sample.input, readings) {
+                    let findings = &readings[0].findings;
+                    let prediction = findings.predict(&head)?;
+                    assessment.record(
+                        &sample.input,
+                        findings.region(),
+                        &sample.class,
+                        prediction.scores(),
+                    );
+                    *assessment.unfamiliar.get_or_insert(0) +=
+                        usize::from(prediction.doubt().is_some());
+                }
+                Ok(())
+            })?;
         dataset::note_skipped(skipped);
         ensure!(skipped < samples.len(), "no picture could be read");
 
         if let Some(report_file) = report_file {
             report_file.write(report::render(&assessment)?.as_bytes())?;
         }
-        if global.json { print_json(&assessment.to_json()) } else { assessment.print() }
+        if global.json {
+            print_json(&assessment.to_json())
+        } else {
+            assessment.print()
+        }
     }
 }

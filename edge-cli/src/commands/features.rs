@@ -35,33 +35,62 @@ impl Features {
     pub fn run(self, global: &Global) -> Result<()> {
         let list_path = self.output.with_extension("txt");
         if list_path == self.output {
-            bail!(Usage("the .txt name is taken by the list of paths; end the output in .npy"));
+            bail!(Usage(
+                "the .txt name is taken by the list of paths; end the output in .npy"
+            ));
         }
         let inputs = search::expand(&self.paths, &self.excluding.exclude)?;
         let runtime = global.runtime()?;
         // Shared taps stay in, so that a row's columns do not depend on which scene backbone it is.
-        let deep = on_backbones(self.recipe.recipe(global.kinds()), &global.backbones(&runtime.home)?)?;
+        let deep = on_backbones(
+            self.recipe.recipe(global.kinds()),
+            &global.backbones(&runtime.home)?,
+        )?;
         let recipe = deep.recipe();
 
-        let columns = if self.raw { recipe.raw_len() } else { recipe.feature_len() };
-        let mut matrix = Matrix::new(&self.output, &list_path, &inputs, columns, self.replacing.force)?;
+        let columns = if self.raw {
+            recipe.raw_len()
+        } else {
+            recipe.feature_len()
+        };
+        let mut matrix = Matrix::new(
+            &self.output,
+            &list_path,
+            &inputs,
+            columns,
+            self.replacing.force,
+        )?;
         let worker = runtime.worker();
         let reader = Reader::new(&worker, &Method::Deep(deep.clone()))?;
-        let failed = reader.read_all(inputs.iter().map(|input| (input, None)), |index, reading| {
-            let Some(reading) = readable(&inputs[index], reading) else { return Ok(()) };
-            let readings = reading.findings.readings()?;
-            let row = if self.raw { readings.raw(recipe)? } else { readings.features(recipe)? };
-            matrix.push(&inputs[index], &row)
-        })?;
+        let failed = reader.read_all(
+            inputs.iter().map(|input| (input, None)),
+            |index, reading| {
+                let Some(reading) = readable(&inputs[index], reading) else {
+                    return Ok(());
+                };
+                let readings = reading.findings.readings()?;
+                let row = if self.raw {
+                    readings.raw(recipe)?
+                } else {
+                    readings.features(recipe)?
+                };
+                matrix.push(&inputs[index], &row)
+            },
+        )?;
         let rows = inputs.len() - failed;
         ensure!(rows > 0, "no picture could be read, so nothing was written");
         matrix.write()?;
 
-        let (output, paths) = (text_of(&self.output), text_of(&list_path));
+        let output = text_of(&self.output);
+        let paths = text_of(&list_path);
         if global.json {
-            print_json(
-                &json!({ "output": output, "paths": paths, "rows": rows, "columns": columns, "failed": failed }),
-            )?;
+            print_json(&json!({
+                "output": output,
+                "paths": paths,
+                "rows": rows,
+                "columns": columns,
+                "failed": failed,
+            }))?;
         } else {
             note(format_args!(
                 "Wrote {} of {columns} numbers to {output}, and their paths to {paths}",

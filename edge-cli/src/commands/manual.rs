@@ -20,9 +20,19 @@ pub struct Completions {
 impl Completions {
     pub fn run(self) -> Result<()> {
         let mut script = Vec::new();
-        clap_complete::generate(self.shell, &mut Cli::command(), env!("CARGO_PKG_NAME"), &mut script);
-        // The bash generator spells a hyphenated program's name in two ways, which then never match.
-        print(String::from_utf8(script)?.replace("edge__subcmd__cli", "edge__cli").trim_end())
+        clap_complete::generate(
+            self.shell,
+            &mut Cli::command(),
+            env!("CARGO_PKG_NAME"),
+            &mut script,
+        );
+        // The bash generator spells a hyphenated program's name in two ways, which then never
+        // match.
+        print(
+            String::from_utf8(script)?
+                .replace("edge__subcmd__cli", "edge__cli")
+                .trim_end(),
+        )
     }
 }
 
@@ -44,10 +54,14 @@ impl Man {
             let mut pages = Vec::new();
             for draft in drafts.path().read_dir()? {
                 let draft = draft?;
-                let output = Output::new(&folder.join(draft.file_name()))?.of(Kind::ManPage, self.replacing.force)?;
+                let output = Output::new(&folder.join(draft.file_name()))?
+                    .of(Kind::ManPage, self.replacing.force)?;
                 pages.push((output, files::read(&draft.path())?));
             }
-            return pages.iter().try_for_each(|(output, page)| output.write(page));
+            for (output, page) in pages {
+                output.write(&page)?;
+            }
+            return Ok(());
         }
         let mut page = Vec::new();
         clap_mangen::Man::new(Cli::command()).render(&mut page)?;

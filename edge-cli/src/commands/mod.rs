@@ -81,7 +81,9 @@ enum Command {
 impl Command {
     fn run(self, global: &Global) -> Result<()> {
         if let Some(threads) = global.threads {
-            rayon::ThreadPoolBuilder::new().num_threads(threads.get().into()).build_global()?;
+            rayon::ThreadPoolBuilder::new()
+                .num_threads(threads.get().into())
+                .build_global()?;
         }
         // `watch` ends its own way.
         #[cfg(unix)]
@@ -117,7 +119,11 @@ pub fn run() -> ExitCode {
     match command.run(&global) {
         Err(error) if !error.is::<PipeClosed>() => {
             terminal::error(format_args!("{error:#}"));
-            if error.is::<Usage>() { ExitCode::from(2) } else { ExitCode::FAILURE }
+            if error.is::<Usage>() {
+                ExitCode::from(2)
+            } else {
+                ExitCode::FAILURE
+            }
         }
         _ if terminal::has_failed() => ExitCode::FAILURE,
         _ => ExitCode::SUCCESS,
@@ -131,6 +137,8 @@ fn refuse(error: &clap::Error) -> ! {
     if !error.use_stderr() || hidden == error.to_string() {
         error.exit();
     }
-    hidden.lines().for_each(terminal::note);
+    for line in hidden.lines() {
+        terminal::note(line);
+    }
     std::process::exit(error.exit_code())
 }

@@ -27,7 +27,8 @@ pub struct Global {
     /// Which backbones to use; a head brings its own choice
     #[arg(long, global = true, value_enum, default_value_t = Streams::Auto)]
     streams: Streams,
-    /// Which scene backbone: built-in, or a name or identity from `weights list` [default: the last one imported or fetched, else built-in]
+    /// Which scene backbone: built-in, or a name or identity from `weights list` [default: the last
+    /// one imported or fetched, else built-in]
     #[arg(long, global = true, value_name = "NAME")]
     scene_backbone: Option<String>,
     /// Print results as JSON
@@ -72,12 +73,20 @@ impl Global {
             DeviceName::Cuda => DeviceChoice::Cuda,
             DeviceName::Cpu => DeviceChoice::Cpu,
         };
-        Ok(Runtime { home: Home::locate()?, device, uses_cache: !self.no_cache })
+        Ok(Runtime {
+            home: Home::locate()?,
+            device,
+            uses_cache: !self.no_cache,
+        })
     }
 
     /// Prints a server's address.
     pub fn announce(&self, url: &str, advice: &str) -> Result<()> {
-        if self.json { print_json(&serde_json::json!({ "url": url })) } else { print(url) }?;
+        if self.json {
+            print_json(&serde_json::json!({ "url": url }))
+        } else {
+            print(url)
+        }?;
         note(format_args!("{advice}. Ctrl-C stops the server"));
         Ok(())
     }
@@ -106,8 +115,14 @@ impl Global {
     /// One for each of [`Self::kinds`].
     pub fn backbones(&self, home: &Home) -> Result<Vec<Backbone>> {
         let is_used = self.scene_backbone.is_none() || self.kinds().contains(&BackboneKind::Scene);
-        ensure!(is_used, Usage("--streams object has no use for --scene-backbone"));
-        self.kinds().iter().map(|&kind| self.backbone(kind, home)).collect()
+        ensure!(
+            is_used,
+            Usage("--streams object has no use for --scene-backbone")
+        );
+        self.kinds()
+            .iter()
+            .map(|&kind| self.backbone(kind, home))
+            .collect()
     }
 
     pub fn head(&self, choice: Option<&Path>, home: &Home) -> Result<Head> {
@@ -116,16 +131,23 @@ impl Global {
 
     /// A head brings its own backbones, so an option that names others is a mistake.
     pub fn agreeing(&self, head: Head, home: &Home) -> Result<Head> {
-        let Some(deep) = head.method().deep() else { return Ok(head) };
+        let Some(deep) = head.method().deep() else {
+            return Ok(head);
+        };
         ensure!(
             self.streams == Streams::Auto || self.kinds() == deep.recipe().backbones(),
             Usage("the head was trained with other streams; leave --streams out")
         );
         if self.scene_backbone.is_some() {
-            let chosen = (BackboneKind::Scene, self.backbone(BackboneKind::Scene, home)?.id());
+            let chosen = (
+                BackboneKind::Scene,
+                self.backbone(BackboneKind::Scene, home)?.id(),
+            );
             ensure!(
                 deep.needs().any(|needed| needed == chosen),
-                Usage("the head was not trained on that scene backbone; leave --scene-backbone out")
+                Usage(
+                    "the head was not trained on that scene backbone; leave --scene-backbone out"
+                )
             );
         }
         Ok(head)
@@ -135,7 +157,8 @@ impl Global {
 /// For the commands that search folders.
 #[derive(Args)]
 pub struct Excluding {
-    /// Leave out files and folders of this name or path, such as Exports or '*-small.jpg'; it can be repeated
+    /// Leave out files and folders of this name or path, such as Exports or '*-small.jpg'; it can
+    /// be repeated
     #[arg(long, value_name = "PATTERN")]
     pub exclude: Vec<Exclusion>,
 }
@@ -149,7 +172,10 @@ pub struct Replacing {
 }
 
 pub fn on_backbones(recipe: Recipe, backbones: &[Backbone]) -> Result<Deep> {
-    Ok(Deep::new(recipe, backbones.iter().map(Backbone::id).collect())?)
+    Ok(Deep::new(
+        recipe,
+        backbones.iter().map(Backbone::id).collect(),
+    )?)
 }
 
 #[derive(Clone, Copy, ValueEnum)]
@@ -244,9 +270,14 @@ impl RecipeChanges {
 
     pub fn recipe(&self, preset: Preset, backbones: &[BackboneKind]) -> Recipe {
         let mut recipe = Recipe::preset(preset, backbones);
-        (recipe.side, recipe.grey) = (self.side.unwrap_or(recipe.side), self.grey);
+        recipe.side = self.side.unwrap_or(recipe.side);
+        recipe.grey = self.grey;
         if !self.taps.is_empty() {
-            recipe.taps = self.taps.iter().map(|&name| Tap::ALL[name as usize]).collect();
+            recipe.taps = self
+                .taps
+                .iter()
+                .map(|&name| Tap::ALL[name as usize])
+                .collect();
             recipe.taps.sort();
             recipe.taps.dedup();
         }

@@ -1,4 +1,5 @@
-//! What `train` and `protocol` are asked to learn: the options of HDF and of the weight-free methods.
+//! What `train` and `protocol` are asked to learn: the options of HDF and of the weight-free
+//! methods.
 
 use anyhow::{Result, bail};
 use clap::{Args, ValueEnum};
@@ -63,10 +64,12 @@ pub struct PlanOptions {
 #[derive(Args)]
 #[command(next_help_heading = "Weight-free presets")]
 struct DesignChanges {
-    /// The size of the vocabulary, mixture or dictionary [default: 1000 for bow, 400 for pyramid, 128 for fisher, 1024 for superpixel]
+    /// The size of the vocabulary, mixture or dictionary [default: 1000 for bow, 400 for pyramid,
+    /// 128 for fisher, 1024 for superpixel]
     #[arg(long, value_name = "N", value_parser = within(Design::SIZES))]
     words: Option<usize>,
-    /// bow, pyramid: how many of the nearest words share a patch's vote; 1 is hard assignment [default: 5]
+    /// bow, pyramid: how many of the nearest words share a patch's vote; 1 is hard assignment
+    /// [default: 5]
     #[arg(long, value_name = "K", value_parser = within(Design::SOFT))]
     soft: Option<usize>,
     /// bow, pyramid: weigh rare words more
@@ -102,13 +105,41 @@ impl PlanOptions {
     /// An option that none of the presets takes is a mistake, and not ignored.
     pub fn plans(&self, presets: &[AnyPreset]) -> Result<Vec<Plan>> {
         use AnyPreset::{Balanced, Bow, Fast, Fisher, Paper, Pyramid, Superpixel};
-        let DesignChanges { words, soft, tf_idf, levels, with_gist, ref cues, no_pca } = self.design;
+        let DesignChanges {
+            words,
+            soft,
+            tf_idf,
+            levels,
+            with_gist,
+            ref cues,
+            no_pca,
+        } = self.design;
         let rules: [(bool, &[AnyPreset], _); 5] = [
-            (self.recipe.any(), &[Fast, Balanced, Paper], "the recipe options need the fast, balanced or paper preset"),
-            (words.is_some(), &[Bow, Pyramid, Fisher, Superpixel], "--words needs bow, pyramid, fisher or superpixel"),
-            (soft.is_some() || tf_idf, &[Bow, Pyramid], "--soft and --tf-idf need the bow or pyramid preset"),
-            (levels.is_some() || with_gist, &[Pyramid], "--levels and --with-gist need the pyramid preset"),
-            (!cues.is_empty() || no_pca, &[Superpixel], "--cues and --no-pca need the superpixel preset"),
+            (
+                self.recipe.any(),
+                &[Fast, Balanced, Paper],
+                "the recipe options need the fast, balanced or paper preset",
+            ),
+            (
+                words.is_some(),
+                &[Bow, Pyramid, Fisher, Superpixel],
+                "--words needs bow, pyramid, fisher or superpixel",
+            ),
+            (
+                soft.is_some() || tf_idf,
+                &[Bow, Pyramid],
+                "--soft and --tf-idf need the bow or pyramid preset",
+            ),
+            (
+                levels.is_some() || with_gist,
+                &[Pyramid],
+                "--levels and --with-gist need the pyramid preset",
+            ),
+            (
+                !cues.is_empty() || no_pca,
+                &[Superpixel],
+                "--cues and --no-pca need the superpixel preset",
+            ),
         ];
         for (is_given, takers, complaint) in rules {
             if is_given && !presets.iter().any(|preset| takers.contains(preset)) {
@@ -119,8 +150,20 @@ impl PlanOptions {
     }
 
     pub fn is_any_given(&self) -> bool {
-        let DesignChanges { words, soft, tf_idf, levels, with_gist, ref cues, no_pca } = self.design;
-        let has_design = words.or(soft).or(levels).is_some() || tf_idf || with_gist || !cues.is_empty() || no_pca;
+        let DesignChanges {
+            words,
+            soft,
+            tf_idf,
+            levels,
+            with_gist,
+            ref cues,
+            no_pca,
+        } = self.design;
+        let has_design = words.or(soft).or(levels).is_some()
+            || tf_idf
+            || with_gist
+            || !cues.is_empty()
+            || no_pca;
         self.classifier.is_some() || self.recipe.any() || has_design
     }
 
@@ -128,7 +171,10 @@ impl PlanOptions {
         Ok(match &plan.features {
             Features::Deep(preset) => {
                 let backbones = global.backbones(home)?;
-                let recipe = self.recipe.recipe(*preset, global.kinds()).counting_shared_taps_once(&backbones);
+                let recipe = self
+                    .recipe
+                    .recipe(*preset, global.kinds())
+                    .counting_shared_taps_once(&backbones);
                 Basis::Deep(on_backbones(recipe, &backbones)?)
             }
             Features::WeightFree(design) => Basis::WeightFree(design.clone()),
@@ -146,8 +192,16 @@ impl PlanOptions {
             None if preset == AnyPreset::Tiny => Learner::Knn,
             Some(ClassifierName::Logistic) | None => Learner::Logistic,
         };
-        let name = preset.to_possible_value().expect("no preset is hidden").get_name().to_owned();
-        Ok(Plan { name, features, learner })
+        let name = preset
+            .to_possible_value()
+            .expect("no preset is hidden")
+            .get_name()
+            .to_owned();
+        Ok(Plan {
+            name,
+            features,
+            learner,
+        })
     }
 }
 
@@ -161,8 +215,9 @@ impl DesignChanges {
             levels: 1,
             with_gist: false,
         };
-        let is_chosen =
-            |&cue: &Cue| self.cues.is_empty() || self.cues.iter().any(|&name| name as usize == cue as usize);
+        let is_chosen = |&cue: &Cue| {
+            self.cues.is_empty() || self.cues.iter().any(|&name| name as usize == cue as usize)
+        };
         Features::WeightFree(match preset {
             AnyPreset::Fast => return Features::Deep(Preset::Fast),
             AnyPreset::Balanced => return Features::Deep(Preset::Balanced),
@@ -176,10 +231,16 @@ impl DesignChanges {
                 with_gist: self.with_gist,
                 ..bag
             }),
-            AnyPreset::Fisher => Design::Fisher { gaussians: size(128) },
+            AnyPreset::Fisher => Design::Fisher {
+                gaussians: size(128),
+            },
             AnyPreset::Superpixel => {
                 let cues = Cue::ALL.into_iter().filter(is_chosen).collect();
-                Design::Superpixel(FusionOptions { atoms: size(1024), cues, pca: !self.no_pca })
+                Design::Superpixel(FusionOptions {
+                    atoms: size(1024),
+                    cues,
+                    pca: !self.no_pca,
+                })
             }
         })
     }

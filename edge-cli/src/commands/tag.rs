@@ -38,7 +38,8 @@ pub struct Tag {
     /// A built-in head (see `weights list`) or a file [default: places100]
     #[arg(long, value_name = "NAME|FILE")]
     head: Option<PathBuf>,
-    /// Look only at this part of each picture, in pixels or with % [default: the head's own region or regions]
+    /// Look only at this part of each picture, in pixels or with % [default: the head's own region
+    /// or regions]
     #[arg(long, value_name = "X,Y,W,H")]
     region: Option<Rectangle>,
     /// Show at most this many labels
@@ -76,24 +77,38 @@ impl Tag {
         );
         let runtime = global.runtime()?;
         let inputs = search::expand(&self.paths, &self.excluding.exclude)?;
-        let source = runtime.home.head(self.head.as_deref(), HeadSource::DEFAULT)?;
+        let source = runtime
+            .home
+            .head(self.head.as_deref(), HeadSource::DEFAULT)?;
         let head = &global.agreeing(source.open()?, &runtime.home)?;
         let named_regions = self.named_regions(head);
-        let is_about_whole_files = self.xmp || self.explain.is_some() || (self.null && self.label.is_some());
+        let is_about_whole_files =
+            self.xmp || self.explain.is_some() || (self.null && self.label.is_some());
         ensure!(
             named_regions.is_empty() || !is_about_whole_files,
             Usage("this head answers for several regions, so choose one with --region")
         );
-        let threshold = self.threshold.unwrap_or(if self.xmp { KEYWORD_THRESHOLD } else { 0.0 });
-        let label = self.label.as_deref().map(|name| label_named(name, head)).transpose()?;
-        let mut sidecars = if self.xmp { Some(Sidecars::by(Author::new(&source, head, &self.xmp_parent)?)) } else { None };
+        let threshold = self
+            .threshold
+            .unwrap_or(if self.xmp { KEYWORD_THRESHOLD } else { 0.0 });
+        let label = self
+            .label
+            .as_deref()
+            .map(|name| label_named(name, head))
+            .transpose()?;
+        let mut sidecars = if self.xmp {
+            Some(Sidecars::by(Author::new(&source, head, &self.xmp_parent)?))
+        } else {
+            None
+        };
         let mut listing = Listing::start(self.format(head, threshold, global)?, label)?;
 
         let mut seen = 0;
         let mut failed = 0;
         self.read(&inputs, head, &runtime.worker(), |input, found| {
             seen += 1;
-            let answers = match found.and_then(|found| self.answers(input, &found, head, threshold)) {
+            let answers = match found.and_then(|found| self.answers(input, &found, head, threshold))
+            {
                 Ok(answers) => answers,
                 Err(error) => {
                     failed += 1;
@@ -121,14 +136,27 @@ impl Tag {
     }
 
     fn named_regions<'a>(&self, head: &'a Head) -> &'a [NamedRegion] {
-        if self.region.is_some() { &[] } else { head.regions() }
+        if self.region.is_some() {
+            &[]
+        } else {
+            head.regions()
+        }
     }
 
     /// One for each named region, or else one for the picture.
-    fn answers(&self, input: &Input, found: &[Findings], head: &Head, threshold: f32) -> Result<Vec<Answer>> {
+    fn answers(
+        &self,
+        input: &Input,
+        found: &[Findings],
+        head: &Head,
+        threshold: f32,
+    ) -> Result<Vec<Answer>> {
         let mut answers = Vec::new();
         for (at, findings) in found.iter().enumerate() {
-            let region = self.named_regions(head).get(at).map(|named| named.name.clone());
+            let region = self
+                .named_regions(head)
+                .get(at)
+                .map(|named| named.name.clone());
             let answer = Answer::new(input, &findings.predict(head)?, self.top.get(), threshold);
             answers.push(Answer { region, ..answer });
         }
@@ -144,25 +172,46 @@ impl Tag {
         mut receive: impl FnMut(&Input, Result<Vec<Findings>>) -> Result<()>,
     ) -> Result<()> {
         if let Some(overlay) = &self.explain {
-            let [input] = inputs else { bail!(Usage("--explain takes one picture at a time")) };
+            let [input] = inputs else {
+                bail!(Usage("--explain takes one picture at a time"))
+            };
             return receive(input, self.explain(overlay, input, head, worker)?);
         }
-        let findings_of = |readings: Vec<Reading>| readings.into_iter().map(|reading| reading.findings).collect();
-        let parts = self.region.map_or_else(|| Parts::of_head(head), Parts::Rectangle);
+        let findings_of = |readings: Vec<Reading>| {
+            readings
+                .into_iter()
+                .map(|reading| reading.findings)
+                .collect()
+        };
+        let parts = self
+            .region
+            .map_or_else(|| Parts::of_head(head), Parts::Rectangle);
         let reader = Reader::new(worker, head.method())?;
         if let Some(list) = &self.files_from {
             let tasks = self.follow_list(list, parts.clone())?;
-            reader.read_queue(tasks, None, parts.len(), |input, readings| receive(&input, readings.map(findings_of)))?;
+            reader.read_queue(tasks, None, parts.len(), |input, readings| {
+                receive(&input, readings.map(findings_of))
+            })?;
             return Ok(());
         }
         // One picture is not worth leaving a trace of.
-        let reader = if inputs.len() == 1 { reader.without_cache() } else { reader };
-        let tasks = inputs.iter().map(|input| (input.clone(), parts.clone())).collect();
-        reader.read_parts(tasks, |index, readings| receive(&inputs[index], readings.map(findings_of)))?;
+        let reader = if inputs.len() == 1 {
+            reader.without_cache()
+        } else {
+            reader
+        };
+        let tasks = inputs
+            .iter()
+            .map(|input| (input.clone(), parts.clone()))
+            .collect();
+        reader.read_parts(tasks, |index, readings| {
+            receive(&inputs[index], readings.map(findings_of))
+        })?;
         Ok(())
     }
 
-    /// The list is read on a thread of its own, so that waiting for its next line holds up no answer.
+    /// The list is read on a thread of its own, so that waiting for its next line holds up no
+    /// answer.
     fn follow_list(&self, list: &Path, parts: Parts) -> Result<Receiver<(Input, Parts)>> {
         let paths = path_list::read(list, self.null, self.excluding.exclude.clone())?;
         let (sender, queue) = sync_channel(PATHS_AHEAD);
@@ -180,25 +229,50 @@ impl Tag {
         Ok(match (global.json, self.csv) {
             (true, true) => bail!(Usage("choose one of --json and --csv")),
             (true, _) => Format::Json,
-            (_, true) => Format::Csv(Columns { labels: self.top.get().min(head.classes().len()), has_regions: !self.named_regions(head).is_empty() }),
-            _ if self.label.is_some() => Format::Paths { ends_with_nul: self.null },
+            (_, true) => Format::Csv(Columns {
+                labels: self.top.get().min(head.classes().len()),
+                has_regions: !self.named_regions(head).is_empty(),
+            }),
+            _ if self.label.is_some() => Format::Paths {
+                ends_with_nul: self.null,
+            },
             _ => Format::Bars { threshold },
         })
     }
 
     /// The inner error is the picture's.
-    fn explain(&self, overlay: &Path, input: &Input, head: &Head, worker: &Worker) -> Result<Result<Vec<Findings>>> {
-        ensure!(head.has_evidence(), "evidence is drawn only for a head with an HDF preset and a linear classifier");
-        let overlay = Output::new(overlay)?.sparing([input.path.as_path()].into_iter().chain(self.head.as_deref()))?;
+    fn explain(
+        &self,
+        overlay: &Path,
+        input: &Input,
+        head: &Head,
+        worker: &Worker,
+    ) -> Result<Result<Vec<Findings>>> {
+        ensure!(
+            head.has_evidence(),
+            "evidence is drawn only for a head with an HDF preset and a linear classifier"
+        );
+        let overlay = Output::new(overlay)?.sparing(
+            [input.path.as_path()]
+                .into_iter()
+                .chain(self.head.as_deref()),
+        )?;
         let overlay = overlay.of(Kind::HeatMap, self.replacing.force)?;
-        let decoded = if self.region.is_some() { input.picture() } else { input.picture_for(head) };
+        let decoded = if self.region.is_some() {
+            input.picture()
+        } else {
+            input.picture_for(head)
+        };
         let picture = match decoded {
             Ok(picture) => picture,
             Err(error) => return Ok(Err(error)),
         };
         worker.add(head.method())?;
         let device = worker.runtime().device.for_job(head.method(), 1);
-        let chosen = self.region.map(|rectangle| rectangle.region(picture.size())).transpose()?;
+        let chosen = self
+            .region
+            .map(|rectangle| rectangle.region(picture.size()))
+            .transpose()?;
         let job = Job::new(head.method(), chosen.or(head.region()), &*picture).with_maps();
         let findings = worker.submit_on(device, vec![job]).wait()?.remove(0);
         let prediction = findings.predict(head)?;
@@ -210,8 +284,21 @@ impl Tag {
 
 /// By key or label, and in any case if none matches exactly.
 fn label_named(name: &str, head: &Head) -> Result<String> {
-    let (name, classes) = (class_name(name), head.classes());
-    let alike = || classes.iter().find(|class| class.label.to_lowercase() == name.to_lowercase());
-    let class = head.class_named(&name).map(|at| &classes[at]).or_else(alike);
-    Ok(class.ok_or(Usage("the head has no such label; `edge-cli info HEAD` lists them"))?.label.clone())
+    let name = class_name(name);
+    let classes = head.classes();
+    let alike = || {
+        classes
+            .iter()
+            .find(|class| class.label.to_lowercase() == name.to_lowercase())
+    };
+    let class = head
+        .class_named(&name)
+        .map(|at| &classes[at])
+        .or_else(alike);
+    Ok(class
+        .ok_or(Usage(
+            "the head has no such label; `edge-cli info HEAD` lists them",
+        ))?
+        .label
+        .clone())
 }

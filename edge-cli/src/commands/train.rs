@@ -3,8 +3,8 @@ use std::path::{Path, PathBuf};
 
 use anyhow::{Context, Result, bail, ensure};
 use clap::Args;
-use hdf_core::picture::Region;
 use hdf_core::Head;
+use hdf_core::picture::Region;
 use serde_json::json;
 
 use super::data::DatasetOptions;
@@ -32,7 +32,8 @@ pub struct Train {
     report: Option<PathBuf>,
     #[command(flatten)]
     replacing: Replacing,
-    /// A CSV that gives classes more readable names: class, name [default: the replaced head's names]
+    /// A CSV that gives classes more readable names: class, name [default: the replaced head's
+    /// names]
     #[arg(long, value_name = "FILE")]
     names: Option<PathBuf>,
     /// Text to keep in the head, such as a credit for the data [default: the replaced head's]
@@ -41,10 +42,12 @@ pub struct Train {
     /// Decides the cross-validation folds, and what a weight-free preset learns from
     #[arg(long, value_name = "N", default_value_t = 0)]
     seed: u64,
-    /// Learn from this part of each picture, in pixels or with %; the head keeps it [default: the replaced head's, else all]
+    /// Learn from this part of each picture, in pixels or with %; the head keeps it [default: the
+    /// replaced head's, else all]
     #[arg(long, value_name = "X,Y,W,H")]
     region: Option<Rectangle>,
-    /// The method [default: the replaced head's if no option changes it, else balanced, or with a region fast at side 128]
+    /// The method [default: the replaced head's if no option changes it, else balanced, or with a
+    /// region fast at side 128]
     #[arg(long, value_enum)]
     preset: Option<AnyPreset>,
     #[command(flatten)]
@@ -53,21 +56,38 @@ pub struct Train {
 
 impl Train {
     pub fn run(self, global: &Global) -> Result<()> {
-        let plan = self.plan.plans(&[self.preset.unwrap_or(AnyPreset::Balanced)])?.remove(0);
+        let plan = self
+            .plan
+            .plans(&[self.preset.unwrap_or(AnyPreset::Balanced)])?
+            .remove(0);
         let samples = self.data.open(&|_| false)?;
         let (head_file, report_file) = self.outputs(&samples)?;
         let runtime = global.runtime()?;
         let previous = previous_head(head_file.path(), self.replacing.force)?;
         let named_regions = self.data.named_regions()?;
-        ensure!(named_regions.is_empty() || self.region.is_none(), Usage("the folder names its regions, so leave --region out"));
-        let region = if named_regions.is_empty() { self.region(&samples, previous.as_ref())? } else { None };
+        ensure!(
+            named_regions.is_empty() || self.region.is_none(),
+            Usage("the folder names its regions, so leave --region out")
+        );
+        let region = if named_regions.is_empty() {
+            self.region(&samples, previous.as_ref())?
+        } else {
+            None
+        };
 
-        let names_a_method = self.preset.is_some() || self.plan.is_any_given() || global.names_backbones();
-        let has_its_backbones =
-            |head: &Head| head.method().deep().is_none_or(|deep| runtime.home.backbones().needed_by(deep).is_ok());
+        let names_a_method =
+            self.preset.is_some() || self.plan.is_any_given() || global.names_backbones();
+        let has_its_backbones = |head: &Head| {
+            head.method()
+                .deep()
+                .is_none_or(|deep| runtime.home.backbones().needed_by(deep).is_ok())
+        };
         let (basis, learner) = match &previous {
             Some(previous) if !names_a_method && has_its_backbones(previous) => {
-                note(format_args!("Keeping the previous head's recipe: {}", previous.method()));
+                note(format_args!(
+                    "Keeping the previous head's recipe: {}",
+                    previous.method()
+                ));
                 (Basis::of(previous.method()), previous.training().learner)
             }
             // A region is small and a sensor runs all day, so one small view suits it best.
@@ -91,7 +111,8 @@ impl Train {
         };
         let learned = lesson.learn(choices, &runtime)?;
         let scored: Vec<_> = learned.scored.iter().map(|&(sample, _)| sample).collect();
-        let previous_accuracy = previous.and_then(|previous| accuracy_of_previous(&previous, &scored, &runtime));
+        let previous_accuracy =
+            previous.and_then(|previous| accuracy_of_previous(&previous, &scored, &runtime));
 
         // The head goes last, so that a failure leaves the previous one in place.
         if let Some(report_file) = report_file {
@@ -102,19 +123,27 @@ impl Train {
             note(disclosure);
         }
         note_distinct_views(&learned.head);
-        if global.json { self.print_json(&learned, previous_accuracy) } else { self.print(&learned, previous_accuracy) }
+        if global.json {
+            self.print_json(&learned, previous_accuracy)
+        } else {
+            self.print(&learned, previous_accuracy)
+        }
     }
 
     /// The head's file and the report's, checked before the long work.
     fn outputs(&self, samples: &[Sample]) -> Result<(Output, Option<Output>)> {
-        let output = |path: &Path| Output::new(path)?.sparing(self.data.files(samples).chain(self.names.as_deref()));
+        let output = |path: &Path| {
+            Output::new(path)?.sparing(self.data.files(samples).chain(self.names.as_deref()))
+        };
         let head = output(&self.output)?;
         let report = self.report.as_deref().map(output).transpose()?;
         if report.as_ref().map(Output::path) == Some(head.path()) {
             bail!(Usage("the head and the report need different names"));
         }
         let head = head.of(Kind::Head, self.replacing.force)?;
-        let report = report.map(|file| file.of(Kind::Report, self.replacing.force)).transpose()?;
+        let report = report
+            .map(|file| file.of(Kind::Report, self.replacing.force))
+            .transpose()?;
         Ok((head, report))
     }
 
@@ -127,7 +156,9 @@ impl Train {
             }
             return Ok(kept);
         };
-        let size = samples.iter().find_map(|sample| Some(sample.input.picture().ok()?.size()));
+        let size = samples
+            .iter()
+            .find_map(|sample| Some(sample.input.picture().ok()?.size()));
         let region = rectangle.region(size.context("no picture could be read")?)?;
         Ok((!region.is_whole()).then_some(region))
     }
@@ -158,11 +189,20 @@ impl Train {
         let pictures = count(learned.trained, "picture");
         let setting = head.training().learner.setting();
         let value = head.training().chosen.c;
-        print(format_args!("Wrote {path}: {classes} from {pictures}, {setting} = {value}"))?;
+        print(format_args!(
+            "Wrote {path}: {classes} from {pictures}, {setting} = {value}"
+        ))?;
         print(learned.assessment().headline())?;
         if let Some(accuracy) = previous_accuracy {
-            let caveat = if learned.split.is_none() { ", though it may have been trained on some" } else { "" };
-            print(format_args!("The previous head gets {} on the same pictures{caveat}", percent(accuracy)))?;
+            let caveat = if learned.split.is_none() {
+                ", though it may have been trained on some"
+            } else {
+                ""
+            };
+            print(format_args!(
+                "The previous head gets {} on the same pictures{caveat}",
+                percent(accuracy)
+            ))?;
         }
         for caution in head.cautions() {
             print(plain(&caution))?;
@@ -187,7 +227,10 @@ fn note_distinct_views(head: &Head) {
     let counts = head.training().pictures.iter().zip(head.distinct_views());
     for (class, (pictures, views)) in head.classes().iter().zip(counts) {
         if views < pictures {
-            rows.push([format!("  {}", class.label), format!("{views} of {pictures}")]);
+            rows.push([
+                format!("  {}", class.label),
+                format!("{views} of {pictures}"),
+            ]);
         }
     }
     if rows.is_empty() {

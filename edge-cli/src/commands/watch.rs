@@ -20,7 +20,12 @@ use crate::watch::{self, Settings};
 #[derive(Args)]
 pub struct Watch {
     /// Follow the cameras that this TOML file describes, in one process
-    #[arg(long, value_name = "FILE", env = "EDGE_CLI_CONFIG", conflicts_with = "Camera")]
+    #[arg(
+        long,
+        value_name = "FILE",
+        env = "EDGE_CLI_CONFIG",
+        conflicts_with = "Camera"
+    )]
     config: Option<PathBuf>,
     #[command(flatten)]
     camera: Camera,
@@ -33,7 +38,8 @@ pub struct Watch {
 #[derive(Args)]
 #[command(next_help_heading = "The page, for live cameras that collect")]
 struct Page {
-    /// This machine's address, or 0.0.0.0 for all. Anyone with the printed address can see the cameras
+    /// This machine's address, or 0.0.0.0 for all. Anyone with the printed address can see the
+    /// cameras
     #[arg(long, value_name = "IP", default_value_t = Ipv4Addr::LOCALHOST.into())]
     listen: IpAddr,
     /// The port; 0 takes any free one [default: 8082, or any if that is taken]
@@ -44,9 +50,14 @@ struct Page {
 #[derive(Args)]
 struct Camera {
     /// /dev/videoN, csi://N, an rtsp:// or http:// address, a GStreamer pipeline, or a video file
-    #[arg(env = "EDGE_CLI_SOURCE", hide_env_values = true, required_unless_present = "config")]
+    #[arg(
+        env = "EDGE_CLI_SOURCE",
+        hide_env_values = true,
+        required_unless_present = "config"
+    )]
     source: Option<OsString>,
-    /// A built-in head, or a file, which may be replaced while it runs [default: places100-fast; with --collect, what `label` trains]
+    /// A built-in head, or a file, which may be replaced while it runs [default: places100-fast;
+    /// with --collect, what `label` trains]
     #[arg(long, value_name = "NAME|FILE")]
     head: Option<PathBuf>,
     /// Look only at this part of the frame, in pixels or with % [default: the head's own region]
@@ -58,7 +69,8 @@ struct Camera {
     /// Under this score the scene is unknown [default: 0.2 + 0.8 / classes]
     #[arg(long, value_name = "P", value_parser = probability)]
     threshold: Option<f32>,
-    /// How long a change must hold: frames, or a time such as 30s [default: a second's frames, up to 5]
+    /// How long a change must hold: frames, or a time such as 30s [default: a second's frames, up
+    /// to 5]
     #[arg(long, value_name = "N|TIME", value_parser = plan::hold)]
     hold: Option<Hold>,
     /// A live picture that has not changed at all for this long is frozen [default: 5m]
@@ -77,12 +89,18 @@ struct Camera {
     #[arg(long, value_name = "DIR")]
     save_unsure: Option<PathBuf>,
     /// Save none while that folder has this many with no label
-    #[arg(long, value_name = "N", default_value_t = 500, requires = "save_unsure")]
+    #[arg(
+        long,
+        value_name = "N",
+        default_value_t = 500,
+        requires = "save_unsure"
+    )]
     save_limit: usize,
     /// For https:// and rtsps://, trust only the certificate in this PEM file
     #[arg(long, value_name = "FILE")]
     source_cert: Option<PathBuf>,
-    /// For https:// and rtsps://, do not check the server, though an impostor would get the password
+    /// For https:// and rtsps://, do not check the server, though an impostor would get the
+    /// password
     #[arg(long, conflicts_with = "source_cert")]
     source_unchecked: bool,
 }
@@ -91,41 +109,89 @@ struct Camera {
 #[command(next_help_heading = "MQTT")]
 struct Mqtt {
     /// Publish to mqtt://[USER:PASSWORD@]HOST[:PORT][/PREFIX], or mqtts:// for TLS
-    #[arg(long, value_name = "URL", env = "EDGE_CLI_MQTT", hide_env_values = true)]
+    #[arg(
+        long,
+        value_name = "URL",
+        env = "EDGE_CLI_MQTT",
+        hide_env_values = true
+    )]
     mqtt: Option<String>,
     /// Trust the certificates in this PEM file, in place of the system's
     #[arg(long, value_name = "FILE", env = "EDGE_CLI_MQTT_CA")]
     mqtt_ca: Option<PathBuf>,
-    /// This camera's name in topics and in Home Assistant; with --config, the start of each name [default: from the host, the source, the head and the region]
+    /// This camera's name in topics and in Home Assistant; with --config, the start of each name
+    /// [default: from the host, the source, the head and the region]
     #[arg(long, value_parser = camera_name)]
     name: Option<String>,
 }
 
 impl Watch {
     pub fn run(self, global: &Global) -> Result<()> {
-        let (Mqtt { mqtt, mqtt_ca, name }, segments) = (self.broker, self.camera.segments);
+        let Mqtt {
+            mqtt,
+            mqtt_ca,
+            name,
+        } = self.broker;
+        let segments = self.camera.segments;
         let config = match &self.config {
-            Some(path) => Some(format!("{}\n{}", text_of(std::path::absolute(path)?), name.as_deref().unwrap_or_default())),
+            Some(path) => Some(format!(
+                "{}\n{}",
+                text_of(std::path::absolute(path)?),
+                name.as_deref().unwrap_or_default()
+            )),
             None => None,
         };
         let (cameras, broker) = match &self.config {
             Some(path) => {
-                let Config { cameras, broker, .. } = Config::read(path, name.as_deref())?;
-                (cameras, BrokerOptions { mqtt: mqtt.or(broker.mqtt), mqtt_ca: mqtt_ca.or(broker.mqtt_ca) })
+                let Config {
+                    cameras, broker, ..
+                } = Config::read(path, name.as_deref())?;
+                (
+                    cameras,
+                    BrokerOptions {
+                        mqtt: mqtt.or(broker.mqtt),
+                        mqtt_ca: mqtt_ca.or(broker.mqtt_ca),
+                    },
+                )
             }
-            None => (vec![self.camera.plan(name)], BrokerOptions { mqtt, mqtt_ca }),
+            None => (
+                vec![self.camera.plan(name)],
+                BrokerOptions { mqtt, mqtt_ca },
+            ),
         };
-        ensure!(broker.mqtt.is_some() || broker.mqtt_ca.is_none(), Usage("--mqtt-ca needs --mqtt"));
+        ensure!(
+            broker.mqtt.is_some() || broker.mqtt_ca.is_none(),
+            Usage("--mqtt-ca needs --mqtt")
+        );
         let runtime = &global.runtime()?;
         let vet = &|head| global.agreeing(head, &runtime.home);
         let Page { listen, port } = self.page;
-        watch::run(&cameras, &Settings { runtime, broker, config, json: global.json, segments, listen, port, vet })
+        watch::run(
+            &cameras,
+            &Settings {
+                runtime,
+                broker,
+                config,
+                json: global.json,
+                segments,
+                listen,
+                port,
+                vet,
+            },
+        )
     }
 }
 
 impl Camera {
     fn plan(self, name: Option<String>) -> CameraPlan {
-        let Self { head, region, fps, threshold, hold, .. } = self;
+        let Self {
+            head,
+            region,
+            fps,
+            threshold,
+            hold,
+            ..
+        } = self;
         let save_unsure = self.save_unsure.map(|folder| (folder, self.save_limit));
         CameraPlan {
             name: None,
@@ -134,7 +200,16 @@ impl Camera {
             trust: Trust::new(self.source_cert, self.source_unchecked),
             collect: self.collect.map(|folder| (folder, self.collect_limit)),
             frozen_after: self.frozen_after.unwrap_or(sensor::Settings::FROZEN_AFTER),
-            questions: vec![QuestionPlan { name, head, first_head: None, region, fps, threshold, hold, save_unsure }],
+            questions: vec![QuestionPlan {
+                name,
+                head,
+                first_head: None,
+                region,
+                fps,
+                threshold,
+                hold,
+                save_unsure,
+            }],
         }
     }
 }

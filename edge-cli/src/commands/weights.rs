@@ -23,7 +23,8 @@ pub enum Weights {
     Reset { kind: KindName },
     /// Show the backbones and the built-in heads
     List,
-    /// Install a backbone from a safetensors, .caffemodel or .backbone file, as the default for new heads
+    /// Install a backbone from a safetensors, .caffemodel or .backbone file, as the default for new
+    /// heads
     Import(Import),
 }
 
@@ -72,9 +73,16 @@ enum ConventionName {
 }
 
 fn three_numbers(text: &str) -> Result<[f32; 3], &'static str> {
-    let number = |text: &str| text.trim().parse().ok().filter(|number| (0.0..=255.0).contains(number));
+    let number = |text: &str| {
+        text.trim()
+            .parse()
+            .ok()
+            .filter(|number| (0.0..=255.0).contains(number))
+    };
     let numbers: Option<Vec<f32>> = text.split(',').map(number).collect();
-    numbers.and_then(|numbers| numbers.try_into().ok()).ok_or("give three numbers from 0 to 255, separated by commas")
+    numbers
+        .and_then(|numbers| numbers.try_into().ok())
+        .ok_or("give three numbers from 0 to 255, separated by commas")
 }
 
 impl Weights {
@@ -85,7 +93,10 @@ impl Weights {
                 let heads: Vec<_> = HeadSource::built_in().map(|head| head.name()).collect();
                 return show(&home.backbones().list(), &heads, global);
             }
-            Self::Fetch { kind: Fetchable::Scene, force } => {
+            Self::Fetch {
+                kind: Fetchable::Scene,
+                force,
+            } => {
                 fetch_places365(&home, force, global)?;
                 BackboneKind::Scene
             }
@@ -104,22 +115,37 @@ impl Weights {
 
 fn fetch_places365(home: &Home, force: bool, global: &Global) -> Result<()> {
     const SCENE: BackboneKind = BackboneKind::Scene;
-    ensure!(!(force && global.offline), Usage("--force downloads, which --offline forbids"));
+    ensure!(
+        !(force && global.offline),
+        Usage("--force downloads, which --offline forbids")
+    );
     let has_its_own = || match home.backbones().installed(SCENE) {
         Err(error) if is_damage(&error) => Ok(false),
-        found => found.map(|found| found.is_some_and(|found| found.id() != hdf_weights::backbone(SCENE).id())),
+        found => found.map(|found| {
+            found.is_some_and(|found| found.id() != hdf_weights::backbone(SCENE).id())
+        }),
     };
     if !force && has_its_own()? {
         return Ok(());
     }
-    ensure!(!global.offline, "--offline forbids the download; use `edge-cli weights import scene FILE`");
+    ensure!(
+        !global.offline,
+        "--offline forbids the download; use `edge-cli weights import scene FILE`"
+    );
     // Of two runs at once, one downloads and the other finds the result.
     let _lock = home.lock()?;
     if force || !has_its_own()? {
         let backbone = sources::download_places365().context("cannot fetch the scene backbone")?;
         home.backbones().install(SCENE, &backbone)?;
-        note(format_args!("Stored the scene backbone {} in {}", backbone.id(), text_of(home.data_folder())));
-        note("It has no published checksum. New heads use it, unless you pass --scene-backbone built-in");
+        note(format_args!(
+            "Stored the scene backbone {} in {}",
+            backbone.id(),
+            text_of(home.data_folder())
+        ));
+        note(
+            "It has no published checksum. New heads use it, unless you pass \
+             --scene-backbone built-in",
+        );
     }
     Ok(())
 }
@@ -147,11 +173,27 @@ impl Import {
 }
 
 fn show(listings: &[Listing], heads: &[String], global: &Global) -> Result<()> {
-    let (mut rows, mut backbones) = (Vec::new(), Vec::new());
-    for Listing { name, kind, is_default, path, backbone } in listings {
-        let backbone = backbone.as_ref().inspect_err(|error| terminal::error(format_args!("{error:#}"))).ok();
-        let (kind, identity) = (kind.map(|kind| kind.to_string()), backbone.map(|found| found.id().to_string()));
-        let state = if backbone.is_some() { "installed" } else { "unreadable" };
+    let mut rows = Vec::new();
+    let mut backbones = Vec::new();
+    for Listing {
+        name,
+        kind,
+        is_default,
+        path,
+        backbone,
+    } in listings
+    {
+        let backbone = backbone
+            .as_ref()
+            .inspect_err(|error| terminal::error(format_args!("{error:#}")))
+            .ok();
+        let kind = kind.map(|kind| kind.to_string());
+        let identity = backbone.map(|found| found.id().to_string());
+        let state = if backbone.is_some() {
+            "installed"
+        } else {
+            "unreadable"
+        };
         let bytes = backbone.map(|backbone| backbone.to_bytes().len());
         backbones.push(json!({
             "kind": kind,
@@ -172,9 +214,14 @@ fn show(listings: &[Listing], heads: &[String], global: &Global) -> Result<()> {
     if global.json {
         print_json(&json!({ "backbones": backbones, "heads": heads }))?;
     } else {
-        rows.extend(
-            heads.iter().map(|name| [format!("{name} head"), "built-in".to_owned(), String::new(), String::new()]),
-        );
+        rows.extend(heads.iter().map(|name| {
+            [
+                format!("{name} head"),
+                "built-in".to_owned(),
+                String::new(),
+                String::new(),
+            ]
+        }));
         print(table(4, rows).join("\n"))?;
     }
     Ok(())

@@ -1,5 +1,5 @@
-//! What the engine can tell someone who is labelling: which frames go together, which to label next, and which taught
-//! ones lie behind an answer.
+//! What the engine can tell someone who is labelling: which frames go together, which to label
+//! next, and which taught ones lie behind an answer.
 
 use std::cmp::Reverse;
 
@@ -29,8 +29,8 @@ pub struct Labelled {
 
 /// Groups the names of the items with no label by likeness, the largest group first.
 ///
-/// Labelled items take part, so that naming one group leaves the others as they are. An item that cannot be read
-/// stands alone.
+/// Labelled items take part, so that naming one group leaves the others as they are. An item that
+/// cannot be read stands alone.
 pub fn groups(items: &[Item], memo: &Memo) -> Result<Vec<Vec<String>>> {
     let mut items: Vec<_> = items.iter().collect();
     items.sort_by_key(|item| item.input.path.file_name());
@@ -40,7 +40,11 @@ pub fn groups(items: &[Item], memo: &Memo) -> Result<Vec<Vec<String>>> {
     let mut readable = Vec::new();
     let mut features = Vec::new();
     let mut groups = vec![Vec::new(); items.len()];
-    for (at, findings) in memo.findings(head.method(), &items)?.into_iter().enumerate() {
+    for (at, findings) in memo
+        .findings(head.method(), &items)?
+        .into_iter()
+        .enumerate()
+    {
         match findings {
             Some(findings) => {
                 readable.push(at);
@@ -49,7 +53,10 @@ pub fn groups(items: &[Item], memo: &Memo) -> Result<Vec<Vec<String>>> {
             None => groups[at].extend(name_if_unlabelled(at)),
         }
     }
-    for (&at, first_of_group) in readable.iter().zip(hdf_core::training::groups(&features, MOST_GROUPS)) {
+    for (&at, first_of_group) in readable
+        .iter()
+        .zip(hdf_core::training::groups(&features, MOST_GROUPS))
+    {
         groups[readable[first_of_group]].extend(name_if_unlabelled(at));
     }
     groups.retain(|group| !group.is_empty());
@@ -57,7 +64,8 @@ pub fn groups(items: &[Item], memo: &Memo) -> Result<Vec<Vec<String>>> {
     Ok(groups)
 }
 
-/// The unlabelled items that the head is least sure of, and that differ from each other, each with its best guess.
+/// The unlabelled items that the head is least sure of, and that differ from each other, each with
+/// its best guess.
 pub fn suggestions(items: &[Item], head: &Head, memo: &Memo) -> Result<Vec<Labelled>> {
     struct Candidate {
         guess: Labelled,
@@ -66,7 +74,10 @@ pub fn suggestions(items: &[Item], head: &Head, memo: &Memo) -> Result<Vec<Label
     }
     let unlabelled: Vec<_> = items.iter().filter(|item| item.label.is_none()).collect();
     let mut candidates = Vec::new();
-    for (item, findings) in unlabelled.iter().zip(memo.findings(head.method(), &unlabelled)?) {
+    for (item, findings) in unlabelled
+        .iter()
+        .zip(memo.findings(head.method(), &unlabelled)?)
+    {
         let Some(findings) = findings.filter(|findings| !findings.is_blank()) else {
             continue;
         };
@@ -74,32 +85,63 @@ pub fn suggestions(items: &[Item], head: &Head, memo: &Memo) -> Result<Vec<Label
         let prediction = head.predict(&features)?;
         let class = prediction.class();
         // What is unlike all that was taught is worth a label, whatever its scores.
-        let certainty = if prediction.doubt().is_some() { 0.0 } else { prediction.scores()[class] };
-        let guess = Labelled { name: item.name.clone(), label: head.classes()[class].key.clone() };
-        candidates.push(Candidate { guess, certainty, features });
+        let certainty = if prediction.doubt().is_some() {
+            0.0
+        } else {
+            prediction.scores()[class]
+        };
+        let guess = Labelled {
+            name: item.name.clone(),
+            label: head.classes()[class].key.clone(),
+        };
+        candidates.push(Candidate {
+            guess,
+            certainty,
+            features,
+        });
     }
     candidates.sort_by(|a, b| a.certainty.total_cmp(&b.certainty));
 
     let mut chosen: Vec<Candidate> = Vec::new();
     for candidate in candidates {
-        let is_new = chosen.iter().all(|other| cosine(&other.features, &candidate.features) < ALIKE);
+        let is_new = chosen
+            .iter()
+            .all(|other| cosine(&other.features, &candidate.features) < ALIKE);
         if is_new && chosen.len() < SUGGESTIONS {
             chosen.push(candidate);
         }
     }
-    Ok(chosen.into_iter().map(|candidate| candidate.guess).collect())
+    Ok(chosen
+        .into_iter()
+        .map(|candidate| candidate.guess)
+        .collect())
 }
 
 /// The labelled items that are most like a picture with these features.
-pub fn neighbours(features: &[f32], items: &[Item], head: &Head, memo: &Memo) -> Result<Vec<Labelled>> {
+pub fn neighbours(
+    features: &[f32],
+    items: &[Item],
+    head: &Head,
+    memo: &Memo,
+) -> Result<Vec<Labelled>> {
     let taught: Vec<_> = items.iter().filter(|item| item.label.is_some()).collect();
     let mut ranked = Vec::new();
     for (item, findings) in taught.iter().zip(memo.findings(head.method(), &taught)?) {
         if let (Some(findings), Some(label)) = (findings, item.label.clone()) {
             let likeness = cosine(features, &findings.features(head.method())?);
-            ranked.push((likeness, Labelled { name: item.name.clone(), label }));
+            ranked.push((
+                likeness,
+                Labelled {
+                    name: item.name.clone(),
+                    label,
+                },
+            ));
         }
     }
     ranked.sort_by(|(a, _), (b, _)| b.total_cmp(a));
-    Ok(ranked.into_iter().take(NEIGHBOURS).map(|(_, item)| item).collect())
+    Ok(ranked
+        .into_iter()
+        .take(NEIGHBOURS)
+        .map(|(_, item)| item)
+        .collect())
 }

@@ -1,4 +1,5 @@
-//! A folder of frames, in which a subfolder is a label. Files are only ever renamed, and links are not followed.
+//! A folder of frames, in which a subfolder is a label. Files are only ever renamed, and links are
+//! not followed.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -32,22 +33,35 @@ pub struct Move {
 
 impl Album {
     pub fn open(folder: &Path) -> Result<Self> {
-        folder.read_dir().with_context(|| format!("cannot read {}", text_of(folder)))?;
-        Ok(Self { folder: folder.to_owned() })
+        folder
+            .read_dir()
+            .with_context(|| format!("cannot read {}", text_of(folder)))?;
+        Ok(Self {
+            folder: folder.to_owned(),
+        })
     }
 
     /// Lists them anew each time, since `watch` may be collecting more.
     pub fn frames(&self) -> Vec<Frame> {
-        let walk = WalkDir::new(&self.folder).min_depth(1).sort_by_file_name().into_iter();
+        let walk = WalkDir::new(&self.folder)
+            .min_depth(1)
+            .sort_by_file_name()
+            .into_iter();
         let mut frames = Vec::new();
-        for entry in walk.filter_entry(|entry| !is_hidden(entry.file_name())).flatten() {
+        for entry in walk
+            .filter_entry(|entry| !is_hidden(entry.file_name()))
+            .flatten()
+        {
             if entry.file_type().is_file()
                 && has_picture_ending(entry.path())
                 && let Ok(name) = entry.path().strip_prefix(&self.folder)
             {
                 let has_label = entry.depth() > 1 && !awaits_a_label(entry.path());
                 let label = name.iter().next().filter(|_| has_label).map(text_of);
-                frames.push(Frame { name: name.to_owned(), label });
+                frames.push(Frame {
+                    name: name.to_owned(),
+                    label,
+                });
             }
         }
         frames
@@ -61,7 +75,10 @@ impl Album {
         let folder = self.folder.join(label);
         let is_taken = folder.symlink_metadata().is_ok_and(|found| !found.is_dir());
         ensure!(!is_taken, "{label} is taken by a file or a link");
-        ensure!(!is_marked_unlabelled(&folder), "{label} is the folder of doubtful frames; choose another name");
+        ensure!(
+            !is_marked_unlabelled(&folder),
+            "{label} is the folder of doubtful frames; choose another name"
+        );
         Ok(folder)
     }
 
@@ -73,7 +90,10 @@ impl Album {
     pub fn move_to(&self, frames: &[&Path], folder: &Path, moves: &mut Vec<Move>) -> Result<()> {
         for &frame in frames.iter().filter(|frame| folder_of(frame) != folder) {
             let to = rename(frame, &folder.join(frame.file_name().unwrap_or_default()))?;
-            moves.push(Move { from: frame.to_owned(), to });
+            moves.push(Move {
+                from: frame.to_owned(),
+                to,
+            });
         }
         Ok(())
     }
@@ -92,7 +112,8 @@ fn rename(from: &Path, wanted: &Path) -> Result<PathBuf> {
     let numbered = |number| wanted.with_file_name(format!("{number}-{name}"));
     // On a disk that ignores case, a respelled scene's folder is still the same folder.
     if same_file::is_same_file(folder_of(from), folder_of(wanted)).unwrap_or(false) {
-        fs::rename(folder_of(from), folder_of(wanted)).with_context(|| format!("cannot rename {}", text_of(from)))?;
+        fs::rename(folder_of(from), folder_of(wanted))
+            .with_context(|| format!("cannot rename {}", text_of(from)))?;
         return Ok(wanted.to_owned());
     }
     let to = files::first_free(wanted.to_owned(), numbered, |to| !files::is_present(to));

@@ -1,4 +1,5 @@
-//! Telling a camera that collects in a folder, in this process or another, that someone is labelling there.
+//! Telling a camera that collects in a folder, in this process or another, that someone is
+//! labelling there.
 
 use std::fs::File;
 use std::path::Path;
@@ -16,6 +17,9 @@ pub fn mark_as_being_labelled(folder: &Path) {
 }
 
 pub fn is_being_labelled(folder: &Path) -> bool {
-    let written = folder.join(MARK).metadata().and_then(|mark| mark.modified());
+    let written = folder
+        .join(MARK)
+        .metadata()
+        .and_then(|mark| mark.modified());
     written.is_ok_and(|time| time.elapsed().is_ok_and(|age| age < PATIENCE))
 }

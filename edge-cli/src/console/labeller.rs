@@ -38,14 +38,21 @@ pub enum Action {
     List,
     Look,
     /// With no label, the items go back among the unlabelled.
-    Move { names: Vec<String>, label: Option<String> },
+    Move {
+        names: Vec<String>,
+        label: Option<String>,
+    },
     Aside(Vec<String>),
     Undo,
     Region(Option<Region>),
     Regions(Vec<DrawnRegion>),
     Train,
     /// Files a frame of the timeline under the right scene, and trains.
-    Correct { frame: String, region: Option<String>, label: String },
+    Correct {
+        frame: String,
+        region: Option<String>,
+        label: String,
+    },
     /// Goes back to the head that the last training replaced.
     Back,
 }
@@ -87,9 +94,18 @@ impl Labeller {
                 suggestions = advice::suggestions(&items, head, &self.memo)?;
             }
         } else if items.iter().any(|item| item.label.is_none()) {
-            groups.push(items.iter().filter(|item| item.label.is_none()).map(|item| item.name.clone()).collect());
+            groups.push(
+                items
+                    .iter()
+                    .filter(|item| item.label.is_none())
+                    .map(|item| item.name.clone())
+                    .collect(),
+            );
         }
-        let labelled: Vec<_> = items.iter().filter_map(|item| Some([&item.name, item.label.as_ref()?])).collect();
+        let labelled: Vec<_> = items
+            .iter()
+            .filter_map(|item| Some([&item.name, item.label.as_ref()?]))
+            .collect();
         let classes = head.as_deref().map(Head::classes).unwrap_or_default();
         let labels = lock(&self.labels);
         let region = labels.region(self.heads_region());
@@ -124,7 +140,11 @@ impl Labeller {
             Action::Undo => labels.undo(),
             Action::Region(region) => labels.choose_region(region),
             Action::Regions(regions) => labels.choose_named_regions(regions),
-            Action::Correct { frame, region, label } => {
+            Action::Correct {
+                frame,
+                region,
+                label,
+            } => {
                 let item = self.take_from_timeline(&frame, region, &labels)?;
                 labels.relabel(&[item], Some(&label))
             }
@@ -132,8 +152,14 @@ impl Labeller {
         }
     }
 
-    /// The timeline's frame as an item of the collection. It is copied there, unless the camera collected it too.
-    fn take_from_timeline(&self, frame: &str, region_name: Option<String>, labels: &Labels) -> Result<Item> {
+    /// The timeline's frame as an item of the collection. It is copied there, unless the camera
+    /// collected it too.
+    fn take_from_timeline(
+        &self,
+        frame: &str,
+        region_name: Option<String>,
+        labels: &Labels,
+    ) -> Result<Item> {
         let source = self.timeline.frame_named(frame)?;
         // A frame's name holds its hash, so one with the same name is the same picture.
         let path = match labels.frame_named(frame) {
@@ -145,7 +171,13 @@ impl Labeller {
             }
         };
         let name = item_name(path.strip_prefix(&self.folder)?, region_name.as_deref());
-        Ok(Item { name, input: Input::file(path), region: None, region_name, label: None })
+        Ok(Item {
+            name,
+            input: Input::file(path),
+            region: None,
+            region_name,
+            label: None,
+        })
     }
 
     fn train(&self) -> Result<Value> {
@@ -154,7 +186,8 @@ impl Labeller {
         let region = labels.region(self.heads_region());
         let named = labels.named_regions().to_vec();
         drop(labels);
-        self.trainer.train(&items, region, named, self.memo.worker().runtime())
+        self.trainer
+            .train(&items, region, named, self.memo.worker().runtime())
     }
 
     pub fn item(&self, name: &str) -> Result<Item> {
@@ -164,7 +197,10 @@ impl Labeller {
     /// Where the head looks for the region of this name, or with none for its one region.
     pub fn heads_region_named(&self, name: Option<&str>) -> Option<Region> {
         let head = self.trainer.head()?;
-        let named = head.regions().iter().find(|named| Some(named.name.as_str()) == name);
+        let named = head
+            .regions()
+            .iter()
+            .find(|named| Some(named.name.as_str()) == name);
         named.map(|named| named.region).or(head.region())
     }
 
@@ -172,19 +208,34 @@ impl Labeller {
     pub fn heat_map(&self, picture: &Picture, region: Option<Region>) -> Result<RgbImage> {
         let (head, findings) = self.look_at(picture, region)?;
         let prediction = findings.predict(&head)?;
-        Ok(prediction.evidence().context("this head gives no heat map")?.overlay(picture))
+        Ok(prediction
+            .evidence()
+            .context("this head gives no heat map")?
+            .overlay(picture))
     }
 
     /// What the head now says of the region, and the taught frames that are most like it.
     pub fn explain(&self, picture: &Picture, region: Option<Region>) -> Result<Value> {
         let (head, findings) = self.look_at(picture, region)?;
         let prediction = findings.predict(&head)?;
-        let alike = advice::neighbours(&findings.features(head.method())?, &self.list()?, &head, &self.memo)?;
-        Ok(json!({ "best": prediction.tags().first(), "doubt": prediction.doubt(), "alike": alike }))
+        let alike = advice::neighbours(
+            &findings.features(head.method())?,
+            &self.list()?,
+            &head,
+            &self.memo,
+        )?;
+        Ok(json!({
+            "best": prediction.tags().first(),
+            "doubt": prediction.doubt(),
+            "alike": alike,
+        }))
     }
 
     fn look_at(&self, picture: &Picture, region: Option<Region>) -> Result<(Arc<Head>, Findings)> {
-        let head = self.trainer.head().context("no head has been trained yet")?;
+        let head = self
+            .trainer
+            .head()
+            .context("no head has been trained yet")?;
         let worker = self.memo.worker();
         worker.add(head.method())?;
         let findings = worker.run(Job::new(head.method(), region, picture).with_maps())?;

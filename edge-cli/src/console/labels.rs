@@ -1,7 +1,7 @@
 //! What there is to label in a folder, and changing its labels in steps that can be undone.
 //!
-//! With one region or none, each frame is labelled by the subfolder that it is in. With named regions, each region of
-//! each frame is labelled by a row of a spreadsheet.
+//! With one region or none, each frame is labelled by the subfolder that it is in. With named
+//! regions, each region of each frame is labelled by a row of a spreadsheet.
 
 use std::collections::{BTreeMap, BTreeSet, HashSet};
 use std::fs;
@@ -44,12 +44,14 @@ pub struct DrawnRegion {
 
 pub struct Labels {
     album: Album,
-    /// The one region that was drawn on the page, or all of the frame. Until either is chosen, the head's holds.
+    /// The one region that was drawn on the page, or all of the frame. Until either is chosen, the
+    /// head's holds.
     drawn_region: Option<Region>,
     /// By name, as last listed. The page can ask for no other file.
     listed: BTreeMap<String, Item>,
     sheet: Option<RegionLabels>,
-    /// In the order of the page's number keys. A scene that is emptied keeps its place, so that no other key changes.
+    /// In the order of the page's number keys. A scene that is emptied keeps its place, so that no
+    /// other key changes.
     scenes: Vec<String>,
     history: Vec<Step>,
 }
@@ -76,7 +78,9 @@ impl Labels {
 
     /// The one region, where there are no named ones.
     pub fn region(&self, of_head: Option<Region>) -> Option<Region> {
-        self.drawn_region.or(of_head).filter(|region| !region.is_whole() && self.sheet.is_none())
+        self.drawn_region
+            .or(of_head)
+            .filter(|region| !region.is_whole() && self.sheet.is_none())
     }
 
     pub fn named_regions(&self) -> &[NamedRegion] {
@@ -91,7 +95,10 @@ impl Labels {
             None => self.whole_frames(self.region(heads_region)),
         };
         let before = self.labels();
-        self.listed = items.iter().map(|item| (item.name.clone(), item.clone())).collect();
+        self.listed = items
+            .iter()
+            .map(|item| (item.name.clone(), item.clone()))
+            .collect();
         self.place_new_scenes(&before);
         Ok(items)
     }
@@ -100,7 +107,13 @@ impl Labels {
         let mut items = Vec::new();
         for frame in self.album.frames() {
             let input = Input::file(self.album.folder.join(&frame.name));
-            items.push(Item { name: text_of(&frame.name), input, region, region_name: None, label: frame.label });
+            items.push(Item {
+                name: text_of(&frame.name),
+                input,
+                region,
+                region_name: None,
+                label: frame.label,
+            });
         }
         items
     }
@@ -108,9 +121,14 @@ impl Labels {
     /// Every region of the frames that have any label, and of a spread of the others.
     fn regions_of_frames(&self, sheet: &RegionLabels) -> Vec<Item> {
         let started: HashSet<_> = sheet.labels.keys().map(|(frame, _)| frame).collect();
-        let (mut frames, untouched): (Vec<_>, Vec<_>) =
-            self.album.frames().into_iter().partition(|frame| started.contains(&frame.name));
-        let step = (untouched.len() * sheet.regions.len()).div_ceil(MOST_OFFERED).max(1);
+        let (mut frames, untouched): (Vec<_>, Vec<_>) = self
+            .album
+            .frames()
+            .into_iter()
+            .partition(|frame| started.contains(&frame.name));
+        let step = (untouched.len() * sheet.regions.len())
+            .div_ceil(MOST_OFFERED)
+            .max(1);
         frames.extend(untouched.into_iter().step_by(step));
 
         let mut items = Vec::new();
@@ -121,7 +139,10 @@ impl Labels {
                     input: Input::file(self.album.folder.join(&frame.name)),
                     region: Some(*region),
                     region_name: Some(name.clone()),
-                    label: sheet.labels.get(&(frame.name.clone(), name.clone())).cloned(),
+                    label: sheet
+                        .labels
+                        .get(&(frame.name.clone(), name.clone()))
+                        .cloned(),
                 });
             }
         }
@@ -129,17 +150,34 @@ impl Labels {
     }
 
     fn labels(&self) -> BTreeSet<String> {
-        self.listed.values().filter_map(|item| item.label.clone()).collect()
+        self.listed
+            .values()
+            .filter_map(|item| item.label.clone())
+            .collect()
     }
 
     fn place_new_scenes(&mut self, before: &BTreeSet<String>) {
         let now = self.labels();
-        let mut new: Vec<_> = now.iter().filter(|label| !self.scenes.contains(label)).collect();
+        let mut new: Vec<_> = now
+            .iter()
+            .filter(|label| !self.scenes.contains(label))
+            .collect();
         // The oldest comes first, as it did when an earlier run saw them made.
-        new.sort_by_cached_key(|label| self.album.folder.join(label).metadata().and_then(|folder| folder.created()).ok());
+        new.sort_by_cached_key(|label| {
+            self.album
+                .folder
+                .join(label)
+                .metadata()
+                .and_then(|folder| folder.created())
+                .ok()
+        });
         for label in new {
             // One that appears just as another goes is that scene under a new name.
-            match self.scenes.iter_mut().find(|scene| before.contains(*scene) && !now.contains(*scene)) {
+            match self
+                .scenes
+                .iter_mut()
+                .find(|scene| before.contains(*scene) && !now.contains(*scene))
+            {
                 Some(renamed) => renamed.clone_from(label),
                 None => self.scenes.push(label.clone()),
             }
@@ -149,35 +187,62 @@ impl Labels {
     /// For each number key, the scene that it gives, if that still has frames.
     pub fn scenes(&self) -> Vec<Option<String>> {
         let labels = self.labels();
-        self.scenes.iter().map(|scene| labels.get(scene).cloned()).collect()
+        self.scenes
+            .iter()
+            .map(|scene| labels.get(scene).cloned())
+            .collect()
     }
 
     pub fn find(&self, name: &str) -> Result<Item> {
-        self.listed.get(name).cloned().with_context(|| format!("there is no frame {name}"))
+        self.listed
+            .get(name)
+            .cloned()
+            .with_context(|| format!("there is no frame {name}"))
     }
 
     /// The path of a frame with this file name, wherever in the folder it is.
     pub fn frame_named(&self, file_name: &str) -> Option<PathBuf> {
-        let frame = self.album.frames().into_iter().find(|frame| frame.name.file_name() == Some(file_name.as_ref()))?;
+        let frame = self
+            .album
+            .frames()
+            .into_iter()
+            .find(|frame| frame.name.file_name() == Some(file_name.as_ref()))?;
         Some(self.album.folder.join(frame.name))
     }
 
-    /// Those of the named items that are still there. One may have been replaced by a newer frame meanwhile.
+    /// Those of the named items that are still there. One may have been replaced by a newer frame
+    /// meanwhile.
     pub fn find_all(&self, names: &[String]) -> Vec<Item> {
-        names.iter().filter_map(|name| self.listed.get(name).cloned()).collect()
+        names
+            .iter()
+            .filter_map(|name| self.listed.get(name).cloned())
+            .collect()
     }
 
     /// With no label, the items go back among the unlabelled.
     pub fn relabel(&mut self, items: &[Item], label: Option<&str>) -> Result<()> {
-        let label = label.map(|label| self.spelling_of(label, items)).transpose()?;
+        let label = label
+            .map(|label| self.spelling_of(label, items))
+            .transpose()?;
         let Some(mut sheet) = self.sheet.clone() else {
-            ensure!(items.iter().all(|item| item.region_name.is_none()), "that region is no longer drawn");
+            ensure!(
+                items.iter().all(|item| item.region_name.is_none()),
+                "that region is no longer drawn"
+            );
             let folder = self.album.folder_for(label.as_deref())?;
-            return self.take_step(|labels, step| labels.album.move_to(&paths_of(items), &folder, &mut step.moves));
+            return self.take_step(|labels, step| {
+                labels
+                    .album
+                    .move_to(&paths_of(items), &folder, &mut step.moves)
+            });
         };
         for item in items {
             let is_drawn = |name: &String| sheet.regions.iter().any(|named| named.name == *name);
-            let region = item.region_name.clone().filter(is_drawn).context("that region is no longer drawn")?;
+            let region = item
+                .region_name
+                .clone()
+                .filter(is_drawn)
+                .context("that region is no longer drawn")?;
             let key = (self.within(&item.input.path), region);
             match &label {
                 Some(label) => sheet.labels.insert(key, label.clone()),
@@ -187,10 +252,14 @@ impl Labels {
         self.take_step(|labels, step| labels.replace_sheet(Some(sheet), step))
     }
 
-    /// A label that differs from a scene's only in case is that scene, unless all of the scene is being respelled.
+    /// A label that differs from a scene's only in case is that scene, unless all of the scene is
+    /// being respelled.
     fn spelling_of(&self, label: &str, changed: &[Item]) -> Result<String> {
         let changed: HashSet<_> = changed.iter().map(|item| &item.name).collect();
-        let staying = self.listed.values().filter(|item| !changed.contains(&item.name));
+        let staying = self
+            .listed
+            .values()
+            .filter(|item| !changed.contains(&item.name));
         let mut known = staying.filter_map(|item| item.label.as_deref());
         if let Some(known) = known.find(|known| known.to_lowercase() == label.to_lowercase()) {
             return Ok(known.to_owned());
@@ -201,13 +270,18 @@ impl Labels {
 
     /// Moves the items' frames out of sight, and out of training.
     pub fn set_aside(&mut self, items: &[Item]) -> Result<()> {
-        let frames: HashSet<_> = items.iter().map(|item| self.within(&item.input.path)).collect();
+        let frames: HashSet<_> = items
+            .iter()
+            .map(|item| self.within(&item.input.path))
+            .collect();
         self.take_step(|labels, step| {
             if let Some(mut sheet) = labels.sheet.clone() {
                 sheet.labels.retain(|(frame, _), _| !frames.contains(frame));
                 labels.replace_sheet(Some(sheet), step)?;
             }
-            labels.album.move_to(&paths_of(items), &labels.album.aside()?, &mut step.moves)
+            labels
+                .album
+                .move_to(&paths_of(items), &labels.album.aside()?, &mut step.moves)
         })
     }
 
@@ -227,9 +301,13 @@ impl Labels {
             named.name = class_name(&named.name);
             check_name(&named.name)?;
             for item in self.listed.values() {
-                let is_its_own = was.as_deref() == Some(item.region_name.as_deref().unwrap_or_default());
+                let is_its_own =
+                    was.as_deref() == Some(item.region_name.as_deref().unwrap_or_default());
                 if let Some(label) = item.label.as_ref().filter(|_| is_its_own) {
-                    sheet.labels.insert((self.within(&item.input.path), named.name.clone()), label.clone());
+                    sheet.labels.insert(
+                        (self.within(&item.input.path), named.name.clone()),
+                        label.clone(),
+                    );
                 }
             }
             sheet.regions.push(named);
@@ -267,10 +345,18 @@ impl Labels {
     fn replace_sheet(&mut self, sheet: Option<RegionLabels>, step: &mut Step) -> Result<()> {
         let paths = [REGIONS_FILE, LABELS_FILE].map(|name| self.album.folder.join(name));
         for path in &paths {
-            ensure!(!path.is_symlink(), "{} is a link, which may lead out of the folder", text_of(path));
+            ensure!(
+                !path.is_symlink(),
+                "{} is a link, which may lead out of the folder",
+                text_of(path)
+            );
         }
         let is_anothers = self.sheet.is_none() && paths[1].exists();
-        ensure!(!is_anothers, "{} is in the way of the regions' labels; rename it", text_of(&paths[1]));
+        ensure!(
+            !is_anothers,
+            "{} is in the way of the regions' labels; rename it",
+            text_of(&paths[1])
+        );
         match &sheet {
             Some(sheet) => sheet.write(&self.album.folder)?,
             None => {
@@ -284,7 +370,9 @@ impl Labels {
     }
 
     fn within(&self, path: &Path) -> PathBuf {
-        path.strip_prefix(&self.album.folder).unwrap_or(path).to_owned()
+        path.strip_prefix(&self.album.folder)
+            .unwrap_or(path)
+            .to_owned()
     }
 }
 
@@ -307,9 +395,14 @@ fn check_name(name: &str) -> Result<()> {
     let is_special = |letter: char| letter.is_control() || r#"/\:*?"<>|"#.contains(letter);
     let is_plain = (1..=LONGEST_NAME).contains(&name.len())
         && !name.contains(is_special)
-        && !name.split(';').any(|part| part.trim_start().starts_with(['=', '+', '-', '@']))
+        && !name
+            .split(';')
+            .any(|part| part.trim_start().starts_with(['=', '+', '-', '@']))
         && name.trim() == name
         && !is_hidden(name.as_ref());
-    ensure!(is_plain, r#"a name has none of / \ : * ? " < > | and starts with none of . = + - @"#);
+    ensure!(
+        is_plain,
+        r#"a name has none of / \ : * ? " < > | and starts with none of . = + - @"#
+    );
     Ok(())
 }

@@ -48,10 +48,14 @@ impl SpotState {
             name: spot.name().map(str::to_owned),
             region: spot.region(),
             label: state.map(|scene| scene.label().to_owned()),
-            reason: state.and_then(|scene| scene.reason()).map(|reason| reason.to_string()),
+            reason: state
+                .and_then(|scene| scene.reason())
+                .map(|reason| reason.to_string()),
             score: best.as_ref().map(|tag| tag.score),
             likeliest: best.map(|tag| tag.label),
-            last_known: spot.latest().and_then(|event| Some(event.last_known.as_ref()?.label.clone())),
+            last_known: spot
+                .latest()
+                .and_then(|event| Some(event.last_known.as_ref()?.label.clone())),
             can_be_corrected,
         }
     }

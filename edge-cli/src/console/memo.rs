@@ -1,4 +1,5 @@
-//! What the engine has found in the items. It is kept in memory, so that moving a frame reads no file again.
+//! What the engine has found in the items. It is kept in memory, so that moving a frame reads no
+//! file again.
 
 use std::collections::HashMap;
 use std::ffi::OsString;
@@ -32,7 +33,10 @@ struct Key {
 
 impl Memo {
     pub fn new(worker: Arc<Worker>) -> Self {
-        Self { worker, found: Mutex::default() }
+        Self {
+            worker,
+            found: Mutex::default(),
+        }
     }
 
     pub fn worker(&self) -> &Worker {
@@ -41,27 +45,44 @@ impl Memo {
 
     /// For each item its findings, or `None` if it cannot be read.
     pub fn findings(&self, method: &Method, items: &[&Item]) -> Result<Vec<Option<Arc<Findings>>>> {
-        let method_hash = <sha2::Sha256 as sha2::Digest>::digest(serde_json::to_vec(method)?).into();
-        let keys: Vec<_> = items.iter().map(|item| Key::of(item, method_hash)).collect();
+        let method_hash =
+            <sha2::Sha256 as sha2::Digest>::digest(serde_json::to_vec(method)?).into();
+        let keys: Vec<_> = items
+            .iter()
+            .map(|item| Key::of(item, method_hash))
+            .collect();
         let mut found = lock(&self.found);
         if found.len() > MOST_KEPT {
-            *found = keys.iter().filter_map(|key| found.remove_entry(key)).collect();
+            *found = keys
+                .iter()
+                .filter_map(|key| found.remove_entry(key))
+                .collect();
         }
 
         // The regions of one frame are listed together, and share its decoding.
-        let missing: Vec<_> = (0..items.len()).filter(|&at| !found.contains_key(&keys[at])).collect();
-        let frames: Vec<_> = missing.chunk_by(|&a, &b| items[a].input.path == items[b].input.path).collect();
+        let missing: Vec<_> = (0..items.len())
+            .filter(|&at| !found.contains_key(&keys[at]))
+            .collect();
+        let frames: Vec<_> = missing
+            .chunk_by(|&a, &b| items[a].input.path == items[b].input.path)
+            .collect();
         let task_of = |frame: &&[usize]| {
             let parts = frame.iter().map(|&at| items[at].region.into()).collect();
             (items[frame[0]].input.clone(), Parts::Listed(parts))
         };
-        Reader::new(&self.worker, method)?.read_parts(frames.iter().map(task_of).collect(), |index, readings| {
-            let mut readings = readings.unwrap_or_default().into_iter();
-            for &at in frames[index] {
-                found.insert(keys[at].clone(), readings.next().map(|reading| Arc::new(reading.findings)));
-            }
-            Ok(())
-        })?;
+        Reader::new(&self.worker, method)?.read_parts(
+            frames.iter().map(task_of).collect(),
+            |index, readings| {
+                let mut readings = readings.unwrap_or_default().into_iter();
+                for &at in frames[index] {
+                    found.insert(
+                        keys[at].clone(),
+                        readings.next().map(|reading| Arc::new(reading.findings)),
+                    );
+                }
+                Ok(())
+            },
+        )?;
         Ok(keys.iter().map(|key| found[key].clone()).collect())
     }
 }
@@ -71,8 +92,13 @@ impl Key {
         let path = &item.input.path;
         Self {
             file_name: path.file_name().map(OsString::from),
-            bytes_and_time: path.metadata().ok().map(|file| (file.len(), file.modified().ok())),
-            region: item.region.map(|region| <[f32; 4]>::from(region).map(f32::to_bits)),
+            bytes_and_time: path
+                .metadata()
+                .ok()
+                .map(|file| (file.len(), file.modified().ok())),
+            region: item
+                .region
+                .map(|region| <[f32; 4]>::from(region).map(f32::to_bits)),
             method,
         }
     }

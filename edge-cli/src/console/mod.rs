@@ -1,6 +1,8 @@
-//! The page that shows cameras, explains their answers, and sorts their frames into scenes to train on.
+//! The page that shows cameras, explains their answers, and sorts their frames into scenes to train
+//! on.
 //!
-//! `watch` serves it for its live cameras, and `label` for a folder alone. That folder is its only store.
+//! `watch` serves it for its live cameras, and `label` for a folder alone. That folder is its only
+//! store.
 
 mod advice;
 mod album;

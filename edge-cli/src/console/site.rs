@@ -48,7 +48,8 @@ pub struct Camera {
 
 pub struct Site {
     cameras: Cameras,
-    /// The start of every address. Other users of this machine can reach the port, so that alone is no guard.
+    /// The start of every address. Other users of this machine can reach the port, so that alone is
+    /// no guard.
     token: Arc<str>,
 }
 
@@ -58,7 +59,10 @@ impl Site {
     pub fn new(cameras: Vec<Camera>) -> Result<Self> {
         let mut token = [0; 16];
         getrandom::fill(&mut token)?;
-        Ok(Self { cameras: cameras.into(), token: hex::encode(token).into() })
+        Ok(Self {
+            cameras: cameras.into(),
+            token: hex::encode(token).into(),
+        })
     }
 
     pub fn url(&self, server: &Server) -> Result<String> {
@@ -69,7 +73,10 @@ impl Site {
         let mut routes = Router::new();
         for (name, text) in FILES {
             let path = if name == "index.html" { "" } else { name };
-            routes = routes.route(&format!("/{{token}}/{path}"), get(async move || http::file(name, text)));
+            routes = routes.route(
+                &format!("/{{token}}/{path}"),
+                get(async move || http::file(name, text)),
+            );
         }
         let routes = routes
             .route("/{token}/act", post(act))
@@ -83,7 +90,11 @@ impl Site {
     }
 }
 
-async fn admit(State(token): State<Arc<str>>, request: Request, next: Next) -> Result<Response, Refusal> {
+async fn admit(
+    State(token): State<Arc<str>>,
+    request: Request,
+    next: Next,
+) -> Result<Response, Refusal> {
     let given = request.uri().path().split('/').nth(1).unwrap_or_default();
     if !secrets::is_same(given, &token) {
         return Err(Refusal::forbidden("Open the address that edge-cli printed"));
@@ -111,7 +122,9 @@ struct Subject {
 
 impl Camera {
     fn labeller(&self) -> Result<&Labeller> {
-        self.labeller.as_ref().context("this camera collects no frames")
+        self.labeller
+            .as_ref()
+            .context("this camera collects no frames")
     }
 
     /// The subject's picture, and the region of it that is meant.
@@ -124,10 +137,20 @@ impl Camera {
         if let Some(frame) = &subject.frame {
             let labeller = self.labeller()?;
             let picture = decode(Input::file(labeller.timeline.frame_named(frame)?))?;
-            return Ok((picture, labeller.heads_region_named(subject.region.as_deref())));
+            return Ok((
+                picture,
+                labeller.heads_region_named(subject.region.as_deref()),
+            ));
         }
-        let view = self.live.as_ref().and_then(|live| live.view()).context("the camera gives no picture")?;
-        let spot = view.spots.iter().find(|spot| spot.can_be_corrected && spot.name == subject.region);
+        let view = self
+            .live
+            .as_ref()
+            .and_then(|live| live.view())
+            .context("the camera gives no picture")?;
+        let spot = view
+            .spots
+            .iter()
+            .find(|spot| spot.can_be_corrected && spot.name == subject.region);
         Ok((Arc::clone(&view.picture), spot.and_then(|spot| spot.region)))
     }
 }
@@ -138,24 +161,45 @@ async fn with_camera<T: Send + 'static>(
     subject: Subject,
     work: impl FnOnce(&Camera, &Subject) -> Result<T> + Send + 'static,
 ) -> Result<T, Refusal> {
-    let outcome = http::blocking(move || work(cameras.get(subject.camera).context("there is no such camera")?, &subject));
-    outcome.await?.map_err(|error| Refusal::bad_request(format!("{error:#}")))
+    let outcome = http::blocking(move || {
+        work(
+            cameras
+                .get(subject.camera)
+                .context("there is no such camera")?,
+            &subject,
+        )
+    });
+    outcome
+        .await?
+        .map_err(|error| Refusal::bad_request(format!("{error:#}")))
 }
 
 fn to_json(value: Value) -> Response {
     http::file("reply.json", value.to_string())
 }
 
-async fn act(State(cameras): State<Cameras>, Query(subject): Query<Subject>, body: Bytes) -> Result<Response, Refusal> {
+async fn act(
+    State(cameras): State<Cameras>,
+    Query(subject): Query<Subject>,
+    body: Bytes,
+) -> Result<Response, Refusal> {
     let action = serde_json::from_slice(&body).map_err(Refusal::bad_request)?;
-    with_camera(cameras, subject, |camera, _| camera.labeller()?.act(action)).await.map(to_json)
+    with_camera(cameras, subject, |camera, _| camera.labeller()?.act(action))
+        .await
+        .map(to_json)
 }
 
 /// The page asks for this every second.
-async fn status(State(cameras): State<Cameras>, Query(subject): Query<Subject>) -> Result<Response, Refusal> {
+async fn status(
+    State(cameras): State<Cameras>,
+    Query(subject): Query<Subject>,
+) -> Result<Response, Refusal> {
     let names: Vec<_> = cameras.iter().map(|camera| camera.name.clone()).collect();
     let describe = move |camera: &Camera, subject: &Subject| {
-        let timeline = camera.labeller.as_ref().map(|labeller| labeller.timeline.entries(subject.changes));
+        let timeline = camera
+            .labeller
+            .as_ref()
+            .map(|labeller| labeller.timeline.entries(subject.changes));
         Ok(json!({
             "cameras": names,
             "isLive": camera.live.is_some(),
@@ -167,7 +211,10 @@ async fn status(State(cameras): State<Cameras>, Query(subject): Query<Subject>) 
     with_camera(cameras, subject, describe).await.map(to_json)
 }
 
-async fn why(State(cameras): State<Cameras>, Query(subject): Query<Subject>) -> Result<Response, Refusal> {
+async fn why(
+    State(cameras): State<Cameras>,
+    Query(subject): Query<Subject>,
+) -> Result<Response, Refusal> {
     let explain = |camera: &Camera, subject: &Subject| {
         let (picture, region) = camera.picture_of(subject)?;
         camera.labeller()?.explain(&picture, region)
@@ -202,5 +249,8 @@ async fn draw(
         };
         jpeg(&image, 85)
     };
-    Ok(http::file("frame.jpg", with_camera(cameras, subject, render).await?))
+    Ok(http::file(
+        "frame.jpg",
+        with_camera(cameras, subject, render).await?,
+    ))
 }

@@ -44,7 +44,9 @@ pub struct Entry {
 
 impl Timeline {
     pub fn of(collection: &Path) -> Self {
-        Self { folder: collection.join(FOLDER) }
+        Self {
+            folder: collection.join(FOLDER),
+        }
     }
 
     /// Where the frames are to be saved. Their names must sort by time.
@@ -64,7 +66,11 @@ impl Timeline {
         let mut bytes = 0;
         for (newer_frames, frame) in self.frames_from_newest().iter().enumerate() {
             let record = frame.with_extension("json");
-            bytes += [frame, &record].into_iter().flat_map(fs::metadata).map(|file| file.len()).sum::<u64>();
+            bytes += [frame, &record]
+                .into_iter()
+                .flat_map(fs::metadata)
+                .map(|file| file.len())
+                .sum::<u64>();
             if newer_frames >= most_frames || bytes > most_bytes {
                 // A run that was killed may have left a frame with no record.
                 let _ = fs::remove_file(record);
@@ -78,20 +84,31 @@ impl Timeline {
     pub fn entries(&self, most: usize) -> Vec<Entry> {
         let entries_of = |path: PathBuf| {
             let frame = text_of(path.file_name().unwrap_or_default());
-            changes_in(&path).into_iter().map(move |change| Entry { frame: frame.clone(), change })
+            changes_in(&path).into_iter().map(move |change| Entry {
+                frame: frame.clone(),
+                change,
+            })
         };
-        self.frames_from_newest().into_iter().flat_map(entries_of).take(most).collect()
+        self.frames_from_newest()
+            .into_iter()
+            .flat_map(entries_of)
+            .take(most)
+            .collect()
     }
 
     /// The page can ask for no other file.
     pub fn frame_named(&self, name: &str) -> Result<PathBuf> {
-        let found = self.frames_from_newest().into_iter().find(|path| path.file_name() == Some(name.as_ref()));
+        let found = self
+            .frames_from_newest()
+            .into_iter()
+            .find(|path| path.file_name() == Some(name.as_ref()));
         found.with_context(|| format!("the timeline no longer has the frame {name}"))
     }
 
     fn frames_from_newest(&self) -> Vec<PathBuf> {
         let entries = self.folder.read_dir().into_iter().flatten().flatten();
-        let plain_files = entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_file()));
+        let plain_files =
+            entries.filter(|entry| entry.file_type().is_ok_and(|kind| kind.is_file()));
         let mut frames: Vec<_> = plain_files.map(|entry| entry.path()).collect();
         frames.retain(|path| path.extension() == Some("jpg".as_ref()));
         frames.sort_by(|a, b| b.cmp(a));
@@ -113,13 +130,31 @@ fn the_oldest_frames_go_first_and_the_rest_are_read_again() {
         let frame = timeline.folder().join(format!("{time}.jpg"));
         fs::write(&frame, [0; 1000]).unwrap();
         let label = "open".to_owned();
-        let change = Change { time: time.into(), question: None, region: None, label, reason: None, score: 1.0, can_be_corrected: true };
+        let change = Change {
+            time: time.into(),
+            question: None,
+            region: None,
+            label,
+            reason: None,
+            score: 1.0,
+            can_be_corrected: true,
+        };
         timeline.add(&frame, vec![change]).unwrap();
     }
-    let frames = || Vec::from_iter(Timeline::of(collection.path()).entries(9).into_iter().map(|entry| entry.frame));
+    let frames = || {
+        Vec::from_iter(
+            Timeline::of(collection.path())
+                .entries(9)
+                .into_iter()
+                .map(|entry| entry.frame),
+        )
+    };
     timeline.trim(3, u64::MAX).unwrap();
     assert_eq!(frames(), ["4.jpg", "3.jpg", "2.jpg"]);
     timeline.trim(3, 2500).unwrap();
     assert_eq!(frames(), ["4.jpg", "3.jpg"]);
-    assert!(timeline.folder().read_dir().unwrap().count() == 4 && timeline.frame_named("../4.jpg").is_err());
+    assert!(
+        timeline.folder().read_dir().unwrap().count() == 4
+            && timeline.frame_named("../4.jpg").is_err()
+    );
 }

@@ -28,7 +28,12 @@ impl Corpus<'_> {
         }
         let frames_a_class = Landmarks::ENOUGH_FRAMES / by_class.len().min(MOST_CLASSES_SAMPLED);
         let edges_of = |&at: &usize| {
-            let picture = self.samples[at].input.open().ok()?.decode(EDGE_DETAIL).ok()?;
+            let picture = self.samples[at]
+                .input
+                .open()
+                .ok()?
+                .decode(EDGE_DETAIL)
+                .ok()?;
             Some(Edges::of(&*picture))
         };
         let mut classes = Vec::new();
@@ -39,7 +44,8 @@ impl Corpus<'_> {
         Landmarks::learn(&classes)
     }
 
-    /// A head that has seen only `members` and their copies, and their scores from the periods that held them out.
+    /// A head that has seen only `members` and their copies, and their scores from the periods that
+    /// held them out.
     pub fn train_for_camera(
         &self,
         method: &Method,
@@ -56,32 +62,56 @@ impl Corpus<'_> {
             if !regions.contains(&sample.region) {
                 regions.push(sample.region);
             }
-            let region = regions.iter().position(|region| *region == sample.region).expect("it was just added");
+            let region = regions
+                .iter()
+                .position(|region| *region == sample.region)
+                .expect("it was just added");
             let time = time_in_name(&sample.input.path);
-            examples.push(Example { class, region, time, features, copies: Vec::new() });
+            examples.push(Example {
+                class,
+                region,
+                time,
+                features,
+                copies: Vec::new(),
+            });
             Ok(())
         })?;
         self.add_copies(method, members, &mut examples, runtime)?;
 
         let status = terminal::status_line();
         status.set_message("Fitting, with each period held out in turn");
-        let (head, held_out) = Head::train_for_camera(method.clone(), classes, &examples, landmarks, learner, seed)?;
+        let (head, held_out) =
+            Head::train_for_camera(method.clone(), classes, &examples, landmarks, learner, seed)?;
         Ok((head.with_region(self.region), held_out))
     }
 
-    fn add_copies(&self, method: &Method, members: &[Member], examples: &mut [Example], runtime: &Runtime) -> Result<()> {
+    fn add_copies(
+        &self,
+        method: &Method,
+        members: &[Member],
+        examples: &mut [Example],
+        runtime: &Runtime,
+    ) -> Result<()> {
         let mut tasks = Vec::new();
         for &(at, _) in members {
             let region = self.region_of(at);
-            let copies = (0..copies_each(members.len())).map(|number| Part { region, copy: Some(number) });
-            tasks.push((self.samples[at].input.clone(), Parts::Listed(copies.collect())));
+            let copies = (0..copies_each(members.len())).map(|number| Part {
+                region,
+                copy: Some(number),
+            });
+            tasks.push((
+                self.samples[at].input.clone(),
+                Parts::Listed(copies.collect()),
+            ));
         }
         let worker = runtime.worker();
         Reader::new(&worker, method)?.read_parts(tasks, |index, readings| {
             let (at, _) = members[index];
             let name = self.samples[at].input.name();
             for reading in readings.with_context(|| format!("{name} can no longer be read"))? {
-                examples[index].copies.push(reading.findings.features(method)?);
+                examples[index]
+                    .copies
+                    .push(reading.findings.features(method)?);
             }
             Ok(())
         })?;

@@ -49,8 +49,14 @@ struct Spellings(HashMap<String, String>);
 
 impl Spellings {
     fn check(&mut self, class: &str) -> Result<()> {
-        let first = self.0.entry(class.to_lowercase()).or_insert_with(|| class.to_owned());
-        ensure!(first == class, "the label {class:?} differs from {first:?} only in case; spell them alike");
+        let first = self
+            .0
+            .entry(class.to_lowercase())
+            .or_insert_with(|| class.to_owned());
+        ensure!(
+            first == class,
+            "the label {class:?} differs from {first:?} only in case; spell them alike"
+        );
         Ok(())
     }
 }
@@ -61,60 +67,108 @@ pub fn open_list(list: &Path, folder: Option<&Path>) -> Result<Vec<Sample>> {
 }
 
 /// `is_class` keeps a lone class folder from being taken for the wrapping of an archive.
-pub fn open_folders(all: &[impl AsRef<Path>], is_class: &dyn Fn(&str) -> bool) -> Result<Vec<Sample>> {
-    let (mut samples, mut spellings) = (Vec::new(), Spellings::default());
+pub fn open_folders(
+    all: &[impl AsRef<Path>],
+    is_class: &dyn Fn(&str) -> bool,
+) -> Result<Vec<Sample>> {
+    let mut samples = Vec::new();
+    let mut spellings = Spellings::default();
     for folder in all.iter().map(AsRef::as_ref) {
         let name = text_of(folder);
         let is_zip = folder.is_file() && name.to_lowercase().ends_with(".zip");
-        ensure!(is_zip || !folder.is_file(), "{name} is a file; give a folder or a zip, or pass a list with --list");
-        let tree = if is_zip { Tree::of_zip(folder)? } else { Tree::Disk };
+        ensure!(
+            is_zip || !folder.is_file(),
+            "{name} is a file; give a folder or a zip, or pass a list with --list"
+        );
+        let tree = if is_zip {
+            Tree::of_zip(folder)?
+        } else {
+            Tree::Disk
+        };
         if let Some(labels) = RegionLabels::read(folder)? {
-            ensure!(all.len() == 1, "{name} has named regions, so it cannot be joined with another folder");
+            ensure!(
+                all.len() == 1,
+                "{name} has named regions, so it cannot be joined with another folder"
+            );
             return Ok(labels.samples(folder));
         }
         let found = folders::read(&tree, folder, is_class)?;
-        ensure!(!found.is_empty(), "{name} has no folders of pictures; put each class in a folder of its own");
+        ensure!(
+            !found.is_empty(),
+            "{name} has no folders of pictures; put each class in a folder of its own"
+        );
         samples.extend(found);
     }
     for sample in &samples {
-        spellings.check(&sample.class).with_context(|| sample.input.name())?;
+        spellings
+            .check(&sample.class)
+            .with_context(|| sample.input.name())?;
     }
     Ok(samples)
 }
 
 /// The split to score a head on: validation if there is one, else test.
 pub fn held_out_split(samples: &[Sample]) -> Option<Split> {
-    samples.iter().map(|sample| sample.split).filter(|&split| split != Split::Train).min()
+    samples
+        .iter()
+        .map(|sample| sample.split)
+        .filter(|&split| split != Split::Train)
+        .min()
 }
 
 /// How many pictures each class has, by class name.
 pub fn class_sizes<'a>(samples: impl IntoIterator<Item = &'a Sample>) -> BTreeMap<&'a str, usize> {
     let mut sizes = BTreeMap::new();
-    samples.into_iter().for_each(|sample| *sizes.entry(sample.class.as_str()).or_default() += 1);
+    for sample in samples {
+        *sizes.entry(sample.class.as_str()).or_default() += 1;
+    }
     sizes
 }
 
 /// Lists the classes and their counts, so that a mistake shows before the long work.
 pub fn announce(samples: &[Sample]) {
     let splits: BTreeSet<Split> = samples.iter().map(|sample| sample.split).collect();
-    let sizes_in = |&split| (split, class_sizes(samples.iter().filter(|sample| sample.split == split)));
+    let sizes_in = |&split| {
+        (
+            split,
+            class_sizes(samples.iter().filter(|sample| sample.split == split)),
+        )
+    };
     let columns: Vec<_> = splits.iter().map(sizes_in).collect();
     let classes = class_sizes(samples);
-    note(format_args!("{} in {}:", count(samples.len(), "picture"), count(classes.len(), "class")));
+    note(format_args!(
+        "{} in {}:",
+        count(samples.len(), "picture"),
+        count(classes.len(), "class")
+    ));
     let row = |class: &&str| {
         let [first, second, third] = std::array::from_fn(|at| {
-            let Some((split, sizes)) = columns.get(at) else { return String::new() };
+            let Some((split, sizes)) = columns.get(at) else {
+                return String::new();
+            };
             let size = sizes.get(class).unwrap_or(&0);
-            if columns.len() == 1 { size.to_string() } else { format!("{size} {}", split.name()) }
+            if columns.len() == 1 {
+                size.to_string()
+            } else {
+                format!("{size} {}", split.name())
+            }
         });
         [format!("  {class}"), first, second, third]
     };
-    table(1, classes.keys().map(row)).into_iter().for_each(note);
+    for line in table(1, classes.keys().map(row)) {
+        note(line);
+    }
 }
 
 /// Names the classes that `is_known` rejects.
-pub fn report_unknown_classes<'a>(samples: impl IntoIterator<Item = &'a Sample>, is_known: impl Fn(&str) -> bool) {
-    for (class, size) in class_sizes(samples).into_iter().filter(|(class, _)| !is_known(class)) {
+pub fn report_unknown_classes<'a>(
+    samples: impl IntoIterator<Item = &'a Sample>,
+    is_known: impl Fn(&str) -> bool,
+) {
+    for (class, size) in class_sizes(samples)
+        .into_iter()
+        .filter(|(class, _)| !is_known(class))
+    {
         terminal::error(format_args!(
             "the head has no class {class:?}, so {} cannot be scored",
             count(size, "picture")

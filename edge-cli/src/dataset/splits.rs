@@ -25,10 +25,14 @@ impl Split {
         }
     }
 
-    /// With the name's other words, as in `seg_train` or `Test Set`. Sibling splits have the same ones.
+    /// With the name's other words, as in `seg_train` or `Test Set`. Sibling splits have the same
+    /// ones.
     pub fn within(name: &str) -> Option<(Self, Vec<String>)> {
         let mut words = words(name);
-        let (at, split) = words.iter().enumerate().find_map(|(at, word)| Some((at, Self::named(word)?)))?;
+        let (at, split) = words
+            .iter()
+            .enumerate()
+            .find_map(|(at, word)| Some((at, Self::named(word)?)))?;
         words.remove(at);
         Some((split, words))
     }
@@ -36,10 +40,23 @@ impl Split {
 
 /// Data sets ship such a folder beside their splits.
 pub fn is_unlabelled(name: &str) -> bool {
-    const WORDS: [&str; 7] = ["unlabelled", "unlabeled", "pred", "predict", "prediction", "predictions", "inference"];
-    words(name).iter().any(|word| WORDS.contains(&word.as_str()))
+    const WORDS: [&str; 7] = [
+        "unlabelled",
+        "unlabeled",
+        "pred",
+        "predict",
+        "prediction",
+        "predictions",
+        "inference",
+    ];
+    words(name)
+        .iter()
+        .any(|word| WORDS.contains(&word.as_str()))
 }
 
 fn words(name: &str) -> Vec<String> {
-    name.split(|letter: char| !letter.is_alphabetic()).filter(|word| !word.is_empty()).map(str::to_lowercase).collect()
+    name.split(|letter: char| !letter.is_alphabetic())
+        .filter(|word| !word.is_empty())
+        .map(str::to_lowercase)
+        .collect()
 }

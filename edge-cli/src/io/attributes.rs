@@ -5,7 +5,8 @@ use std::fs::{File, Metadata, Permissions};
 use std::os::unix::fs::{MetadataExt, PermissionsExt, fchown};
 use std::path::Path;
 
-/// The permissions for a file that replaces `old`, and that may be no more open to others than `source`.
+/// The permissions for a file that replaces `old`, and that may be no more open to others than
+/// `source`.
 #[cfg(unix)]
 pub fn permissions(old: Option<&Metadata>, source: Option<&Metadata>) -> Option<Permissions> {
     const OF_THE_OWNER: u32 = 0o700;
@@ -19,28 +20,36 @@ pub fn permissions(old: Option<&Metadata>, source: Option<&Metadata>) -> Option<
     Some(Permissions::from_mode(mode & 0o7777))
 }
 
-/// Whether the file now has the owner and the group of `model`. Only root can give a file to another user.
+/// Whether the file now has the owner and the group of `model`. Only root can give a file to
+/// another user.
 #[cfg(unix)]
 pub fn take_owner(file: &File, model: &Metadata) -> bool {
     // Alone, the group may be allowed where both are not.
     let _ = fchown(file, None, Some(model.gid()));
     let _ = fchown(file, Some(model.uid()), None);
-    file.metadata().is_ok_and(|now| now.uid() == model.uid() && now.gid() == model.gid())
+    file.metadata()
+        .is_ok_and(|now| now.uid() == model.uid() && now.gid() == model.gid())
 }
 
-/// Whether the file now has all the extended attributes of `model`, which hold its access list and a desktop's tags.
+/// Whether the file now has all the extended attributes of `model`, which hold its access list and
+/// a desktop's tags.
 #[cfg(unix)]
 pub fn take_extended(file: &File, model: &Path) -> bool {
     use xattr::FileExt;
 
     // A file system that has none refuses to list them.
-    xattr::list(model).into_iter().flatten().all(|name| match xattr::get(model, &name) {
-        Ok(Some(value)) => {
-            file.get_xattr(&name).is_ok_and(|own| own.as_ref() == Some(&value)) || file.set_xattr(&name, &value).is_ok()
-        }
-        Ok(None) => true,
-        Err(_) => false,
-    })
+    xattr::list(model)
+        .into_iter()
+        .flatten()
+        .all(|name| match xattr::get(model, &name) {
+            Ok(Some(value)) => {
+                file.get_xattr(&name)
+                    .is_ok_and(|own| own.as_ref() == Some(&value))
+                    || file.set_xattr(&name, &value).is_ok()
+            }
+            Ok(None) => true,
+            Err(_) => false,
+        })
 }
 
 #[cfg(not(unix))]

@@ -1,4 +1,5 @@
-//! Files that appear whole or not at all, and leave nothing behind when the run is interrupted or killed.
+//! Files that appear whole or not at all, and leave nothing behind when the run is interrupted or
+//! killed.
 
 use std::collections::BTreeSet;
 use std::fs::{self, File, Permissions};
@@ -31,25 +32,39 @@ pub struct Draft {
 }
 
 impl Draft {
-    /// With no `permissions`, it has those of any new file, since a service may run as another user.
+    /// With no `permissions`, it has those of any new file, since a service may run as another
+    /// user.
     pub fn beside(target: &Path, permissions: Option<Permissions>) -> io::Result<Self> {
         Self::within(folder_of(target), target, permissions)
     }
 
     /// `folder` must be on the target's file system.
-    pub fn within(folder: &Path, target: &Path, permissions: Option<Permissions>) -> io::Result<Self> {
+    pub fn within(
+        folder: &Path,
+        target: &Path,
+        permissions: Option<Permissions>,
+    ) -> io::Result<Self> {
         if super::lock(&SWEPT).insert(folder.to_owned()) {
             remove_abandoned(folder);
         }
         let create = |path: &Path| create_locked(path, permissions.as_ref());
         let mut unfinished = unfinished();
-        let (file, path) = tempfile::Builder::new().prefix(PREFIX).suffix(SUFFIX).make_in(folder, create)?.keep()?;
+        let (file, path) = tempfile::Builder::new()
+            .prefix(PREFIX)
+            .suffix(SUFFIX)
+            .make_in(folder, create)?
+            .keep()?;
         unfinished.push(path.clone());
-        Ok(Self { file, path, target: target.to_owned(), in_place: None })
+        Ok(Self {
+            file,
+            path,
+            target: target.to_owned(),
+            in_place: None,
+        })
     }
 
-    /// Has its bytes copied into the target when it is committed. That keeps what a new file cannot be given, such as
-    /// another user as its owner.
+    /// Has its bytes copied into the target when it is committed. That keeps what a new file cannot
+    /// be given, such as another user as its owner.
     pub fn write_in_place(&mut self) -> io::Result<()> {
         self.in_place = Some(File::options().write(true).open(&self.target)?);
         Ok(())
@@ -110,8 +125,10 @@ fn copy_over(mut source: &File, mut target: &File) -> io::Result<()> {
 
 fn remove_abandoned(folder: &Path) {
     for entry in folder.read_dir().into_iter().flatten().flatten() {
-        let is_draft =
-            entry.file_name().to_str().is_some_and(|name| name.starts_with(PREFIX) && name.ends_with(SUFFIX));
+        let is_draft = entry
+            .file_name()
+            .to_str()
+            .is_some_and(|name| name.starts_with(PREFIX) && name.ends_with(SUFFIX));
         if is_draft
             && entry.file_type().is_ok_and(|kind| kind.is_file())
             && let Ok(file) = File::open(entry.path())
@@ -134,12 +151,16 @@ pub fn remove_on_signal() -> io::Result<()> {
             action.sa_sigaction != libc::SIG_IGN
         }
     };
-    let heeded = [libc::SIGINT, libc::SIGTERM, libc::SIGHUP].into_iter().filter(is_heeded);
+    let heeded = [libc::SIGINT, libc::SIGTERM, libc::SIGHUP]
+        .into_iter()
+        .filter(is_heeded);
     let mut signals = signal_hook::iterator::Signals::new(heeded)?;
     std::thread::spawn(move || {
         for signal in &mut signals {
             let unfinished = unfinished();
-            unfinished.iter().for_each(|path| drop(fs::remove_file(path)));
+            for path in unfinished.iter() {
+                drop(fs::remove_file(path));
+            }
             let _ = signal_hook::low_level::emulate_default_handler(signal);
         }
     });

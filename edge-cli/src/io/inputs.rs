@@ -41,28 +41,47 @@ enum Origin {
 
 impl Input {
     pub fn file(path: PathBuf) -> Self {
-        Self { path, origin: Origin::Path }
+        Self {
+            path,
+            origin: Origin::Path,
+        }
     }
 
     /// As a command line names it.
     pub fn named(path: PathBuf) -> Self {
         Self {
-            origin: if path.as_os_str() == STANDARD_INPUT { Origin::StandardInput } else { Origin::Path },
+            origin: if path.as_os_str() == STANDARD_INPUT {
+                Origin::StandardInput
+            } else {
+                Origin::Path
+            },
             ..Self::file(path)
         }
     }
 
     pub fn bytes(bytes: Bytes) -> Self {
-        Self { origin: Origin::Memory(bytes), ..Self::file(STANDARD_INPUT.into()) }
+        Self {
+            origin: Origin::Memory(bytes),
+            ..Self::file(STANDARD_INPUT.into())
+        }
     }
 
     /// A file inside another, which `read` unpacks each time that it is opened.
-    pub fn packed(path: PathBuf, read: impl Fn() -> Result<Vec<u8>> + Send + Sync + 'static) -> Self {
-        Self { origin: Origin::Packed(Arc::new(read)), ..Self::file(path) }
+    pub fn packed(
+        path: PathBuf,
+        read: impl Fn() -> Result<Vec<u8>> + Send + Sync + 'static,
+    ) -> Self {
+        Self {
+            origin: Origin::Packed(Arc::new(read)),
+            ..Self::file(path)
+        }
     }
 
     pub fn faulty(path: PathBuf, fault: impl ToString) -> Self {
-        Self { origin: Origin::Fault(fault.to_string()), ..Self::file(path) }
+        Self {
+            origin: Origin::Fault(fault.to_string()),
+            ..Self::file(path)
+        }
     }
 
     /// Whether it is a plain file. Anything else can be read only once.
@@ -109,7 +128,8 @@ pub struct Decoded {
 }
 
 impl Decoded {
-    /// Gives up the share, as a caller must that will wait for other pictures while it holds this one.
+    /// Gives up the share, as a caller must that will wait for other pictures while it holds this
+    /// one.
     pub fn into_picture(self) -> Picture {
         self.picture
     }
@@ -138,7 +158,10 @@ fn read_stream(mut stream: impl Read) -> Result<Cursor<Vec<u8>>> {
     if Format::of(&bytes).is_some() {
         stream.take(MAX_FILE_BYTES).read_to_end(&mut bytes)?;
     }
-    ensure!(!holds_several(&bytes), "it holds more than one picture; give each as a file of its own");
+    ensure!(
+        !holds_several(&bytes),
+        "it holds more than one picture; give each as a file of its own"
+    );
     Ok(Cursor::new(bytes))
 }
 
@@ -183,11 +206,17 @@ impl Opened {
         let mut memory = None;
         let mut reserve = |bytes| memory = Some(Reservation::wait_for(bytes));
         let picture = Picture::read_reduced(&mut self.0, detail, &mut reserve)?;
-        Ok(Decoded { picture, _memory: memory })
+        Ok(Decoded {
+            picture,
+            _memory: memory,
+        })
     }
 }
 
 pub(super) fn signature(source: impl Read) -> io::Result<Vec<u8>> {
     let mut start = Vec::new();
-    source.take(Format::SIGNATURE_LEN as u64).read_to_end(&mut start).map(|_| start)
+    source
+        .take(Format::SIGNATURE_LEN as u64)
+        .read_to_end(&mut start)
+        .map(|_| start)
 }

@@ -25,34 +25,60 @@ pub struct Matrix {
 }
 
 impl Matrix {
-    pub fn new(numbers: &Path, paths: &Path, inputs: &[Input], columns: usize, force: bool) -> Result<Self> {
-        let output = |path| Output::new(path)?.sparing(inputs.iter().map(|input| input.path.as_path()));
-        let (numbers, paths) = (output(numbers)?, output(paths)?);
-        ensure!(numbers.path() != paths.path(), "the matrix and its list of paths are one file");
+    pub fn new(
+        numbers: &Path,
+        paths: &Path,
+        inputs: &[Input],
+        columns: usize,
+        force: bool,
+    ) -> Result<Self> {
+        let output =
+            |path| Output::new(path)?.sparing(inputs.iter().map(|input| input.path.as_path()));
+        let numbers = output(numbers)?;
+        let paths = output(paths)?;
+        ensure!(
+            numbers.path() != paths.path(),
+            "the matrix and its list of paths are one file"
+        );
         let _turn = files::take_turn_in(folder_of(numbers.path()));
         numbers.check("matrix", force, |path| rows_in(path).map(|_| true))?;
-        paths.check("list of paths", force, |path| is_our_list(path, numbers.path(), inputs))?;
+        paths.check("list of paths", force, |path| {
+            is_our_list(path, numbers.path(), inputs)
+        })?;
         let spool = BufWriter::new(tempfile::tempfile_in(folder_of(numbers.path()))?);
-        Ok(Self { numbers, paths, spool, names: Vec::new(), columns })
+        Ok(Self {
+            numbers,
+            paths,
+            spool,
+            names: Vec::new(),
+            columns,
+        })
     }
 
     pub fn push(&mut self, input: &Input, row: &[f32]) -> Result<()> {
         self.names.push(line_of(input));
-        Ok(row.iter().try_for_each(|value| self.spool.write_all(&value.to_le_bytes()))?)
+        for value in row {
+            self.spool.write_all(&value.to_le_bytes())?;
+        }
+        Ok(())
     }
 
     pub fn write(self) -> Result<()> {
-        let (mut spool, rows) = (BufReader::new(self.spool.into_inner()?), self.names.len());
+        let mut spool = BufReader::new(self.spool.into_inner()?);
+        let rows = self.names.len();
         spool.rewind()?;
         let numbers = self.numbers.draft(|file| {
-            let (mut npy, mut value) = (begin(file, &[rows as u64, self.columns as u64])?, [0; 4]);
+            let mut npy = begin(file, &[rows as u64, self.columns as u64])?;
+            let mut value = [0; 4];
             for _ in 0..rows * self.columns {
                 spool.read_exact(&mut value)?;
                 npy.push(&f32::from_le_bytes(value))?;
             }
             Ok(npy.finish()?)
         })?;
-        let paths = self.paths.draft(|file| Ok(file.write_all(self.names.concat().as_bytes())?))?;
+        let paths = self
+            .paths
+            .draft(|file| Ok(file.write_all(self.names.concat().as_bytes())?))?;
         let now = SystemTime::now();
         numbers.file.set_modified(now)?;
         paths.file.set_modified(now)?;
@@ -62,8 +88,8 @@ impl Matrix {
     }
 }
 
-/// A list can bear no mark. It is known by having been written in the same instant as the matrix beside it, or by having
-/// nothing to lose.
+/// A list can bear no mark. It is known by having been written in the same instant as the matrix
+/// beside it, or by having nothing to lose.
 fn is_our_list(list: &Path, matrix: &Path, inputs: &[Input]) -> Result<bool> {
     let text = String::from_utf8(files::read(list)?)?;
     let lines: Vec<_> = text.split_inclusive('\n').collect();
@@ -82,14 +108,22 @@ fn line_of(input: &Input) -> String {
 }
 
 fn begin<W: Write>(file: W, shape: &[u64]) -> std::io::Result<NpyWriter<f32, W>> {
-    WriteOptions::new().default_dtype().shape(shape).writer(file).begin_nd()
+    WriteOptions::new()
+        .default_dtype()
+        .shape(shape)
+        .writer(file)
+        .begin_nd()
 }
 
 /// Of a matrix whose header is spelled as ours are, which is not as NumPy spells one.
 fn rows_in(path: &Path) -> Result<u64> {
     let start = files::read_start(path, 256)?;
-    let (shape, mut ours) = (NpyHeader::from_reader(&start[..])?.shape().to_vec(), Vec::new());
+    let shape = NpyHeader::from_reader(&start[..])?.shape().to_vec();
+    let mut ours = Vec::new();
     drop(begin(&mut ours, &shape)?);
-    ensure!(shape.len() == 2 && start.starts_with(&ours), "another program wrote it");
+    ensure!(
+        shape.len() == 2 && start.starts_with(&ours),
+        "another program wrote it"
+    );
     Ok(shape[0])
 }

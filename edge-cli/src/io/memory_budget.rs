@@ -1,4 +1,5 @@
-//! A budget for the memory of the pictures that are being decoded, so that large ones wait their turn.
+//! A budget for the memory of the pictures that are being decoded, so that large ones wait their
+//! turn.
 
 use std::sync::{Condvar, Mutex, PoisonError};
 
@@ -8,14 +9,17 @@ const BUDGET: u64 = 512 << 20;
 static TAKEN: Mutex<u64> = Mutex::new(0);
 static FREED: Condvar = Condvar::new();
 
-/// A share of the budget, which is given back when it is dropped. A thread must not ask for one while it holds another.
+/// A share of the budget, which is given back when it is dropped. A thread must not ask for one
+/// while it holds another.
 pub struct Reservation(u64);
 
 impl Reservation {
     pub fn wait_for(bytes: u64) -> Self {
         let taken = super::lock(&TAKEN);
         let must_wait = |taken: &mut u64| *taken > 0 && *taken + bytes > BUDGET;
-        let mut taken = FREED.wait_while(taken, must_wait).unwrap_or_else(PoisonError::into_inner);
+        let mut taken = FREED
+            .wait_while(taken, must_wait)
+            .unwrap_or_else(PoisonError::into_inner);
         *taken += bytes;
         Self(bytes)
     }
@@ -40,7 +44,10 @@ fn what_is_held_at_once_is_within_the_budget_or_one_picture() {
                     held.lock().unwrap().push(bytes);
                     std::thread::yield_now();
                     let mut held = held.lock().unwrap();
-                    assert!(held.len() == 1 || held.iter().sum::<u64>() <= BUDGET, "{held:?}");
+                    assert!(
+                        held.len() == 1 || held.iter().sum::<u64>() <= BUDGET,
+                        "{held:?}"
+                    );
                     held.retain(|&other| other != bytes);
                 }
             });

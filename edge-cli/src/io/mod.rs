@@ -22,7 +22,10 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 pub struct Usage(pub &'static str);
 
 pub fn probability(text: &str) -> Result<f32, &'static str> {
-    text.parse().ok().filter(|value| (0.0..=1.0).contains(value)).ok_or("give a number from 0 to 1")
+    text.parse()
+        .ok()
+        .filter(|value| (0.0..=1.0).contains(value))
+        .ok_or("give a number from 0 to 1")
 }
 
 /// A panic elsewhere is no reason for one here.

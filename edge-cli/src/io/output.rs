@@ -38,10 +38,13 @@ impl Kind {
         }
     }
 
-    /// It ends the file, where readers pass over it and an editor that saves the picture again drops it.
+    /// It ends the file, where readers pass over it and an editor that saves the picture again
+    /// drops it.
     fn mark(self) -> Option<String> {
         match self {
-            Self::HeatMap | Self::Slices | Self::Report => Some(format!("<!-- edge-cli {} -->\n", self.noun())),
+            Self::HeatMap | Self::Slices | Self::Report => {
+                Some(format!("<!-- edge-cli {} -->\n", self.noun()))
+            }
             Self::Config => Some("\n# Exported by edge-cli.\n".to_owned()),
             Self::Head | Self::ManPage => None,
         }
@@ -49,8 +52,11 @@ impl Kind {
 
     fn is_in(self, path: &Path) -> Result<bool> {
         if let Some(mark) = self.mark() {
-            let (mut file, mut end) = (File::open(path)?, Vec::new());
-            file.seek(SeekFrom::Start(file.metadata()?.len().saturating_sub(mark.len() as u64)))?;
+            let mut file = File::open(path)?;
+            let mut end = Vec::new();
+            file.seek(SeekFrom::Start(
+                file.metadata()?.len().saturating_sub(mark.len() as u64),
+            ))?;
             return Ok(file.read_to_end(&mut end).map(|_| end == mark.as_bytes())?);
         }
         let start = read_start(path, 256)?;
@@ -72,34 +78,64 @@ pub struct Output {
 }
 
 impl Output {
-    /// For a name that edge-cli chose, in a folder of its own. It replaces any plain file that is not read-only.
+    /// For a name that edge-cli chose, in a folder of its own. It replaces any plain file that is
+    /// not read-only.
     pub fn new(path: &Path) -> Result<Self> {
         let name = text_of(path);
         let resolve = || {
-            let file_name = path.file_name().filter(|_| !name.ends_with(std::path::is_separator));
-            let in_folder = folder_of(path).canonicalize()?.join(file_name.context("it is not a plain file")?);
+            let file_name = path
+                .file_name()
+                .filter(|_| !name.ends_with(std::path::is_separator));
+            let in_folder = folder_of(path)
+                .canonicalize()?
+                .join(file_name.context("it is not a plain file")?);
             // Through any link, so that the link survives.
             let target = in_folder.canonicalize().unwrap_or(in_folder);
-            ensure!(target.is_file() || !target.exists(), "it is not a plain file");
-            ensure!(!target.metadata().is_ok_and(|old| old.permissions().readonly()), "it is read-only");
+            ensure!(
+                target.is_file() || !target.exists(),
+                "it is not a plain file"
+            );
+            ensure!(
+                !target
+                    .metadata()
+                    .is_ok_and(|old| old.permissions().readonly()),
+                "it is read-only"
+            );
             Ok(Draft::beside(&target, None).map(|_| target)?)
         };
         let target = resolve().with_context(|| format!("cannot write {name}"))?;
-        Ok(Self { name, target, kind: None, source: None })
+        Ok(Self {
+            name,
+            target,
+            kind: None,
+            source: None,
+        })
     }
 
     /// For a name that the user chose.
     pub fn of(self, kind: Kind, force: bool) -> Result<Self> {
         self.check(kind.noun(), force, |path| kind.is_in(path))?;
-        Ok(Self { kind: Some(kind), ..self })
+        Ok(Self {
+            kind: Some(kind),
+            ..self
+        })
     }
 
     /// Refuses to replace anything that `is_ours` does not recognise as an earlier `noun`.
-    pub fn check(&self, noun: &str, force: bool, is_ours: impl FnOnce(&Path) -> Result<bool>) -> Result<()> {
-        let is_vacant = self.target.metadata().map_or(true, |found| found.len() == 0);
+    pub fn check(
+        &self,
+        noun: &str,
+        force: bool,
+        is_ours: impl FnOnce(&Path) -> Result<bool>,
+    ) -> Result<()> {
+        let is_vacant = self
+            .target
+            .metadata()
+            .map_or(true, |found| found.len() == 0);
         ensure!(
             force || is_vacant || is_ours(&self.target).unwrap_or(false),
-            "{} is not a {noun} that edge-cli wrote; choose another name, or replace it with --force",
+            "{} is not a {noun} that edge-cli wrote; choose another name, or replace it \
+             with --force",
             self.name
         );
         Ok(())
@@ -107,7 +143,8 @@ impl Output {
 
     /// Refuses to replace any of the files that the result is made from, by force or not.
     pub fn sparing<'a>(self, sources: impl IntoIterator<Item = &'a Path>) -> Result<Self> {
-        let replaces = |source: &Path| fs::canonicalize(source).is_ok_and(|source| source == self.target);
+        let replaces =
+            |source: &Path| fs::canonicalize(source).is_ok_and(|source| source == self.target);
         ensure!(
             !(self.target.exists() && sources.into_iter().any(replaces)),
             "{} is an input too; choose another name",
@@ -116,9 +153,13 @@ impl Output {
         Ok(self)
     }
 
-    /// It will be no more open to others than `source`, which it is made from. If it is new, it gets that file's owner too.
+    /// It will be no more open to others than `source`, which it is made from. If it is new, it
+    /// gets that file's owner too.
     pub fn private_like(self, source: &Path) -> Result<Self> {
-        Ok(Self { source: Some(source.metadata()?), ..self })
+        Ok(Self {
+            source: Some(source.metadata()?),
+            ..self
+        })
     }
 
     /// With every link and `..` resolved.
@@ -160,7 +201,8 @@ impl Output {
         draft.file.set_permissions(permissions.clone())?;
         if !(has_attributes && attributes::take_owner(&draft.file, &old)) {
             draft.write_in_place()?;
-            let becomes_more_private = Some(&permissions) != attributes::permissions(Some(&old), None).as_ref();
+            let becomes_more_private =
+                Some(&permissions) != attributes::permissions(Some(&old), None).as_ref();
             if becomes_more_private {
                 fs::set_permissions(&self.target, permissions)?;
             }
@@ -175,12 +217,21 @@ impl Output {
     pub fn write(&self, bytes: &[u8]) -> Result<()> {
         let draft = self.draft(|writer| Ok(writer.write_all(bytes)?))?;
         // The pictures that a head was trained on may be gone, and a config may have been edited.
-        let is_there = |kind: &Kind| self.kind.is_some() && kind.is_in(&self.target).unwrap_or(false);
+        let is_there =
+            |kind: &Kind| self.kind.is_some() && kind.is_in(&self.target).unwrap_or(false);
         if let Some(kind) = [Kind::Head, Kind::Config].into_iter().find(is_there) {
             let old = read(&self.target)?;
             if old != [bytes, kind.mark().unwrap_or_default().as_bytes()].concat() {
-                let copy = keep_copy(&self.target, &self.target, &hex::encode(Sha256::digest(old))[..8])?;
-                note(format_args!("Kept the previous {} as {}", kind.noun(), text_of(copy)));
+                let copy = keep_copy(
+                    &self.target,
+                    &self.target,
+                    &hex::encode(Sha256::digest(old))[..8],
+                )?;
+                note(format_args!(
+                    "Kept the previous {} as {}",
+                    kind.noun(),
+                    text_of(copy)
+                ));
             }
         }
         self.commit(draft)
@@ -193,13 +244,21 @@ impl Output {
     }
 }
 
-/// Copies a file that is about to be lost to `STEM-LABEL.ENDING` beside `path`, with a number if that name is taken.
+/// Copies a file that is about to be lost to `STEM-LABEL.ENDING` beside `path`, with a number if
+/// that name is taken.
 pub fn keep_copy(source: &Path, path: &Path, label: &str) -> Result<PathBuf> {
     let bytes = read(source)?;
-    let [stem, ending] = [path.file_stem(), path.extension()].map(|part| text_of(part.unwrap_or_default()));
+    let [stem, ending] =
+        [path.file_stem(), path.extension()].map(|part| text_of(part.unwrap_or_default()));
     let named = |label: &str| path.with_file_name(format!("{stem}-{label}.{ending}"));
-    let is_free = |name: &PathBuf| name.symlink_metadata().is_err() || read(name).is_ok_and(|other| other == bytes);
-    let copy = first_free(named(label), |number| named(&format!("{label}-{number}")), is_free);
+    let is_free = |name: &PathBuf| {
+        name.symlink_metadata().is_err() || read(name).is_ok_and(|other| other == bytes)
+    };
+    let copy = first_free(
+        named(label),
+        |number| named(&format!("{label}-{number}")),
+        is_free,
+    );
     Output::new(&copy)?.private_like(source)?.write(&bytes)?;
     Ok(copy)
 }

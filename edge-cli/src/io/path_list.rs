@@ -24,10 +24,16 @@ pub fn read(
 ) -> Result<impl Iterator<Item = Input> + Send + use<>> {
     let source: Box<dyn Read + Send> = match list.as_os_str() == STANDARD_INPUT {
         true => Box::new(io::stdin()),
-        false => Box::new(File::open(list).with_context(|| format!("cannot read {}", text_of(list)))?),
+        false => {
+            Box::new(File::open(list).with_context(|| format!("cannot read {}", text_of(list)))?)
+        }
     };
-    let text = DecodeReaderBytesBuilder::new().utf8_passthru(true).strip_bom(true).build(source);
-    let (mut lines, list) = (Some(BufReader::new(text)), list.to_owned());
+    let text = DecodeReaderBytesBuilder::new()
+        .utf8_passthru(true)
+        .strip_bom(true)
+        .build(source);
+    let mut lines = Some(BufReader::new(text));
+    let list = list.to_owned();
     let next = move || match next_path(lines.as_mut()?, ends_with_nul) {
         Ok(path) => path.map(as_on_disk).map(Input::file),
         Err(fault) => lines.take().map(|_| Input::faulty(list.clone(), fault)),
@@ -52,7 +58,10 @@ fn next_path(lines: &mut impl BufRead, ends_with_nul: bool) -> Result<Option<Pat
     if !ends_with_nul {
         line.truncate(line.trim_ascii_end().len());
     }
-    ensure!(!line.contains(&0), "this list is not one path a line; if NULs part its paths, pass -0");
+    ensure!(
+        !line.contains(&0),
+        "this list is not one path a line; if NULs part its paths, pass -0"
+    );
     ensure!(length < LONGEST_PATH, "this list has a path of over 64 KiB");
     #[cfg(unix)]
     let path: OsString = std::os::unix::ffi::OsStringExt::from_vec(line);

@@ -26,9 +26,17 @@ pub fn print(line: impl Display) -> Result<()> {
 }
 
 pub fn print_bytes(bytes: &[u8]) -> Result<()> {
-    let write = || io::stdout().write_all(bytes).and_then(|()| io::stdout().flush());
+    let write = || {
+        io::stdout()
+            .write_all(bytes)
+            .and_then(|()| io::stdout().flush())
+    };
     // A pipe may stall, and must not hold up the notes meanwhile.
-    match if io::stdout().is_terminal() { BARS.suspend(write) } else { write() } {
+    match if io::stdout().is_terminal() {
+        BARS.suspend(write)
+    } else {
+        write()
+    } {
         Err(error) if error.kind() == io::ErrorKind::BrokenPipe => Err(PipeClosed.into()),
         result => result.context("cannot write to standard output"),
     }
@@ -40,7 +48,9 @@ pub fn print_json(value: &impl Serialize) -> Result<()> {
 
 pub fn json_line(value: &impl Serialize) -> Result<String> {
     // JSON allows these raw, but a terminal would act on them.
-    Ok(escape(&serde_json::to_string(value)?, |active| format!("\\u{:04x}", u32::from(active))))
+    Ok(escape(&serde_json::to_string(value)?, |active| {
+        format!("\\u{:04x}", u32::from(active))
+    }))
 }
 
 /// The exit status will say that something failed, however the run ends.
@@ -59,7 +69,11 @@ pub fn note(message: impl Display) {
 /// Reports a failure, and records it.
 pub fn error(message: impl Display) {
     record_failure();
-    to_stderr(format_args!("{} {}", style("error:").for_stderr().red().bold(), plain(&message.to_string())));
+    to_stderr(format_args!(
+        "{} {}",
+        style("error:").for_stderr().red().bold(),
+        plain(&message.to_string())
+    ));
 }
 
 fn to_stderr(line: impl Display) {
@@ -76,7 +90,9 @@ fn escape(text: &str, spell: impl Fn(char) -> String) -> String {
     let mut escaped = String::with_capacity(text.len());
     for letter in text.chars() {
         // The ranges are line separators and the overrides of text direction.
-        if letter.is_control() || matches!(letter, '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}') {
+        if letter.is_control()
+            || matches!(letter, '\u{2028}'..='\u{202E}' | '\u{2066}'..='\u{2069}')
+        {
             escaped += &spell(letter);
         } else {
             escaped.push(letter);
@@ -90,7 +106,9 @@ pub fn text_of(name: impl AsRef<OsStr>) -> String {
     let mut text = String::new();
     for chunk in name.as_ref().as_encoded_bytes().utf8_chunks() {
         text += chunk.valid();
-        chunk.invalid().iter().for_each(|byte| write!(text, "\\x{byte:02x}").expect("a String takes any text"));
+        for byte in chunk.invalid() {
+            write!(text, "\\x{byte:02x}").expect("a String takes any text");
+        }
     }
     text
 }
@@ -114,14 +132,33 @@ pub fn utc(time: f64) -> String {
 }
 
 /// Lines of aligned columns: the first `text_columns` to the left, and the rest to the right.
-pub fn table<const N: usize>(text_columns: usize, rows: impl IntoIterator<Item = [String; N]>) -> Vec<String> {
-    let rows: Vec<[String; N]> = rows.into_iter().map(|row| row.map(|cell| plain(&cell))).collect();
-    let widths: [usize; N] =
-        std::array::from_fn(|at| rows.iter().map(|row| measure_text_width(&row[at])).max().unwrap_or(0));
+pub fn table<const N: usize>(
+    text_columns: usize,
+    rows: impl IntoIterator<Item = [String; N]>,
+) -> Vec<String> {
+    let rows: Vec<[String; N]> = rows
+        .into_iter()
+        .map(|row| row.map(|cell| plain(&cell)))
+        .collect();
+    let widths: [usize; N] = std::array::from_fn(|at| {
+        rows.iter()
+            .map(|row| measure_text_width(&row[at]))
+            .max()
+            .unwrap_or(0)
+    });
     let line = |row: &[String; N]| {
-        let side = |at| if at < text_columns { Alignment::Left } else { Alignment::Right };
-        let cells: Vec<_> =
-            row.iter().enumerate().map(|(at, cell)| pad_str(cell, widths[at], side(at), None)).collect();
+        let side = |at| {
+            if at < text_columns {
+                Alignment::Left
+            } else {
+                Alignment::Right
+            }
+        };
+        let cells: Vec<_> = row
+            .iter()
+            .enumerate()
+            .map(|(at, cell)| pad_str(cell, widths[at], side(at), None))
+            .collect();
         cells.join("  ").trim_end().to_owned()
     };
     rows.iter().map(line).collect()
@@ -129,11 +166,23 @@ pub fn table<const N: usize>(text_columns: usize, rows: impl IntoIterator<Item =
 
 /// A bar over things to do. It shows only on a terminal, and only for more than a few.
 pub fn progress(task: &'static str, total: usize) -> ProgressBar {
-    if total < 10 { ProgressBar::hidden() } else { bar(task, total as u64, "{msg} {wide_bar} {pos}/{len}, {eta} left") }
+    if total < 10 {
+        ProgressBar::hidden()
+    } else {
+        bar(
+            task,
+            total as u64,
+            "{msg} {wide_bar} {pos}/{len}, {eta} left",
+        )
+    }
 }
 
 pub fn download_progress(total: u64) -> ProgressBar {
-    bar("Downloading", total, "{msg} {wide_bar} {decimal_bytes}/{decimal_total_bytes}, {eta} left")
+    bar(
+        "Downloading",
+        total,
+        "{msg} {wide_bar} {decimal_bytes}/{decimal_total_bytes}, {eta} left",
+    )
 }
 
 /// A line that stays under the output. It shows only on a terminal.
@@ -143,5 +192,10 @@ pub fn status_line() -> ProgressBar {
 
 fn bar(task: &'static str, total: u64, template: &str) -> ProgressBar {
     let style = ProgressStyle::with_template(template).expect("the templates are constants");
-    BARS.add(ProgressBar::new(total).with_style(style).with_message(task).with_finish(ProgressFinish::AndClear))
+    BARS.add(
+        ProgressBar::new(total)
+            .with_style(style)
+            .with_message(task)
+            .with_finish(ProgressFinish::AndClear),
+    )
 }

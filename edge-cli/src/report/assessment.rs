@@ -34,14 +34,33 @@ pub struct Verdict<'a> {
 
 impl<'a> Assessment<'a> {
     pub fn new(head: &'a Head, basis: &'static str) -> Self {
-        Self { head, basis, tally: Evaluation::new(head.classes().len()), verdicts: Vec::new(), unfamiliar: None, is_of_training_pictures: false }
+        Self {
+            head,
+            basis,
+            tally: Evaluation::new(head.classes().len()),
+            verdicts: Vec::new(),
+            unfamiliar: None,
+            is_of_training_pictures: false,
+        }
     }
 
     /// A picture of a class that the head lacks is not counted.
-    pub fn record(&mut self, input: &'a Input, region: Option<Region>, class: &str, scores: &[f32]) {
+    pub fn record(
+        &mut self,
+        input: &'a Input,
+        region: Option<Region>,
+        class: &str,
+        scores: &[f32],
+    ) {
         if let Some(truth) = self.head.class_named(class) {
             let taken_for = self.tally.record(truth, scores);
-            self.verdicts.push(Verdict { input, region, truth, taken_for, score: scores[taken_for] });
+            self.verdicts.push(Verdict {
+                input,
+                region,
+                truth,
+                taken_for,
+                score: scores[taken_for],
+            });
         }
     }
 
@@ -54,15 +73,30 @@ impl<'a> Assessment<'a> {
             return camera.outlook();
         }
         let mut line = format!("Accuracy {}", percent(self.tally.accuracy()));
-        line.extend((self.head.classes().len() > 5).then(|| format!(", top-5 {}", percent(self.tally.top_five()))));
-        line += &format!(", on {} ({})", count(self.tally.pictures(), "picture"), self.basis);
-        line.extend(self.unfamiliar.filter(|&found| found > 0).map(|found| format!(", of which {found} unfamiliar")));
+        line.extend(
+            (self.head.classes().len() > 5)
+                .then(|| format!(", top-5 {}", percent(self.tally.top_five()))),
+        );
+        line += &format!(
+            ", on {} ({})",
+            count(self.tally.pictures(), "picture"),
+            self.basis
+        );
+        line.extend(
+            self.unfamiliar
+                .filter(|&found| found > 0)
+                .map(|found| format!(", of which {found} unfamiliar")),
+        );
         line
     }
 
     /// Those taken for another class, the most confident first.
     pub fn mistakes(&self, most: usize) -> Vec<&Verdict<'a>> {
-        let mut wrong: Vec<_> = self.verdicts.iter().filter(|verdict| verdict.truth != verdict.taken_for).collect();
+        let mut wrong: Vec<_> = self
+            .verdicts
+            .iter()
+            .filter(|verdict| verdict.truth != verdict.taken_for)
+            .collect();
         wrong.sort_by(|a, b| b.score.total_cmp(&a.score));
         wrong.truncate(most);
         wrong
@@ -107,7 +141,11 @@ impl<'a> Assessment<'a> {
         let worst = self.tally.confusions().into_iter().take(CONFUSIONS_SHOWN);
         worst
             .map(|(truth, taken_for, times)| {
-                [self.label(truth).into(), self.label(taken_for).into(), times.to_string()]
+                [
+                    self.label(truth).into(),
+                    self.label(taken_for).into(),
+                    times.to_string(),
+                ]
             })
             .collect()
     }
@@ -115,11 +153,17 @@ impl<'a> Assessment<'a> {
     pub fn print(&self) -> Result<()> {
         let heading = ["Class", "Pictures", "Precision", "Recall"].map(String::from);
         let classes = (0..self.head.classes().len()).map(|class| self.class_row(class));
-        print(format_args!("{}\n", table(1, [heading].into_iter().chain(classes)).join("\n")))?;
+        print(format_args!(
+            "{}\n",
+            table(1, [heading].into_iter().chain(classes)).join("\n")
+        ))?;
         let confusions = self.worst_confusions();
         if !confusions.is_empty() {
             let heading = ["Worst confusions", "Taken for", "Times"].map(String::from);
-            print(format_args!("{}\n", table(2, [heading].into_iter().chain(confusions)).join("\n")))?;
+            print(format_args!(
+                "{}\n",
+                table(2, [heading].into_iter().chain(confusions)).join("\n")
+            ))?;
         }
         print(self.headline())
     }

@@ -19,10 +19,15 @@ const THUMBNAIL_SIDE: usize = 240;
 const THRESHOLDS: [f32; 9] = [0.0, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9];
 
 pub fn render(assessment: &Assessment) -> Result<String> {
-    let (head, tally) = (assessment.head, &assessment.tally);
+    let head = assessment.head;
+    let tally = &assessment.tally;
     let mut weakest_first: Vec<usize> = (0..head.classes().len()).collect();
     let recall = |class: &usize| tally.recall(*class).unwrap_or(f64::INFINITY);
     weakest_first.sort_by(|a, b| recall(a).total_cmp(&recall(b)));
+    let classes: Vec<_> = weakest_first
+        .into_iter()
+        .map(|class| assessment.class_row(class))
+        .collect();
     let page = json!({
         "headline": assessment.headline(),
         "recipe": head.method().to_string(),
@@ -31,14 +36,18 @@ pub fn render(assessment: &Assessment) -> Result<String> {
         "cautions": head.cautions(),
         "labels": head.classes().iter().map(|class| &class.label).collect::<Vec<_>>(),
         "cells": heat_map(assessment),
-        "classes": weakest_first.into_iter().map(|class| assessment.class_row(class)).collect::<Vec<_>>(),
+        "classes": classes,
         "confusions": assessment.worst_confusions(),
         "trials": trials(assessment),
         "thresholds": THRESHOLDS.map(|threshold| threshold_row(&assessment.verdicts, threshold)),
         "mistakes": mistakes(assessment),
     });
     // The name's ending turns on HTML escaping.
-    Ok(Environment::new().render_named_str("page.html", include_str!("page.html"), Serde(made_plain(page)))?)
+    Ok(Environment::new().render_named_str(
+        "page.html",
+        include_str!("page.html"),
+        Serde(made_plain(page)),
+    )?)
 }
 
 /// Control characters in labels and file names would reach the terminal of whoever prints the page.
@@ -46,7 +55,10 @@ fn made_plain(value: Value) -> Value {
     match value {
         Value::String(text) => plain(&text).into(),
         Value::Array(items) => items.into_iter().map(made_plain).collect(),
-        Value::Object(fields) => fields.into_iter().map(|(name, field)| (name, made_plain(field))).collect(),
+        Value::Object(fields) => fields
+            .into_iter()
+            .map(|(name, field)| (name, made_plain(field)))
+            .collect(),
         other => other,
     }
 }
@@ -57,8 +69,12 @@ fn heat_map(assessment: &Assessment) -> Vec<Value> {
     for (row, counts) in assessment.tally.confusion().iter().enumerate() {
         for (column, &count) in counts.iter().enumerate().filter(|(_, count)| **count > 0) {
             let share = count as f64 / assessment.tally.pictures_of(row) as f64;
-            cells
-                .push(json!({ "row": row, "column": column, "count": count, "shade": format!("{:.2}", share.sqrt()) }));
+            cells.push(json!({
+                "row": row,
+                "column": column,
+                "count": count,
+                "shade": format!("{:.2}", share.sqrt()),
+            }));
         }
     }
     cells
@@ -68,10 +84,12 @@ fn heat_map(assessment: &Assessment) -> Vec<Value> {
 fn trials(assessment: &Assessment) -> Vec<Value> {
     let training = assessment.head.training();
     let accuracies = training.trials.iter().map(|trial| trial.accuracy);
-    let (low, high) = (accuracies.clone().fold(1.0, f32::min), accuracies.fold(0.0, f32::max));
+    let low = accuracies.clone().fold(1.0, f32::min);
+    let high = accuracies.fold(0.0, f32::max);
     // At least five points tall, so that noise does not look like a trend.
     let span = (high - low).max(0.05);
-    let [first, last] = [training.trials.first(), training.trials.last()].map(|end| end.map_or(1.0, |trial| trial.c));
+    let [first, last] = [training.trials.first(), training.trials.last()]
+        .map(|end| end.map_or(1.0, |trial| trial.c));
     let point = |trial: &hdf_core::training::Trial| {
         json!({
             "x": (trial.c / first).ln() / (last / first).ln(),
@@ -86,17 +104,40 @@ fn trials(assessment: &Assessment) -> Vec<Value> {
 
 /// The threshold, the share of pictures that reach it, and the share of those that are right.
 fn threshold_row(verdicts: &[Verdict], threshold: f32) -> [String; 3] {
-    let tagged: Vec<_> = verdicts.iter().filter(|verdict| verdict.score >= threshold).collect();
-    let right = tagged.iter().filter(|verdict| verdict.truth == verdict.taken_for).count();
-    let share =
-        |part: usize, whole: usize| if whole == 0 { "-".to_owned() } else { percent(part as f64 / whole as f64) };
-    [format!("{threshold:.1}"), share(tagged.len(), verdicts.len()), share(right, tagged.len())]
+    let tagged: Vec<_> = verdicts
+        .iter()
+        .filter(|verdict| verdict.score >= threshold)
+        .collect();
+    let right = tagged
+        .iter()
+        .filter(|verdict| verdict.truth == verdict.taken_for)
+        .count();
+    let share = |part: usize, whole: usize| {
+        if whole == 0 {
+            "-".to_owned()
+        } else {
+            percent(part as f64 / whole as f64)
+        }
+    };
+    [
+        format!("{threshold:.1}"),
+        share(tagged.len(), verdicts.len()),
+        share(right, tagged.len()),
+    ]
 }
 
 fn mistakes(assessment: &Assessment) -> Vec<Value> {
     let card = |verdict: &&Verdict| {
-        // The last parts identify the picture; the rest would tell a reader about the author's disk.
-        let tail: Vec<_> = verdict.input.path.iter().rev().take(2).map(text_of).collect();
+        // The last parts identify the picture; the rest would tell a reader about the author's
+        // disk.
+        let tail: Vec<_> = verdict
+            .input
+            .path
+            .iter()
+            .rev()
+            .take(2)
+            .map(text_of)
+            .collect();
         json!({
             "name": tail.into_iter().rev().collect::<Vec<_>>().join("/"),
             "truth": assessment.label(verdict.truth),
@@ -105,11 +146,20 @@ fn mistakes(assessment: &Assessment) -> Vec<Value> {
             "thumbnail": thumbnail(verdict).ok(),
         })
     };
-    assessment.mistakes(MISTAKES_SHOWN).par_iter().with_min_len(MISTAKES_SHOWN / 4).map(card).collect()
+    assessment
+        .mistakes(MISTAKES_SHOWN)
+        .par_iter()
+        .with_min_len(MISTAKES_SHOWN / 4)
+        .map(card)
+        .collect()
 }
 
 /// The part of the picture that the head looks at, as a JPEG in base 64.
 fn thumbnail(verdict: &Verdict) -> Result<String> {
-    let thumbnail = verdict.input.picture()?.within(verdict.region).fitted(THUMBNAIL_SIDE);
+    let thumbnail = verdict
+        .input
+        .picture()?
+        .within(verdict.region)
+        .fitted(THUMBNAIL_SIDE);
     Ok(BASE64_STANDARD.encode(jpeg(&thumbnail, 80)?))
 }

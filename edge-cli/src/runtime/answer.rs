@@ -25,6 +25,12 @@ impl Answer {
         tags.truncate(top);
         tags.retain(|tag| tag.score >= threshold);
         let reason = prediction.doubt();
-        Self { path: input.name(), region: None, tags, familiar: reason.is_none(), reason }
+        Self {
+            path: input.name(),
+            region: None,
+            tags,
+            familiar: reason.is_none(),
+            reason,
+        }
     }
 }

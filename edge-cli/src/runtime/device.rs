@@ -30,10 +30,17 @@ impl DeviceChoice {
     pub fn for_job(self, method: &Method, pictures: usize) -> Self {
         /// At 224x224. A GPU takes about a second to open and compile its kernels.
         const VIEWS_A_THREAD: usize = 10;
-        let pixels_a_picture = method.deep().map_or(0, |deep| deep.recipe().views() * deep.recipe().side.pow(2));
+        let pixels_a_picture = method
+            .deep()
+            .map_or(0, |deep| deep.recipe().views() * deep.recipe().side.pow(2));
         let pixels = pictures.saturating_mul(pixels_a_picture);
-        let is_short = pixels <= rayon::current_num_threads() * VIEWS_A_THREAD * Recipe::DEFAULT_SIDE.pow(2);
-        if self == Self::Auto && is_short { Self::Cpu } else { self }
+        let is_short =
+            pixels <= rayon::current_num_threads() * VIEWS_A_THREAD * Recipe::DEFAULT_SIDE.pow(2);
+        if self == Self::Auto && is_short {
+            Self::Cpu
+        } else {
+            self
+        }
     }
 }
 
@@ -53,7 +60,10 @@ impl Device {
         if choice == DeviceChoice::Cpu {
             return Ok(Self::Cpu);
         }
-        let device = OPENED.get().cloned().map_or_else(|| Self::choose(choice, home).map(|(device, _)| device), Ok)?;
+        let device = OPENED
+            .get()
+            .cloned()
+            .map_or_else(|| Self::choose(choice, home).map(|(device, _)| device), Ok)?;
         Ok(OPENED.get_or_init(|| device).clone())
     }
 
@@ -65,20 +75,30 @@ impl Device {
             #[cfg(feature = "cuda")]
             DeviceChoice::Cuda => Self::Cuda(Gpu::cuda()?),
             #[cfg(not(feature = "cuda"))]
-            DeviceChoice::Cuda => bail!("this build has no CUDA engine; rebuild with the `cuda` feature"),
+            DeviceChoice::Cuda => {
+                bail!("this build has no CUDA engine; rebuild with the `cuda` feature")
+            }
             #[cfg(feature = "gpu")]
             DeviceChoice::Gpu => match Gpu::open(Adapters::Any)? {
                 Some(gpu) => Self::Gpu(gpu),
-                None => bail!("no GPU adapter was found; {}, or use --device cpu", remedy()),
+                None => bail!(
+                    "no GPU adapter was found; {}, or use --device cpu",
+                    remedy()
+                ),
             },
             #[cfg(feature = "gpu")]
             DeviceChoice::Auto => return Ok(Self::fastest(home)),
             #[cfg(not(feature = "gpu"))]
             DeviceChoice::Gpu => {
-                bail!("this build has no GPU engine; rebuild with the `gpu` feature, or use --device cpu")
+                bail!(
+                    "this build has no GPU engine; rebuild with the `gpu` feature, or \
+                     use --device cpu"
+                )
             }
             #[cfg(not(feature = "gpu"))]
-            DeviceChoice::Auto => return Ok((Self::Cpu, "this build has no GPU engine".to_owned())),
+            DeviceChoice::Auto => {
+                return Ok((Self::Cpu, "this build has no GPU engine".to_owned()));
+            }
         };
         Ok((device, "--device asks for it".to_owned()))
     }
@@ -86,7 +106,9 @@ impl Device {
     #[cfg(feature = "gpu")]
     fn fastest(home: &Home) -> (Self, String) {
         let (device, reason) = Self::best_found();
-        let Some(gpu) = device.gpu() else { return (device, reason) };
+        let Some(gpu) = device.gpu() else {
+            return (device, reason);
+        };
         match tuning::beats_the_cpu(gpu, home) {
             Ok(true) => (device, format!("{reason}, and the CPU was no faster")),
             Ok(false) => (Self::Cpu, format!("it was faster than {}", gpu.name())),
@@ -99,10 +121,15 @@ impl Device {
 
     #[cfg(feature = "gpu")]
     fn best_found() -> (Self, String) {
-        let reason = match if may_have_gpu() { Gpu::open(Adapters::Hardware) } else { Ok(None) } {
+        let reason = match if may_have_gpu() {
+            Gpu::open(Adapters::Hardware)
+        } else {
+            Ok(None)
+        } {
             Ok(Some(gpu)) => return (Self::Gpu(gpu), "it is the best hardware adapter".to_owned()),
             Ok(None) => format!(
-                "no hardware adapter was found, and a software one is slower than the CPU; if there is a GPU, {}",
+                "no hardware adapter was found, and a software one is slower than the \
+                 CPU; if there is a GPU, {}",
                 remedy()
             ),
             Err(error) => {
@@ -112,7 +139,10 @@ impl Device {
         };
         #[cfg(feature = "cuda")]
         if let Ok(gpu) = Gpu::cuda() {
-            return (Self::Cuda(gpu), "CUDA has a device, and wgpu has none that works".to_owned());
+            return (
+                Self::Cuda(gpu),
+                "CUDA has a device, and wgpu has none that works".to_owned(),
+            );
         }
         (Self::Cpu, reason)
     }
@@ -128,14 +158,17 @@ impl Device {
         Ok(Box::new(CpuEngine::new(network)))
     }
 
-    /// The CPU takes over from a GPU that fails, unless a kernel is forced, whose faults are then what is being looked for.
+    /// The CPU takes over from a GPU that fails, unless a kernel is forced, whose faults are then
+    /// what is being looked for.
     pub fn engine_with_fallback(&self, network: &Network, home: &Home) -> Result<Box<dyn Engine>> {
         #[cfg(feature = "gpu")]
         if let Some(gpu) = self.gpu()
             && tuning::forced(gpu)?.is_none()
         {
             let engine = tuning::fastest(gpu, home).and_then(|kernel| gpu.engine(network, kernel));
-            let report = |error: &hdf_core::Error| note(format_args!("Using the CPU from now on, since {error}"));
+            let report = |error: &hdf_core::Error| {
+                note(format_args!("Using the CPU from now on, since {error}"))
+            };
             return Ok(with_cpu_fallback(network, engine, report));
         }
         self.engine(network, home)
@@ -157,7 +190,10 @@ impl Device {
         #[cfg(feature = "gpu")]
         if let Some(gpu) = self.gpu() {
             let chosen = tuning::remembered(gpu, home).map(|kernel| kernel.to_string());
-            return (gpu.kernels().iter().map(ToString::to_string).collect(), chosen);
+            return (
+                gpu.kernels().iter().map(ToString::to_string).collect(),
+                chosen,
+            );
         }
         (Vec::new(), None)
     }
@@ -178,23 +214,39 @@ impl Device {
         if let Some(gpu) = self.gpu() {
             return gpu.name().to_owned();
         }
-        format!("{} kernels, {}", CpuEngine::instruction_set(), count(rayon::current_num_threads(), "thread"))
+        format!(
+            "{} kernels, {}",
+            CpuEngine::instruction_set(),
+            count(rayon::current_num_threads(), "thread")
+        )
     }
 }
 
-/// Asking Vulkan loads every driver that is installed, and Mesa's take 45 MB even with no GPU to drive.
+/// Asking Vulkan loads every driver that is installed, and Mesa's take 45 MB even with no GPU to
+/// drive.
 #[cfg(feature = "gpu")]
 fn may_have_gpu() -> bool {
-    const NODES: [&str; 8] = ["dri", "dxg", "galcore", "kgsl", "mali", "nvgpu", "nvhost", "nvidia"];
-    let is_gpu =
-        |entry: std::fs::DirEntry| NODES.iter().any(|node| entry.file_name().to_string_lossy().starts_with(node));
-    !cfg!(target_os = "linux") || std::fs::read_dir("/dev").map_or(true, |nodes| nodes.flatten().any(is_gpu))
+    const NODES: [&str; 8] = [
+        "dri", "dxg", "galcore", "kgsl", "mali", "nvgpu", "nvhost", "nvidia",
+    ];
+    let is_gpu = |entry: std::fs::DirEntry| {
+        NODES
+            .iter()
+            .any(|node| entry.file_name().to_string_lossy().starts_with(node))
+    };
+    !cfg!(target_os = "linux")
+        || std::fs::read_dir("/dev").map_or(true, |nodes| nodes.flatten().any(is_gpu))
 }
 
 /// A driver hides a GPU that this user may not open, which is the usual fate of a service.
 #[cfg(feature = "gpu")]
 fn remedy() -> String {
-    let nodes = ["/dev/nvhost-gpu", "/dev/nvgpu/igpu0/ctrl", "/dev/nvidiactl", "/dev/dri/renderD128"];
+    let nodes = [
+        "/dev/nvhost-gpu",
+        "/dev/nvgpu/igpu0/ctrl",
+        "/dev/nvidiactl",
+        "/dev/dri/renderD128",
+    ];
     let is_forbidden = |node: &&str| {
         let opened = std::fs::File::options().read(true).write(true).open(node);
         opened.is_err_and(|error| error.kind() == std::io::ErrorKind::PermissionDenied)

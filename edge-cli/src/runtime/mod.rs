@@ -31,10 +31,13 @@ impl Runtime {
     /// Starts the worker's thread. Its engine starts when that is first needed.
     pub fn worker(&self) -> Worker {
         let home = self.home.clone();
-        Worker::spawn(self.clone(), move |network: &Network, choice| -> Result<Tagger> {
-            let engine = Device::open(choice, &home)?.engine_with_fallback(network, &home)?;
-            Ok(Tagger::with_engine(engine))
-        })
+        Worker::spawn(
+            self.clone(),
+            move |network: &Network, choice| -> Result<Tagger> {
+                let engine = Device::open(choice, &home)?.engine_with_fallback(network, &home)?;
+                Ok(Tagger::with_engine(engine))
+            },
+        )
     }
 }
 

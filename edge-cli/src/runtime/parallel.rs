@@ -25,12 +25,17 @@ pub fn run<Input: Sync, T: Send>(
     let bar = terminal::progress("Reading pictures", inputs.len());
     let mut failed = 0;
     let work_on = |&index: &usize| work(&inputs[index]);
-    in_order(queue_of(0..inputs.len()), AHEAD, work_on, |index, result| {
-        failed += usize::from(result.is_err());
-        receive(index, result)?;
-        bar.inc(1);
-        Ok(())
-    })?;
+    in_order(
+        queue_of(0..inputs.len()),
+        AHEAD,
+        work_on,
+        |index, result| {
+            failed += usize::from(result.is_err());
+            receive(index, result)?;
+            bar.inc(1);
+            Ok(())
+        },
+    )?;
     Ok(failed)
 }
 
@@ -45,8 +50,8 @@ pub fn queue_of<T>(tasks: impl IntoIterator<Item = T>) -> Receiver<T> {
 
 /// Does the `work` of each task on other threads, and hands the outcomes to `receive` in order.
 ///
-/// Up to `ahead` outcomes are held, beside those that are being worked on. An outcome never waits for a task that has
-/// yet to arrive.
+/// Up to `ahead` outcomes are held, beside those that are being worked on. An outcome never waits
+/// for a task that has yet to arrive.
 pub fn in_order<Task: Send, Outcome: Send>(
     tasks: Receiver<Task>,
     ahead: usize,
@@ -54,7 +59,9 @@ pub fn in_order<Task: Send, Outcome: Send>(
     mut receive: impl FnMut(Task, Outcome) -> Result<()>,
 ) -> Result<()> {
     let threads = decoders();
-    let pool = rayon::ThreadPoolBuilder::new().num_threads(threads).build()?;
+    let pool = rayon::ThreadPoolBuilder::new()
+        .num_threads(threads)
+        .build()?;
     let work = &work;
     pool.in_place_scope_fifo(|scope| {
         let start = |task| {
@@ -77,7 +84,9 @@ pub fn in_order<Task: Send, Outcome: Send>(
             let free_places = ahead + threads - started.len();
             started.extend(tasks.try_iter().take(free_places).map(start));
             let oldest = started.pop_front().expect("one was started above");
-            let (task, outcome) = oldest.recv().context("a thread that reads pictures has stopped")?;
+            let (task, outcome) = oldest
+                .recv()
+                .context("a thread that reads pictures has stopped")?;
             receive(task, outcome)?;
         }
     })

@@ -1,4 +1,5 @@
-//! From files to findings. Threads look in the cache and decode ahead of the engine, and results keep their order.
+//! From files to findings. Threads look in the cache and decode ahead of the engine, and results
+//! keep their order.
 
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 use std::sync::mpsc::Receiver;
@@ -44,7 +45,12 @@ impl Parts {
     pub fn of_head(head: &Head) -> Self {
         match head.regions() {
             [] => Self::region(head.region()),
-            named => Self::Listed(named.iter().map(|named| Some(named.region).into()).collect()),
+            named => Self::Listed(
+                named
+                    .iter()
+                    .map(|named| Some(named.region).into())
+                    .collect(),
+            ),
         }
     }
 
@@ -59,7 +65,8 @@ impl Parts {
 /// What was found in one part of a file.
 pub struct Reading {
     pub findings: Findings,
-    /// It is known if the file went through the cache, or the reader was made [`with_hashes`](Reader::with_hashes).
+    /// It is known if the file went through the cache, or the reader was made
+    /// [`with_hashes`](Reader::with_hashes).
     pub hash: Option<ContentHash>,
 }
 
@@ -78,7 +85,8 @@ struct SubmittedPart {
 }
 
 impl<'a> Reader<'a> {
-    /// A missing device or backbone is an error here, even if the cache turns out to have every picture.
+    /// A missing device or backbone is an error here, even if the cache turns out to have every
+    /// picture.
     pub fn new(worker: &'a Worker, method: &Method) -> Result<Self> {
         let runtime = worker.runtime();
         let is_deep = method.deep().is_some();
@@ -86,16 +94,31 @@ impl<'a> Reader<'a> {
         if is_deep && runtime.device != DeviceChoice::Auto {
             Device::open(runtime.device, &runtime.home)?;
         }
-        let cache = if is_deep && runtime.uses_cache { Some(runtime.home.feature_cache()?) } else { None };
-        Ok(Self { worker, method: method.clone(), cache, wants_hashes: false })
+        let cache = if is_deep && runtime.uses_cache {
+            Some(runtime.home.feature_cache()?)
+        } else {
+            None
+        };
+        Ok(Self {
+            worker,
+            method: method.clone(),
+            cache,
+            wants_hashes: false,
+        })
     }
 
     pub fn without_cache(self) -> Self {
-        Self { cache: None, ..self }
+        Self {
+            cache: None,
+            ..self
+        }
     }
 
     pub fn with_hashes(self) -> Self {
-        Self { wants_hashes: true, ..self }
+        Self {
+            wants_hashes: true,
+            ..self
+        }
     }
 
     pub fn method(&self) -> &Method {
@@ -107,15 +130,19 @@ impl<'a> Reader<'a> {
         self.wait_for(self.submit(input, parts, usize::MAX)?)
     }
 
-    /// Reads one region of each input. It hands their indexes and readings to `receive` in order, and returns how many
-    /// could not be read.
+    /// Reads one region of each input. It hands their indexes and readings to `receive` in order,
+    /// and returns how many could not be read.
     pub fn read_all<'i>(
         &self,
         inputs: impl IntoIterator<Item = (&'i Input, Option<Region>)>,
         mut receive: impl FnMut(usize, Result<Reading>) -> Result<()>,
     ) -> Result<usize> {
-        let tasks = inputs.into_iter().map(|(input, region)| (input.clone(), Parts::region(region)));
-        self.read_parts(tasks.collect(), |index, readings| receive(index, readings.map(|mut only| only.remove(0))))
+        let tasks = inputs
+            .into_iter()
+            .map(|(input, region)| (input.clone(), Parts::region(region)));
+        self.read_parts(tasks.collect(), |index, readings| {
+            receive(index, readings.map(|mut only| only.remove(0)))
+        })
     }
 
     /// Like [`Reader::read_all`], with a reading for each of an input's parts.
@@ -127,14 +154,20 @@ impl<'a> Reader<'a> {
         let total = Some(tasks.len());
         let parts_each = tasks.first().map_or(1, |(_, parts)| parts.len());
         let mut index = 0;
-        self.read_queue(parallel::queue_of(tasks), total, parts_each, |_, readings| {
-            receive(index, readings)?;
-            index += 1;
-            Ok(())
-        })
+        self.read_queue(
+            parallel::queue_of(tasks),
+            total,
+            parts_each,
+            |_, readings| {
+                receive(index, readings)?;
+                index += 1;
+                Ok(())
+            },
+        )
     }
 
-    /// Like [`Reader::read_parts`], for inputs as they arrive. There are `total` of them, if that is known.
+    /// Like [`Reader::read_parts`], for inputs as they arrive. There are `total` of them, if that
+    /// is known.
     pub fn read_queue(
         &self,
         tasks: Receiver<(Input, Parts)>,
@@ -143,7 +176,8 @@ impl<'a> Reader<'a> {
         mut receive: impl FnMut(Input, Result<Vec<Reading>>) -> Result<()>,
     ) -> Result<usize> {
         let left = AtomicUsize::new(total.unwrap_or(usize::MAX));
-        let submit = |(input, parts): &(Input, Parts)| self.submit(input, parts, left.fetch_sub(1, Relaxed));
+        let submit =
+            |(input, parts): &(Input, Parts)| self.submit(input, parts, left.fetch_sub(1, Relaxed));
         let views = parts_each * self.method.deep().map_or(1, |deep| deep.recipe().views());
         let ahead = BATCHES_AHEAD * (BATCH_VIEWS / views.max(1)).max(1);
 
@@ -169,7 +203,10 @@ impl<'a> Reader<'a> {
         drop(bar);
 
         if self.cache.is_some() && extracted + recalled > 0 {
-            note(format_args!("Extracted {}; {recalled} came from the cache", count(extracted, "picture")));
+            note(format_args!(
+                "Extracted {}; {recalled} came from the cache",
+                count(extracted, "picture")
+            ));
         }
         Ok(failed)
     }
@@ -178,12 +215,19 @@ impl<'a> Reader<'a> {
     fn submit(&self, input: &Input, parts: &Parts, left: usize) -> Result<Submitted> {
         let mut file = input.open()?;
         let cache = self.cache.as_ref().filter(|_| input.is_file());
-        let hash = if self.wants_hashes || cache.is_some() { Some(file.hash()?) } else { None };
+        let hash = if self.wants_hashes || cache.is_some() {
+            Some(file.hash()?)
+        } else {
+            None
+        };
         let (parts, decoded) = match parts {
             Parts::Listed(parts) => (parts.clone(), None),
             Parts::Rectangle(rectangle) => {
                 let picture = file.decode(u32::MAX)?;
-                (vec![Some(rectangle.region(picture.size())?).into()], Some(picture))
+                (
+                    vec![Some(rectangle.region(picture.size())?).into()],
+                    Some(picture),
+                )
             }
         };
 
@@ -205,16 +249,33 @@ impl<'a> Reader<'a> {
             submitted.push(SubmittedPart { hash, uncached });
         }
 
-        let detail = parts.iter().map(|part| self.method.detail(part.region)).max().unwrap_or(u32::MAX);
-        let jobs = Job::resume(&self.method, known, || decoded.map_or_else(|| file.decode(detail), Ok))?;
+        let detail = parts
+            .iter()
+            .map(|part| self.method.detail(part.region))
+            .max()
+            .unwrap_or(u32::MAX);
+        let jobs = Job::resume(&self.method, known, || {
+            decoded.map_or_else(|| file.decode(detail), Ok)
+        })?;
         let needed_engine = jobs.iter().any(Job::needs_engine);
-        let device = self.worker.runtime().device.for_job(&self.method, left.saturating_mul(parts.len()));
-        Ok(Submitted { receipt: self.worker.submit_on(device, jobs), needed_engine, unmarked, parts: submitted })
+        let device = self
+            .worker
+            .runtime()
+            .device
+            .for_job(&self.method, left.saturating_mul(parts.len()));
+        Ok(Submitted {
+            receipt: self.worker.submit_on(device, jobs),
+            needed_engine,
+            unmarked,
+            parts: submitted,
+        })
     }
 
     fn wait_for(&self, submitted: Submitted) -> Result<Vec<Reading>> {
         let found = submitted.receipt.wait()?;
-        if let (Some(cache), Some(picture), Some(findings)) = (&self.cache, submitted.unmarked, found.first()) {
+        if let (Some(cache), Some(picture), Some(findings)) =
+            (&self.cache, submitted.unmarked, found.first())
+        {
             cache.put_blank(&picture, findings.is_blank());
         }
         let mut readings = Vec::new();
@@ -224,7 +285,10 @@ impl<'a> Reader<'a> {
                     cache.put(key, &findings.readings()?.means()[views]);
                 }
             }
-            readings.push(Reading { findings, hash: part.hash });
+            readings.push(Reading {
+                findings,
+                hash: part.hash,
+            });
         }
         Ok(readings)
     }
@@ -236,7 +300,13 @@ fn recall(cache: &Cache, picture: ContentHash, deep: &Deep) -> (Means, Vec<(Back
     let mut uncached = Vec::new();
     let recipe = deep.recipe();
     for (views, backbone) in deep.passes() {
-        let key = Key { picture, backbone, side: recipe.side, grey: recipe.grey, group: views.group };
+        let key = Key {
+            picture,
+            backbone,
+            side: recipe.side,
+            grey: recipe.grey,
+            group: views.group,
+        };
         match cache.get(&key) {
             Some(taps) => {
                 means.insert(views, taps);
@@ -261,7 +331,8 @@ mod tests {
     use crate::runtime::Runtime;
     use crate::store::Home;
 
-    /// Its taps are a view's red. Its tickets must be waited for in order, with at most one more behind.
+    /// Its taps are a view's red. Its tickets must be waited for in order, with at most one more
+    /// behind.
     #[derive(Default)]
     struct StrictEngine {
         submitted: AtomicUsize,
@@ -296,27 +367,43 @@ mod tests {
         let input = |red: u8| {
             let path = folder.path().join(format!("{red}.png"));
             if !is_missing(red) {
-                image::RgbImage::from_pixel(1, 1, [red, 0, 0].into()).save(&path).unwrap();
+                image::RgbImage::from_pixel(1, 1, [red, 0, 0].into())
+                    .save(&path)
+                    .unwrap();
             }
             Input::file(path)
         };
         let recipe = Recipe::preset(Preset::Fast, &[BackboneKind::Object]);
-        let method = Method::Deep(Deep::new(recipe.clone(), vec![hdf_weights::pair()[0].id()]).unwrap());
-        let runtime = Runtime { home: Home::at(folder.path()), device: DeviceChoice::Cpu, uses_cache: false };
+        let method =
+            Method::Deep(Deep::new(recipe.clone(), vec![hdf_weights::pair()[0].id()]).unwrap());
+        let runtime = Runtime {
+            home: Home::at(folder.path()),
+            device: DeviceChoice::Cpu,
+            uses_cache: false,
+        };
         let mut engine = Some(Box::<StrictEngine>::default());
-        let worker = Worker::spawn(runtime, move |_, _| Ok(Tagger::with_engine(engine.take().unwrap())));
+        let worker = Worker::spawn(runtime, move |_, _| {
+            Ok(Tagger::with_engine(engine.take().unwrap()))
+        });
 
         let read = |reds: std::ops::Range<u8>| {
             let inputs: Vec<_> = reds.clone().map(input).collect();
             let mut found = Vec::new();
             let receive = |_, reading: Result<Reading>| {
-                let red_of = |reading: Reading| reading.findings.readings().unwrap().raw(&recipe).unwrap()[0];
+                let red_of = |reading: Reading| {
+                    reading.findings.readings().unwrap().raw(&recipe).unwrap()[0]
+                };
                 found.push(reading.ok().map(red_of));
                 Ok(())
             };
             let whole = inputs.iter().map(|input| (input, None));
-            Reader::new(&worker, &method).unwrap().read_all(whole, receive).unwrap();
-            let expected: Vec<_> = reds.map(|red| (!is_missing(red)).then_some(f32::from(red))).collect();
+            Reader::new(&worker, &method)
+                .unwrap()
+                .read_all(whole, receive)
+                .unwrap();
+            let expected: Vec<_> = reds
+                .map(|red| (!is_missing(red)).then_some(f32::from(red)))
+                .collect();
             assert_eq!(found, expected);
         };
         std::thread::scope(|scope| {

@@ -1,6 +1,8 @@
-//! The one owner of an engine. Files, HTTP, cameras and training all give it their jobs, and it runs them in batches.
+//! The one owner of an engine. Files, HTTP, cameras and training all give it their jobs, and it
+//! runs them in batches.
 //!
-//! Jobs are served in the order that they arrive. Each caller keeps only a few in the queue, so none can starve another.
+//! Jobs are served in the order that they arrive. Each caller keeps only a few in the queue, so
+//! none can starve another.
 
 use std::collections::VecDeque;
 use std::sync::mpsc::{Receiver, Sender, channel};
@@ -16,8 +18,8 @@ use tokio::sync::oneshot;
 use super::{DeviceChoice, Runtime};
 use crate::io::lock;
 
-/// This many views in a batch is enough for the deep layers' weights to be seldom read, and few enough for results to
-/// flow steadily.
+/// This many views in a batch is enough for the deep layers' weights to be seldom read, and few
+/// enough for results to flow steadily.
 pub const BATCH_VIEWS: usize = 24;
 
 const STOPPED: &str = "the engine has stopped";
@@ -64,9 +66,26 @@ impl Worker {
     ) -> Self {
         let network = Arc::<Mutex<Network>>::default();
         let (queue, orders) = channel();
-        let engine = LazyEngine { network: Arc::clone(&network), start: Box::new(start), started: None };
-        let thread = thread::spawn(move || serve(Queue { orders, waiting: VecDeque::new() }, engine));
-        Self { runtime, network, queue, _thread: JoinOnDrop(Some(thread)) }
+        let engine = LazyEngine {
+            network: Arc::clone(&network),
+            start: Box::new(start),
+            started: None,
+        };
+        let thread = thread::spawn(move || {
+            serve(
+                Queue {
+                    orders,
+                    waiting: VecDeque::new(),
+                },
+                engine,
+            )
+        });
+        Self {
+            runtime,
+            network,
+            queue,
+            _thread: JoinOnDrop(Some(thread)),
+        }
     }
 
     pub fn runtime(&self) -> &Runtime {
@@ -101,13 +120,17 @@ impl Worker {
         self.submit_on(self.runtime.device, jobs)
     }
 
-    /// Like [`Worker::submit`], for a caller that knows its work to be too short for a GPU to be worth starting.
+    /// Like [`Worker::submit`], for a caller that knows its work to be too short for a GPU to be
+    /// worth starting.
     pub fn submit_on(&self, device: DeviceChoice, jobs: Vec<Job>) -> Receipt {
         if jobs.iter().any(Job::needs_engine) {
             return self.enqueue(jobs, device);
         }
         let (reply, receipt) = oneshot::channel();
-        send(reply, Ok(jobs.into_iter().filter_map(Job::into_findings).collect()));
+        send(
+            reply,
+            Ok(jobs.into_iter().filter_map(Job::into_findings).collect()),
+        );
         Receipt(receipt)
     }
 
@@ -119,7 +142,11 @@ impl Worker {
     fn enqueue(&self, jobs: Vec<Job>, device: DeviceChoice) -> Receipt {
         let (reply, receipt) = oneshot::channel();
         // If the thread is gone, the order is dropped and its receipt says so.
-        let _ = self.queue.send(Order { jobs, device, reply });
+        let _ = self.queue.send(Order {
+            jobs,
+            device,
+            reply,
+        });
         Receipt(receipt)
     }
 }
@@ -133,11 +160,17 @@ fn send(reply: Reply, outcome: Result<Vec<Findings>>) {
 fn serve(mut queue: Queue, mut engine: LazyEngine) {
     let mut next = None;
     loop {
-        let Some(batch) = next.take().or_else(|| Some(Batch::start(queue.next_batch()?, &mut engine))) else {
+        let Some(batch) = next
+            .take()
+            .or_else(|| Some(Batch::start(queue.next_batch()?, &mut engine)))
+        else {
             return;
         };
-        // A GPU goes straight on to a batch that is already submitted. One that is not full may yet grow, so it waits.
-        next = queue.full_batch().map(|orders| Batch::start(orders, &mut engine));
+        // A GPU goes straight on to a batch that is already submitted. One that is not full may yet
+        // grow, so it waits.
+        next = queue
+            .full_batch()
+            .map(|orders| Batch::start(orders, &mut engine));
         batch.finish();
     }
 }
@@ -193,7 +226,9 @@ struct Batch {
 
 impl Batch {
     fn start(orders: Vec<Order>, engine: &mut LazyEngine) -> Self {
-        let device = orders.first().map_or(DeviceChoice::Cpu, |order| order.device);
+        let device = orders
+            .first()
+            .map_or(DeviceChoice::Cpu, |order| order.device);
         let mut replies = Vec::new();
         let mut jobs = Vec::new();
         for order in orders {
@@ -241,7 +276,11 @@ impl LazyEngine {
         };
         let started = match self.started.take().filter(is_enough) {
             Some(started) => started,
-            None => Started { tagger: (self.start)(&network, device)?, backbones, device },
+            None => Started {
+                tagger: (self.start)(&network, device)?,
+                backbones,
+                device,
+            },
         };
         Ok(&self.started.insert(started).tagger)
     }

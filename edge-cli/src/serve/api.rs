@@ -48,18 +48,35 @@ pub struct Api {
 
 impl Api {
     /// Starts the engine for these heads.
-    pub fn start(heads: Vec<NamedHead>, page: Files, key: Option<Key>, queue: usize, worker: Worker) -> Result<Self> {
+    pub fn start(
+        heads: Vec<NamedHead>,
+        page: Files,
+        key: Option<Key>,
+        queue: usize,
+        worker: Worker,
+    ) -> Result<Self> {
         for named in &heads {
             worker.add(named.head.method())?;
         }
         worker.start_engine()?;
         let places = Semaphore::new(queue);
         let decoders = Semaphore::new(parallel::decoders());
-        Ok(Self { heads, page, key, worker, places, decoders })
+        Ok(Self {
+            heads,
+            page,
+            key,
+            worker,
+            places,
+            decoders,
+        })
     }
 
     pub fn serve(self, server: Server) -> Result<()> {
-        let callers = if self.key.is_some() { Callers::Anyone } else { Callers::ThisMachine };
+        let callers = if self.key.is_some() {
+            Callers::Anyone
+        } else {
+            Callers::ThisMachine
+        };
         let routes = Router::new()
             .route("/v1/tag", post(tag))
             .route("/v1/vision/scene", post(scene))
@@ -72,7 +89,8 @@ impl Api {
     }
 
     async fn answer(&self, request: Request) -> Result<Answer, Refusal> {
-        // Load is shed before the body is read. The place is taken only after it, so that a slow client holds none.
+        // Load is shed before the body is read. The place is taken only after it, so that a slow
+        // client holds none.
         if self.places.available_permits() == 0 {
             return Err(Refusal::busy());
         }
@@ -84,18 +102,37 @@ impl Api {
 
         let input = Input::bytes(post.image);
         let job = self.decode(input.clone(), Arc::clone(head), region).await?;
-        let findings = self.worker.submit(vec![job]).arrival().await.map_err(refusal_of)?;
-        let prediction = findings[0].predict(head).map_err(|error| refusal_of(error.into()))?;
-        Ok(Answer { region: post.region, ..Answer::new(&input, &prediction, post.top, post.threshold) })
+        let findings = self
+            .worker
+            .submit(vec![job])
+            .arrival()
+            .await
+            .map_err(refusal_of)?;
+        let prediction = findings[0]
+            .predict(head)
+            .map_err(|error| refusal_of(error.into()))?;
+        Ok(Answer {
+            region: post.region,
+            ..Answer::new(&input, &prediction, post.top, post.threshold)
+        })
     }
 
     fn head_named(&self, name: Option<&str>) -> Result<&Arc<Head>, Refusal> {
-        let found = self.heads.iter().find(|named| name.is_none_or(|name| named.name == name));
-        let named = found.ok_or_else(|| Refusal::bad_request("head: give one of the names from /v1/heads"))?;
+        let found = self
+            .heads
+            .iter()
+            .find(|named| name.is_none_or(|name| named.name == name));
+        let named = found
+            .ok_or_else(|| Refusal::bad_request("head: give one of the names from /v1/heads"))?;
         Ok(&named.head)
     }
 
-    async fn decode(&self, input: Input, head: Arc<Head>, region: Option<Region>) -> Result<Job, Refusal> {
+    async fn decode(
+        &self,
+        input: Input,
+        head: Arc<Head>,
+        region: Option<Region>,
+    ) -> Result<Job, Refusal> {
         let _turn = self.decoders.acquire().await.expect("it is never closed");
         let make_job = move || Ok(Job::new(head.method(), region, &*input.picture_for(&head)?));
         http::blocking(make_job).await?.map_err(refusal_of)
@@ -135,7 +172,12 @@ async fn heads(State(api): State<Arc<Api>>, headers: HeaderMap) -> Result<Respon
     for NamedHead { name, head } in &api.heads {
         let labels: Vec<_> = head.classes().iter().map(|class| &class.label).collect();
         let regions: Vec<_> = head.regions().iter().map(|named| &named.name).collect();
-        described.push(json!({ "name": name, "default": described.is_empty(), "labels": labels, "regions": regions }));
+        described.push(json!({
+            "name": name,
+            "default": described.is_empty(),
+            "labels": labels,
+            "regions": regions,
+        }));
     }
     Ok(to_json(&json!({ "heads": described })))
 }
@@ -151,8 +193,14 @@ async fn page(State(api): State<Arc<Api>>, method: Method, address: Uri) -> Resp
         path => path.strip_prefix('/').unwrap_or_default(),
     };
     match api.page.get(name) {
-        None => Refusal::new(StatusCode::NOT_FOUND, "Not found. To tag a picture, POST it to /v1/tag").into_response(),
-        Some(contents) if method == Method::GET || method == Method::HEAD => http::file(name, contents.clone()),
+        None => Refusal::new(
+            StatusCode::NOT_FOUND,
+            "Not found. To tag a picture, POST it to /v1/tag",
+        )
+        .into_response(),
+        Some(contents) if method == Method::GET || method == Method::HEAD => {
+            http::file(name, contents.clone())
+        }
         Some(_) => ([(header::ALLOW, "GET,HEAD")], Refusal::wrong_method()).into_response(),
     }
 }
@@ -162,9 +210,15 @@ fn region_named(head: &Head, name: Option<&str>) -> Result<Option<Region>, Refus
     if name.is_none() && head.regions().is_empty() {
         return Ok(head.region());
     }
-    match head.regions().iter().find(|named| Some(named.name.as_str()) == name) {
+    match head
+        .regions()
+        .iter()
+        .find(|named| Some(named.name.as_str()) == name)
+    {
         Some(named) => Ok(Some(named.region)),
-        None => Err(Refusal::bad_request("region: give one of the head's regions from /v1/heads")),
+        None => Err(Refusal::bad_request(
+            "region: give one of the head's regions from /v1/heads",
+        )),
     }
 }
 
@@ -173,20 +227,25 @@ fn to_json(value: &impl Serialize) -> Response {
     http::file("answer.json", line + "\n")
 }
 
-/// Spares such a picture the queue. Any other fault, or a size that is stated further in, shows when it is decoded.
+/// Spares such a picture the queue. Any other fault, or a size that is stated further in, shows
+/// when it is decoded.
 fn refuse_if_too_large(image: &[u8]) -> Result<(), Refusal> {
     let start = &image[..image.len().min(USUAL_HEADER)];
     match Picture::check(start) {
-        Err(error @ (DecodeError::TooManyPixels { .. } | DecodeError::TooLong { .. })) => Err(refusal_of(error.into())),
+        Err(error @ (DecodeError::TooManyPixels { .. } | DecodeError::TooLong { .. })) => {
+            Err(refusal_of(error.into()))
+        }
         _ => Ok(()),
     }
 }
 
 fn refusal_of(error: anyhow::Error) -> Refusal {
     let status = match error.downcast_ref() {
-        Some(DecodeError::TooManyPixels { .. } | DecodeError::TooLong { .. } | DecodeError::TooMuchMemory) => {
-            StatusCode::PAYLOAD_TOO_LARGE
-        }
+        Some(
+            DecodeError::TooManyPixels { .. }
+            | DecodeError::TooLong { .. }
+            | DecodeError::TooMuchMemory,
+        ) => StatusCode::PAYLOAD_TOO_LARGE,
         Some(_) => StatusCode::BAD_REQUEST,
         None => StatusCode::INTERNAL_SERVER_ERROR,
     };

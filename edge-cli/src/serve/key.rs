@@ -19,13 +19,19 @@ impl Key {
         if given.is_some_and(|given| secrets::is_same(given, &self.0)) {
             return Ok(());
         }
-        Err(Refusal::new(StatusCode::UNAUTHORIZED, "The API key is missing or wrong"))
+        Err(Refusal::new(
+            StatusCode::UNAUTHORIZED,
+            "The API key is missing or wrong",
+        ))
     }
 }
 
 /// What follows `Authorization: Bearer`, if a request has that.
 pub fn bearer_token(headers: &HeaderMap) -> Option<&[u8]> {
     const SCHEME: &[u8] = b"bearer ";
-    let (scheme, token) = headers.get(header::AUTHORIZATION)?.as_bytes().split_at_checked(SCHEME.len())?;
+    let (scheme, token) = headers
+        .get(header::AUTHORIZATION)?
+        .as_bytes()
+        .split_at_checked(SCHEME.len())?;
     scheme.eq_ignore_ascii_case(SCHEME).then_some(token)
 }

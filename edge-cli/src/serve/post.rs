@@ -23,10 +23,15 @@ pub struct Post {
 }
 
 impl Post {
-    /// A request with the wrong key is refused as soon as that shows, with the rest of its body unread.
+    /// A request with the wrong key is refused as soon as that shows, with the rest of its body
+    /// unread.
     pub async fn read(request: Request, key: Option<&Key>) -> Result<Self, Refusal> {
-        let content_type = request.headers().get(CONTENT_TYPE).and_then(|value| value.to_str().ok());
-        let is_form = content_type.is_some_and(|text| text.to_ascii_lowercase().starts_with("multipart/form-data"));
+        let content_type = request
+            .headers()
+            .get(CONTENT_TYPE)
+            .and_then(|value| value.to_str().ok());
+        let is_form = content_type
+            .is_some_and(|text| text.to_ascii_lowercase().starts_with("multipart/form-data"));
         let token = bearer_token(request.headers());
         let mut unchecked_key = key;
         // Only a form has another place for the key.
@@ -34,25 +39,43 @@ impl Post {
             key.check(token)?;
         }
 
-        let mut post = Self { image: Bytes::new(), head: None, region: None, top: Answer::USUAL_TOP, threshold: 0.0 };
+        let mut post = Self {
+            image: Bytes::new(),
+            head: None,
+            region: None,
+            top: Answer::USUAL_TOP,
+            threshold: 0.0,
+        };
         let query = request.uri().query().unwrap_or_default();
         for (name, value) in url::form_urlencoded::parse(query.as_bytes()) {
             post.set_option(&name, &value)?;
         }
         if is_form {
-            let form = Multipart::from_request(request, &()).await.map_err(Refusal::bad_request)?;
+            let form = Multipart::from_request(request, &())
+                .await
+                .map_err(Refusal::bad_request)?;
             post.read_form(form, unchecked_key).await?;
         } else {
-            post.image = Bytes::from_request(request, &()).await.map_err(Refusal::bad_request)?;
+            post.image = Bytes::from_request(request, &())
+                .await
+                .map_err(Refusal::bad_request)?;
         }
         if post.image.is_empty() {
-            return Err(Refusal::bad_request("Send a picture as the body, or as the form's file `image`"));
+            return Err(Refusal::bad_request(
+                "Send a picture as the body, or as the form's file `image`",
+            ));
         }
         Ok(post)
     }
 
-    async fn read_form(&mut self, mut form: Multipart, mut unchecked_key: Option<&Key>) -> Result<(), Refusal> {
-        let malformed = |error: MultipartError| Refusal::bad_request(format!("The form is malformed: {}", error.body_text()));
+    async fn read_form(
+        &mut self,
+        mut form: Multipart,
+        mut unchecked_key: Option<&Key>,
+    ) -> Result<(), Refusal> {
+        let malformed = |error: MultipartError| {
+            Refusal::bad_request(format!("The form is malformed: {}", error.body_text()))
+        };
         while let Some(field) = form.next_field().await.map_err(malformed)? {
             let name = field.name().unwrap_or_default().to_owned();
             match name.as_str() {
@@ -60,7 +83,9 @@ impl Post {
                 "api_key" if let Some(key) = unchecked_key.take() => {
                     key.check(Some(&field.bytes().await.map_err(malformed)?))?;
                 }
-                "head" | "region" | "top" | "threshold" => self.set_option(&name, &field.text().await.map_err(malformed)?)?,
+                "head" | "region" | "top" | "threshold" => {
+                    self.set_option(&name, &field.text().await.map_err(malformed)?)?
+                }
                 // DeepStack's clients send fields of their own.
                 _ => {}
             }
@@ -73,11 +98,20 @@ impl Post {
         match name {
             "head" => self.head = Some(value.to_owned()),
             "region" => self.region = Some(value.to_owned()),
-            "top" => self.top = value.parse().map(NonZero::get).map_err(|_| wrong("give a whole number from 1"))?,
+            "top" => {
+                self.top = value
+                    .parse()
+                    .map(NonZero::get)
+                    .map_err(|_| wrong("give a whole number from 1"))?
+            }
             "threshold" => self.threshold = probability(value).map_err(wrong)?,
             // DeepStack's clients send this to every route, and its scene route ignores it too.
             "min_confidence" => {}
-            _ => return Err(wrong("the query takes only head, region, top and threshold")),
+            _ => {
+                return Err(wrong(
+                    "the query takes only head, region, top and threshold",
+                ));
+            }
         }
         Ok(())
     }

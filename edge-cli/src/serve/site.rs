@@ -1,4 +1,5 @@
-//! The page with its engines, heads and backbones, as one set of files. `web/page/assets.js` reads the index.
+//! The page with its engines, heads and backbones, as one set of files. `web/page/assets.js` reads
+//! the index.
 
 use std::collections::BTreeMap;
 use std::fs;
@@ -41,12 +42,20 @@ impl Site {
     pub fn from_page(folder: &Path) -> Result<Self> {
         let mut site = Self::default();
         for path in String::from_utf8(files::read(&folder.join(LISTING))?)?.lines() {
-            let is_inside = Path::new(path).components().all(|part| matches!(part, Component::Normal(_)));
-            ensure!(is_inside, "{LISTING} lists {path:?}, which is outside the page");
+            let is_inside = Path::new(path)
+                .components()
+                .all(|part| matches!(part, Component::Normal(_)));
+            ensure!(
+                is_inside,
+                "{LISTING} lists {path:?}, which is outside the page"
+            );
             let bytes = files::read(&folder.join(path))?;
             match path.split('/').collect::<Vec<_>>()[..] {
                 ["engine", build, "hdf_bg.wasm"] => {
-                    let entry = json!({ "script": format!("engine/{build}/hdf.js"), "wasm": site.pack(&bytes)? });
+                    let entry = json!({
+                        "script": format!("engine/{build}/hdf.js"),
+                        "wasm": site.pack(&bytes)?,
+                    });
                     site.builds.insert(build.to_owned(), entry);
                     continue;
                 }
@@ -55,7 +64,11 @@ impl Site {
             }
             site.files.insert(path.to_owned(), bytes.into());
         }
-        ensure!(site.builds.contains_key("cpu"), "{} is not what web/build writes", text_of(folder));
+        ensure!(
+            site.builds.contains_key("cpu"),
+            "{} is not what web/build writes",
+            text_of(folder)
+        );
         Ok(site)
     }
 
@@ -67,8 +80,13 @@ impl Site {
 
     /// In pieces, so that a block which two have in common is one file.
     pub fn add_backbone(&mut self, backbone: &Backbone) -> Result<()> {
-        let pieces = backbone.to_pieces().iter().map(|piece| self.pack(piece)).collect::<Result<Vec<_>>>()?;
-        self.backbones.push(json!({ "identity": backbone.id().to_string(), "pieces": pieces }));
+        let pieces = backbone
+            .to_pieces()
+            .iter()
+            .map(|piece| self.pack(piece))
+            .collect::<Result<Vec<_>>>()?;
+        self.backbones
+            .push(json!({ "identity": backbone.id().to_string(), "pieces": pieces }));
         Ok(())
     }
 
@@ -92,7 +110,9 @@ impl Site {
 
 /// Fills a folder, or brings an earlier export up to date.
 pub fn write(site: &Files, folder: &Path, force: bool) -> Result<()> {
-    let index = files::read(&folder.join(INDEX)).ok().and_then(|bytes| serde_json::from_slice::<Value>(&bytes).ok());
+    let index = files::read(&folder.join(INDEX))
+        .ok()
+        .and_then(|bytes| serde_json::from_slice::<Value>(&bytes).ok());
     let is_export = index.is_some_and(|index| index["builds"]["cpu"]["wasm"].is_object());
     let mut paths = site.keys().map(String::as_str).chain([PACKED]);
     if let Some(path) = paths.find(|path| !is_export && !force && folder.join(path).exists()) {
@@ -110,7 +130,9 @@ pub fn write(site: &Files, folder: &Path, force: bool) -> Result<()> {
     for entry in folder.join(PACKED).read_dir()? {
         let path = entry?.path();
         let name = text_of(path.file_name().unwrap_or_default());
-        let is_packed = name.strip_suffix(".bin").is_some_and(|hash| hash.len() == 16 && hex::decode(hash).is_ok());
+        let is_packed = name
+            .strip_suffix(".bin")
+            .is_some_and(|hash| hash.len() == 16 && hex::decode(hash).is_ok());
         if is_packed && !site.contains_key(&format!("{PACKED}/{name}")) {
             fs::remove_file(&path).with_context(|| format!("cannot remove {}", text_of(&path)))?;
         }

@@ -1,6 +1,7 @@
 //! Backbones by identity: the built-in pair, and every `.backbone` file in a folder.
 //!
-//! A file's name matters only for new recipes, which take `object.backbone` and `scene.backbone` if they are there.
+//! A file's name matters only for new recipes, which take `object.backbone` and `scene.backbone` if
+//! they are there.
 
 use std::fs;
 use std::path::{Path, PathBuf};
@@ -54,7 +55,8 @@ impl<'a> Backbones<'a> {
         match self.installed(kind) {
             Ok(installed) => Ok(installed.unwrap_or_else(|| hdf_weights::backbone(kind))),
             Err(error) => bail!(
-                "{error:#}; import it again, or go back to the built-in one with `edge-cli weights reset {kind}`"
+                "{error:#}; import it again, or go back to the built-in one with \
+                 `edge-cli weights reset {kind}`"
             ),
         }
     }
@@ -68,12 +70,23 @@ impl<'a> Backbones<'a> {
             return open(path);
         }
         let built_in = hdf_weights::pair().map(|backbone| backbone.id());
-        let mut known = built_in.into_iter().chain(self.files().into_iter().filter_map(|path| claimed_id(&path).ok()));
-        let fits = |id: &BackboneId| name.len() >= SHORTEST_PREFIX && id.to_string().starts_with(&name.to_lowercase());
+        let mut known = built_in.into_iter().chain(
+            self.files()
+                .into_iter()
+                .filter_map(|path| claimed_id(&path).ok()),
+        );
+        let fits = |id: &BackboneId| {
+            name.len() >= SHORTEST_PREFIX && id.to_string().starts_with(&name.to_lowercase())
+        };
         match known.find(fits) {
             Some(id) if !known.any(|other| other != id && fits(&other)) => self.find(kind, id),
-            Some(_) => bail!("several backbones start with {name}; give a name from `edge-cli weights list`"),
-            None => bail!("there is no backbone {name:?}; `edge-cli weights list` shows their names and identities"),
+            Some(_) => bail!(
+                "several backbones start with {name}; give a name from `edge-cli weights list`"
+            ),
+            None => bail!(
+                "there is no backbone {name:?}; `edge-cli weights list` shows their \
+                 names and identities"
+            ),
         }
     }
 
@@ -94,14 +107,19 @@ impl<'a> Backbones<'a> {
                     Err(error) => causes += &format!(" ({error:#})"),
                 },
                 Ok(other) if other.sha256 == id.sha256 => {
-                    causes += &format!(" ({} has its weights, with another input convention)", text_of(&path));
+                    causes += &format!(
+                        " ({} has its weights, with another input convention)",
+                        text_of(&path)
+                    );
                 }
                 Ok(_) => {}
                 Err(error) => causes += &format!(" ({error:#})"),
             }
         }
         bail!(
-            "the head was trained on the {kind} backbone {id:.12}, which is neither built in nor in {}{causes}; add it with `edge-cli weights import {kind} FILE`, or train again",
+            "the head was trained on the {kind} backbone {id:.12}, which is neither \
+             built in nor in {}{causes}; add it with `edge-cli weights import {kind} \
+             FILE`, or train again",
             text_of(self.folder)
         )
     }
@@ -110,17 +128,34 @@ impl<'a> Backbones<'a> {
     pub fn list(&self) -> Vec<Listing> {
         let of_file = |path: PathBuf| {
             let name = name_of(&path);
-            let kind = BackboneKind::ALL.into_iter().find(|kind| name.split('-').next() == Some(&kind.to_string()));
+            let kind = BackboneKind::ALL
+                .into_iter()
+                .find(|kind| name.split('-').next() == Some(&kind.to_string()));
             let is_default = kind.is_some_and(|kind| self.default_path(kind) == path);
-            Listing { name, kind, is_default, backbone: open(&path), path: Some(path) }
+            Listing {
+                name,
+                kind,
+                is_default,
+                backbone: open(&path),
+                path: Some(path),
+            }
         };
         let of_built_in = |kind| {
-            let (is_default, backbone) =
-                (!files::is_present(&self.default_path(kind)), Ok(hdf_weights::backbone(kind)));
-            Listing { name: BUILT_IN.to_owned(), kind: Some(kind), is_default, path: None, backbone }
+            let is_default = !files::is_present(&self.default_path(kind));
+            let backbone = Ok(hdf_weights::backbone(kind));
+            Listing {
+                name: BUILT_IN.to_owned(),
+                kind: Some(kind),
+                is_default,
+                path: None,
+                backbone,
+            }
         };
-        let mut all: Vec<_> =
-            BackboneKind::ALL.map(of_built_in).into_iter().chain(self.files().into_iter().map(of_file)).collect();
+        let mut all: Vec<_> = BackboneKind::ALL
+            .map(of_built_in)
+            .into_iter()
+            .chain(self.files().into_iter().map(of_file))
+            .collect();
         all.sort_by_key(|listing| (!listing.is_default, listing.kind));
         let mut seen = Vec::new();
         all.retain(|listing| {
@@ -143,8 +178,14 @@ impl<'a> Backbones<'a> {
     pub fn add(&self, kind: BackboneKind, backbone: &Backbone) -> Result<PathBuf> {
         let wanted = format!("{kind}-{:.12}", backbone.id());
         let path_of = |name: &str| self.folder.join(format!("{name}.backbone"));
-        let is_free = |path: &PathBuf| !files::is_present(path) || claimed_id(path).is_ok_and(|id| id == backbone.id());
-        let path = files::first_free(path_of(&wanted), |number| path_of(&format!("{wanted}-{number}")), is_free);
+        let is_free = |path: &PathBuf| {
+            !files::is_present(path) || claimed_id(path).is_ok_and(|id| id == backbone.id())
+        };
+        let path = files::first_free(
+            path_of(&wanted),
+            |number| path_of(&format!("{wanted}-{number}")),
+            is_free,
+        );
         Output::new(&path)?.write(&backbone.to_bytes())?;
         Ok(path)
     }
@@ -163,18 +204,31 @@ impl<'a> Backbones<'a> {
     fn keep_default(&self, kind: BackboneKind, successor: BackboneId) -> Result<()> {
         let path = self.default_path(kind);
         let label = match self.installed(kind) {
-            Ok(Some(old)) if old.id() != successor && built_in(old.id()).is_none() => format!("{:.12}", old.id()),
+            Ok(Some(old)) if old.id() != successor && built_in(old.id()).is_none() => {
+                format!("{:.12}", old.id())
+            }
             Err(error) if path.exists() && !is_damage(&error) => "unread".to_owned(),
             _ => return Ok(()),
         };
         let copy = keep_copy(&path, &path, &label)?;
-        note(format_args!("Kept the previous {kind} backbone as {}, where its heads will find it", text_of(&copy)));
+        note(format_args!(
+            "Kept the previous {kind} backbone as {}, where its heads will find it",
+            text_of(&copy)
+        ));
         Ok(())
     }
 
     fn files(&self) -> Vec<PathBuf> {
-        let paths = self.folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
-        let mut paths: Vec<_> = paths.filter(|path| path.extension() == Some("backbone".as_ref())).collect();
+        let paths = self
+            .folder
+            .read_dir()
+            .into_iter()
+            .flatten()
+            .flatten()
+            .map(|entry| entry.path());
+        let mut paths: Vec<_> = paths
+            .filter(|path| path.extension() == Some("backbone".as_ref()))
+            .collect();
         paths.sort();
         paths
     }
@@ -182,11 +236,16 @@ impl<'a> Backbones<'a> {
 
 /// Nothing can be got from such a file, unlike one of a newer format.
 pub fn is_damage(error: &anyhow::Error) -> bool {
-    matches!(error.downcast_ref(), Some(FormatError::Damaged { .. } | FormatError::WrongKind(_)))
+    matches!(
+        error.downcast_ref(),
+        Some(FormatError::Damaged { .. } | FormatError::WrongKind(_))
+    )
 }
 
 fn built_in(id: BackboneId) -> Option<Backbone> {
-    hdf_weights::pair().into_iter().find(|backbone| backbone.id() == id)
+    hdf_weights::pair()
+        .into_iter()
+        .find(|backbone| backbone.id() == id)
 }
 
 fn name_of(path: &Path) -> String {
@@ -194,7 +253,8 @@ fn name_of(path: &Path) -> String {
 }
 
 fn claimed_id(path: &Path) -> Result<BackboneId> {
-    BackboneId::of_file(&files::read_start(path, BackboneId::HEADER_LEN)?).with_context(|| text_of(path))
+    BackboneId::of_file(&files::read_start(path, BackboneId::HEADER_LEN)?)
+        .with_context(|| text_of(path))
 }
 
 /// A copy of a built-in one, as `export` writes, need not be read.

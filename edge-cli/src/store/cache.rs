@@ -57,7 +57,9 @@ impl Key {
         hasher.update(self.picture);
         hasher.update(self.backbone.sha256);
         hasher.update([u8::from(input.blue_first), self.group as u8]);
-        input.mean.iter().chain(&input.deviation).for_each(|value| hasher.update(value.to_le_bytes()));
+        for value in input.mean.iter().chain(&input.deviation) {
+            hasher.update(value.to_le_bytes());
+        }
         hasher.update((self.side as u32).to_le_bytes());
         hasher.update(if self.grey { "grey" } else { "" });
         hex::encode(hasher.finalize())
@@ -68,7 +70,8 @@ impl Cache {
     pub fn new(folder: PathBuf) -> Result<Self> {
         let given = std::env::var(LIMIT).ok().filter(|text| !text.is_empty());
         let megabytes = given.map_or(Ok(USUAL_MEGABYTES), |text| text.parse());
-        let megabytes = megabytes.with_context(|| format!("{LIMIT} must be a number of megabytes"))?;
+        let megabytes =
+            megabytes.with_context(|| format!("{LIMIT} must be a number of megabytes"))?;
         Ok(Self {
             folder,
             limit: megabytes.saturating_mul(1_000_000),
@@ -86,19 +89,24 @@ impl Cache {
     }
 
     fn mark(&self, picture: &ContentHash, is_blank: bool) -> PathBuf {
-        self.path(&hex::encode(picture)).with_extension(MARKS[usize::from(is_blank)])
+        self.path(&hex::encode(picture))
+            .with_extension(MARKS[usize::from(is_blank)])
     }
 
     /// A damaged entry counts as a missing one.
     pub fn get(&self, key: &Key) -> Option<Taps> {
         let mut bytes = Vec::new();
-        touch(&self.path(&key.file_name()))?.read_to_end(&mut bytes).ok()?;
+        touch(&self.path(&key.file_name()))?
+            .read_to_end(&mut bytes)
+            .ok()?;
         Taps::from_bytes(&bytes).ok()
     }
 
     /// If that is known. Taps do not show it.
     pub fn is_blank(&self, picture: &ContentHash) -> Option<bool> {
-        [false, true].into_iter().find(|&is_blank| touch(&self.mark(picture, is_blank)).is_some())
+        [false, true]
+            .into_iter()
+            .find(|&is_blank| touch(&self.mark(picture, is_blank)).is_some())
     }
 
     pub fn put(&self, key: &Key, taps: &Taps) {
@@ -114,11 +122,13 @@ impl Cache {
         const BLOCK: usize = 4096;
         let size = bytes.len().next_multiple_of(BLOCK) as u64;
         let added_before = self.added.fetch_add(size, Relaxed);
-        // More would only push out this run's first pictures, and then a second run would find none.
+        // More would only push out this run's first pictures, and then a second run would find
+        // none.
         if added_before as f64 >= TRIMMED * self.limit as f64 {
             return;
         }
-        // A run that is killed never reaches its last trim, so it trims at its first entry and after each stride.
+        // A run that is killed never reaches its last trim, so it trims at its first entry and
+        // after each stride.
         let stride = (self.limit / TRIMS_A_LIMIT).max(1);
         if added_before.div_ceil(stride) != (added_before + size).div_ceil(stride) {
             self.trim();
@@ -131,14 +141,19 @@ impl Cache {
         };
         if let Err(error) = unless_gone(write()) {
             let folder = text_of(&self.folder);
-            self.complaint.call_once(|| note(format_args!("Features are not being cached in {folder}: {error}")));
+            self.complaint.call_once(|| {
+                note(format_args!(
+                    "Features are not being cached in {folder}: {error}"
+                ))
+            });
         }
     }
 
     /// The number of entries, and the bytes that they take on disk.
     pub fn size(&self) -> (usize, u64) {
-        let found =
-            self.contents().filter_map(|entry| Some((is_entry(&entry), fs::symlink_metadata(entry.path()).ok()?)));
+        let found = self
+            .contents()
+            .filter_map(|entry| Some((is_entry(&entry), fs::symlink_metadata(entry.path()).ok()?)));
         found.fold((0, 0), |(entries, bytes), (is_entry, found)| {
             (entries + usize::from(is_entry), bytes + on_disk(&found))
         })
@@ -146,19 +161,41 @@ impl Cache {
 
     /// Removes what has gone unused for longest.
     fn trim(&self) {
-        let bytes_of = |entry: &DirEntry| entry.path().symlink_metadata().map_or(0, |found| on_disk(&found));
-        // Names are hashes, so for a short run one shard can stand for all 256, if the cache is large enough.
-        let of_one_shard = || inside(&self.folder.join("00")).map(|entry| bytes_of(&entry)).sum::<u64>();
-        let is_short = self.added.load(Relaxed) < self.limit / 100 && self.limit >= SMALLEST_SAMPLED;
+        let bytes_of = |entry: &DirEntry| {
+            entry
+                .path()
+                .symlink_metadata()
+                .map_or(0, |found| on_disk(&found))
+        };
+        // Names are hashes, so for a short run one shard can stand for all 256, if the cache is
+        // large enough.
+        let of_one_shard = || {
+            inside(&self.folder.join("00"))
+                .map(|entry| bytes_of(&entry))
+                .sum::<u64>()
+        };
+        let is_short =
+            self.added.load(Relaxed) < self.limit / 100 && self.limit >= SMALLEST_SAMPLED;
         if is_short && 256 * of_one_shard() < self.limit - self.limit / 20 {
             return;
         }
-        let (folders, files): (Vec<_>, Vec<_>) = self.contents().partition(|entry| entry.file_type().is_dir());
-        let stamp =
-            |entry: DirEntry| Some((entry.metadata().ok()?.modified().ok()?, bytes_of(&entry), entry.into_path()));
+        let (folders, files): (Vec<_>, Vec<_>) = self
+            .contents()
+            .partition(|entry| entry.file_type().is_dir());
+        let stamp = |entry: DirEntry| {
+            Some((
+                entry.metadata().ok()?.modified().ok()?,
+                bytes_of(&entry),
+                entry.into_path(),
+            ))
+        };
         let mut files: Vec<_> = files.into_iter().filter_map(stamp).collect();
         files.sort_unstable();
-        let mut total = folders.iter().map(bytes_of).chain(files.iter().map(|&(_, bytes, _)| bytes)).sum::<u64>();
+        let mut total = folders
+            .iter()
+            .map(bytes_of)
+            .chain(files.iter().map(|&(_, bytes, _)| bytes))
+            .sum::<u64>();
         for (_, bytes, path) in files {
             if total as f64 > TRIMMED * self.limit as f64 && fs::remove_file(path).is_ok() {
                 total -= bytes;
@@ -179,16 +216,21 @@ impl Cache {
         Ok(())
     }
 
-    /// Entries, marks and the drafts of releases up to 0.6, and each folder after its files. The cache may be a link to a folder that holds other things too.
+    /// Entries, marks and the drafts of releases up to 0.6, and each folder after its files. The
+    /// cache may be a link to a folder that holds other things too.
     fn contents(&self) -> impl Iterator<Item = DirEntry> {
-        let is_shard = |entry: &DirEntry| entry.file_type().is_dir() && is_hex(&text_of(entry.file_name()), 2);
+        let is_shard =
+            |entry: &DirEntry| entry.file_type().is_dir() && is_hex(&text_of(entry.file_name()), 2);
         let is_ours = |entry: &DirEntry| {
             let name = text_of(entry.file_name());
-            let is_mark =
-                name.split_once('.').is_some_and(|(stem, ending)| is_hex(stem, 62) && MARKS.contains(&ending));
+            let is_mark = name
+                .split_once('.')
+                .is_some_and(|(stem, ending)| is_hex(stem, 62) && MARKS.contains(&ending));
             is_entry(entry) || is_mark || name.starts_with(".tmp")
         };
-        inside(&self.folder).filter(is_shard).flat_map(move |shard| inside(shard.path()).filter(is_ours).chain([shard]))
+        inside(&self.folder)
+            .filter(is_shard)
+            .flat_map(move |shard| inside(shard.path()).filter(is_ours).chain([shard]))
     }
 }
 
@@ -202,11 +244,17 @@ impl Drop for Cache {
 
 /// Opens a file, and marks it as used if it may.
 fn touch(path: &Path) -> Option<File> {
-    File::open(path).ok().inspect(|file| drop(file.set_modified(SystemTime::now())))
+    File::open(path)
+        .ok()
+        .inspect(|file| drop(file.set_modified(SystemTime::now())))
 }
 
 fn inside(folder: &Path) -> impl Iterator<Item = DirEntry> + use<> {
-    WalkDir::new(folder).min_depth(1).max_depth(1).into_iter().flatten()
+    WalkDir::new(folder)
+        .min_depth(1)
+        .max_depth(1)
+        .into_iter()
+        .flatten()
 }
 
 fn is_entry(entry: &DirEntry) -> bool {
@@ -219,7 +267,13 @@ fn is_hex(name: &str, digits: usize) -> bool {
 
 /// `cache clear` and a run may pull files from under each other.
 fn unless_gone(outcome: io::Result<()>) -> io::Result<()> {
-    outcome.or_else(|error| if error.kind() == io::ErrorKind::NotFound { Ok(()) } else { Err(error) })
+    outcome.or_else(|error| {
+        if error.kind() == io::ErrorKind::NotFound {
+            Ok(())
+        } else {
+            Err(error)
+        }
+    })
 }
 
 #[cfg(unix)]

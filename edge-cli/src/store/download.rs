@@ -32,10 +32,17 @@ impl Download {
     /// `expected` sizes the progress bar.
     pub fn start(url: &str, expected: u64) -> Result<Self> {
         // Messages name only the host, since an address may hold a password.
-        let url = url.parse::<Uri>().ok().filter(|url| matches!(url.scheme_str(), Some("http" | "https")));
+        let url = url
+            .parse::<Uri>()
+            .ok()
+            .filter(|url| matches!(url.scheme_str(), Some("http" | "https")));
         let url = url.context("the address is not an http:// or https:// URL")?;
         let agent = Agent::config_builder()
-            .tls_config(TlsConfig::builder().root_certs(RootCerts::PlatformVerifier).build())
+            .tls_config(
+                TlsConfig::builder()
+                    .root_certs(RootCerts::PlatformVerifier)
+                    .build(),
+            )
             .user_agent(concat!("edge-cli/", env!("CARGO_PKG_VERSION")))
             .timeout_resolve(Some(CONNECT_TIMEOUT))
             .timeout_connect(Some(CONNECT_TIMEOUT))
@@ -43,9 +50,20 @@ impl Download {
             .build()
             .into();
         let request = Request { agent, url };
-        let body = request.send(0).with_context(|| format!("cannot download from {}", request.host()))?;
-        terminal::note(format_args!("Downloading {} MB from {}, once", expected.div_ceil(1_000_000), request.host()));
-        Ok(Self { request, body, position: 0, bar: terminal::download_progress(expected) })
+        let body = request
+            .send(0)
+            .with_context(|| format!("cannot download from {}", request.host()))?;
+        terminal::note(format_args!(
+            "Downloading {} MB from {}, once",
+            expected.div_ceil(1_000_000),
+            request.host()
+        ));
+        Ok(Self {
+            request,
+            body,
+            position: 0,
+            bar: terminal::download_progress(expected),
+        })
     }
 }
 
@@ -56,10 +74,17 @@ impl Request {
 
     /// The body from byte `start` on.
     fn send(&self, start: u64) -> Result<BodyReader<'static>> {
-        let response = self.agent.get(&self.url).header("Range", format!("bytes={start}-")).call()?;
+        let response = self
+            .agent
+            .get(&self.url)
+            .header("Range", format!("bytes={start}-"))
+            .call()?;
         let unwanted = match response.status() {
             StatusCode::PARTIAL_CONTENT => {
-                let range = response.headers().get("Content-Range").and_then(|range| range.to_str().ok());
+                let range = response
+                    .headers()
+                    .get("Content-Range")
+                    .and_then(|range| range.to_str().ok());
                 ensure!(
                     range.is_some_and(|range| range.starts_with(&format!("bytes {start}-"))),
                     "the server sent the wrong range"

@@ -36,8 +36,16 @@ impl HeadFile {
         // The stamp is taken before the reading, so that no change can fall between the two.
         let before = self.stamp.take();
         // A link that leads nowhere is stamped itself, so that reading it gives the error.
-        let found = self.path.metadata().or_else(|_| self.path.symlink_metadata()).ok()?;
-        self.stamp = Some(Stamp { written: found.modified().ok(), created: found.created().ok(), bytes: found.len() });
+        let found = self
+            .path
+            .metadata()
+            .or_else(|_| self.path.symlink_metadata())
+            .ok()?;
+        self.stamp = Some(Stamp {
+            written: found.modified().ok(),
+            created: found.created().ok(),
+            bytes: found.len(),
+        });
         (self.stamp != before).then(|| HeadSource::File(self.path.clone()).open())
     }
 }

@@ -36,15 +36,27 @@ impl HeadSource {
 
     /// Where paths start from `folder`.
     pub fn named_in(choice: &Path, folder: &Path) -> Result<Self> {
-        let (text, choice) = (text_of(choice), &folder.join(choice));
-        match Self::built_in().find(|head| head.name() == text.strip_prefix(BUILT_IN).unwrap_or(&text)) {
+        let text = text_of(choice);
+        let choice = &folder.join(choice);
+        match Self::built_in()
+            .find(|head| head.name() == text.strip_prefix(BUILT_IN).unwrap_or(&text))
+        {
             Some(_) if choice.is_file() => {
-                bail!("{text} is both a built-in head and a file here; write {BUILT_IN}{text} or ./{text}")
+                bail!(
+                    "{text} is both a built-in head and a file here; write \
+                     {BUILT_IN}{text} or ./{text}"
+                )
             }
             Some(head) => Ok(head),
             None => {
-                let names = Self::built_in().map(|head| head.name()).collect::<Vec<_>>().join(", ");
-                ensure!(files::is_present(choice), "there is no file {text}, and the built-in heads are {names}");
+                let names = Self::built_in()
+                    .map(|head| head.name())
+                    .collect::<Vec<_>>()
+                    .join(", ");
+                ensure!(
+                    files::is_present(choice),
+                    "there is no file {text}, and the built-in heads are {names}"
+                );
                 Ok(Self::File(choice.to_owned()))
             }
         }
@@ -70,8 +82,13 @@ impl HeadSource {
     }
 
     pub fn open(&self) -> Result<Head> {
-        Head::from_bytes(&self.bytes()?)
-            .with_context(|| if let Self::File(path) = self { text_of(path) } else { self.name() })
+        Head::from_bytes(&self.bytes()?).with_context(|| {
+            if let Self::File(path) = self {
+                text_of(path)
+            } else {
+                self.name()
+            }
+        })
     }
 }
 
@@ -83,6 +100,9 @@ impl Home {
     /// With no choice, this home's default head, or else `built_in`.
     pub fn head(&self, choice: Option<&Path>, built_in: HeadSource) -> Result<HeadSource> {
         let default = Some(self.default_head_path()).filter(|path| files::is_present(path));
-        choice.map_or(Ok(default.map_or(built_in, HeadSource::File)), HeadSource::named)
+        choice.map_or(
+            Ok(default.map_or(built_in, HeadSource::File)),
+            HeadSource::named,
+        )
     }
 }

@@ -27,7 +27,11 @@ pub fn move_out_of_cache(home: &Home) -> Result<()> {
     }
     for (old, new) in &strays {
         fs::remove_file(old).with_context(|| format!("cannot remove {}", text_of(old)))?;
-        note(format_args!("Moved {} to {}, where clearing the cache spares it", text_of(old), text_of(new)));
+        note(format_args!(
+            "Moved {} to {}, where clearing the cache spares it",
+            text_of(old),
+            text_of(new)
+        ));
     }
     Ok(())
 }
@@ -36,11 +40,15 @@ pub fn move_out_of_cache(home: &Home) -> Result<()> {
 fn strays(home: &Home) -> Vec<(PathBuf, PathBuf)> {
     let entries = home.cache.read_dir().into_iter().flatten().flatten();
     let is_stray = |(old, new): &(PathBuf, PathBuf)| {
-        let is_ours = old.extension().is_some_and(|ending| ending == "head" || ending == "backbone");
+        let is_ours = old
+            .extension()
+            .is_some_and(|ending| ending == "head" || ending == "backbone");
         is_ours && old.is_file() && old.canonicalize().ok() != new.canonicalize().ok()
     };
-    let mut strays: Vec<_> =
-        entries.map(|entry| (entry.path(), home.data.join(entry.file_name()))).filter(is_stray).collect();
+    let mut strays: Vec<_> = entries
+        .map(|entry| (entry.path(), home.data.join(entry.file_name())))
+        .filter(is_stray)
+        .collect();
     strays.sort_by_key(|(old, _)| (old.is_symlink(), old.clone()));
     strays
 }
@@ -49,19 +57,31 @@ fn copy_one(old: &Path, new: &Path) -> Result<()> {
     let written = |path: &Path| path.metadata()?.modified();
     if new.exists() && files::read(new)? != files::read(old)? {
         let is_superseded = written(old)? < written(new)?;
-        let (loser, winner) = if is_superseded { (old, new) } else { (new, old) };
+        let (loser, winner) = if is_superseded {
+            (old, new)
+        } else {
+            (new, old)
+        };
         let copy = keep_copy(loser, new, "previous")?;
-        note(format_args!("{} is the newer, so {} is kept as {}", text_of(winner), text_of(loser), text_of(&copy)));
+        note(format_args!(
+            "{} is the newer, so {} is kept as {}",
+            text_of(winner),
+            text_of(loser),
+            text_of(&copy)
+        ));
         if is_superseded {
             return Ok(());
         }
     }
     match fs::read_link(old) {
-        // The user's own link goes on following its target, which has moved too if it was beside it.
+        // The user's own link goes on following its target, which has moved too if it was beside
+        // it.
         Ok(target) => {
-            let (from, to) = (files::folder_of(old), files::folder_of(new));
+            let from = files::folder_of(old);
+            let to = files::folder_of(new);
             let target = from.join(target);
-            let (folder, name) = (files::folder_of(&target).canonicalize()?, target.file_name().unwrap_or_default());
+            let folder = files::folder_of(&target).canonicalize()?;
+            let name = target.file_name().unwrap_or_default();
             let has_moved = folder == from.canonicalize()? && to.join(name).is_file();
             link_beside(new, &if has_moved { to } else { &folder }.join(name))?.persist(new)?;
         }

@@ -35,20 +35,31 @@ impl Home {
             return Ok(Self::at(Path::new(&folder)));
         }
         let own = |folder: Option<PathBuf>| {
-            folder.map(|folder| folder.join("edge-cli")).context("this user has no home folder; set EDGE_CLI_HOME")
+            folder
+                .map(|folder| folder.join("edge-cli"))
+                .context("this user has no home folder; set EDGE_CLI_HOME")
         };
-        let home = Self { data: own(dirs::data_local_dir())?, cache: own(dirs::cache_dir())? };
+        let home = Self {
+            data: own(dirs::data_local_dir())?,
+            cache: own(dirs::cache_dir())?,
+        };
         // Elsewhere the two are one folder.
         #[cfg(unix)]
         if let Err(error) = migration::move_out_of_cache(&home) {
-            note(format_args!("Heads and backbones stay in the cache folder, {}: {error:#}", text_of(&home.cache)));
+            note(format_args!(
+                "Heads and backbones stay in the cache folder, {}: {error:#}",
+                text_of(&home.cache)
+            ));
             return Ok(Self::at(&home.cache));
         }
         Ok(home)
     }
 
     pub fn at(folder: &Path) -> Self {
-        Self { data: folder.to_owned(), cache: folder.to_owned() }
+        Self {
+            data: folder.to_owned(),
+            cache: folder.to_owned(),
+        }
     }
 
     pub fn data_folder(&self) -> &Path {
@@ -73,7 +84,10 @@ impl Home {
         let failure = || format!("cannot write in {}", text_of(&self.data));
         let lock = File::create(self.data.join(".lock")).with_context(failure)?;
         if lock.try_lock().is_err() {
-            note(format_args!("Waiting for another run to finish with {}", text_of(&self.data)));
+            note(format_args!(
+                "Waiting for another run to finish with {}",
+                text_of(&self.data)
+            ));
             lock.lock().with_context(failure)?;
         }
         Ok(lock)

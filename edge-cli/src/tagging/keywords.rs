@@ -1,5 +1,5 @@
-//! A head's labels among a packet's keywords. The packet records which were added here and by which head, so that no
-//! others are ever removed.
+//! A head's labels among a packet's keywords. The packet records which were added here and by which
+//! head, so that no others are ever removed.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -12,31 +12,55 @@ use crate::io::Usage;
 use crate::io::terminal::plain;
 use crate::store::HeadSource;
 
-pub const FLAT: List = List { schema: DUBLIN_CORE, name: "subject", kind: "Bag" };
+pub const FLAT: List = List {
+    schema: DUBLIN_CORE,
+    name: "subject",
+    kind: "Bag",
+};
 const LIGHTROOM: List = List {
-    schema: Schema { namespace: "http://ns.adobe.com/lightroom/1.0/", prefix: "lr" },
+    schema: Schema {
+        namespace: "http://ns.adobe.com/lightroom/1.0/",
+        prefix: "lr",
+    },
     name: "hierarchicalSubject",
     kind: "Bag",
 };
 const DIGIKAM: List = List {
-    schema: Schema { namespace: "http://www.digikam.org/ns/1.0/", prefix: "digiKam" },
+    schema: Schema {
+        namespace: "http://www.digikam.org/ns/1.0/",
+        prefix: "digiKam",
+    },
     name: "TagsList",
     kind: "Seq",
 };
-const WINDOWS: List = List { schema: MICROSOFT, name: "LastKeywordXMP", kind: "Bag" };
+const WINDOWS: List = List {
+    schema: MICROSOFT,
+    name: "LastKeywordXMP",
+    kind: "Bag",
+};
 const MEDIA_PRO: List = List {
-    schema: Schema { namespace: "http://ns.iview-multimedia.com/mediapro/1.0/", prefix: "mediapro" },
+    schema: Schema {
+        namespace: "http://ns.iview-multimedia.com/mediapro/1.0/",
+        prefix: "mediapro",
+    },
     name: "CatalogSets",
     kind: "Bag",
 };
-/// The lists of hierarchical keywords that are written, each with what parts a keyword's levels there.
+/// The lists of hierarchical keywords that are written, each with what parts a keyword's levels
+/// there.
 const TREES: [(List, &str); 2] = [(LIGHTROOM, "|"), (DIGIKAM, "/")];
 /// Those that are only read.
 const OTHER_TREES: [(List, &str); 2] = [(WINDOWS, "/"), (MEDIA_PRO, "|")];
 const KEYWORD_LISTS: [List; 5] = [FLAT, LIGHTROOM, DIGIKAM, WINDOWS, MEDIA_PRO];
 /// Its items are [`Record`]s.
-const ADDED: List =
-    List { schema: Schema { namespace: "urn:edge-cli:xmp/1.0/", prefix: "edgecli" }, name: "Added", kind: "Bag" };
+const ADDED: List = List {
+    schema: Schema {
+        namespace: "urn:edge-cli:xmp/1.0/",
+        prefix: "edgecli",
+    },
+    name: "Added",
+    kind: "Bag",
+};
 
 /// A keyword that was added to a list, written as `LIST|PARENT|LABEL|HEAD`.
 #[derive(Clone, PartialEq)]
@@ -52,13 +76,20 @@ impl Record {
     fn all_in(packet: &Packet) -> Result<Vec<Self>> {
         let parse = |item: &String| {
             let mut parts = item.split('|').map(str::to_owned);
-            Some(Self { list: parts.next()?, parent: parts.next()?, label: parts.next()?, head: parts.next() })
+            Some(Self {
+                list: parts.next()?,
+                parent: parts.next()?,
+                label: parts.next()?,
+                head: parts.next(),
+            })
         };
         Ok(packet.items(&ADDED)?.iter().filter_map(parse).collect())
     }
 
     fn text(&self) -> String {
-        let parts = [&self.list, &self.parent, &self.label].into_iter().chain(&self.head);
+        let parts = [&self.list, &self.parent, &self.label]
+            .into_iter()
+            .chain(&self.head);
         parts.map(String::as_str).collect::<Vec<_>>().join("|")
     }
 
@@ -73,7 +104,8 @@ impl Record {
 
 /// A head, and the keyword that its labels go under.
 pub struct Author {
-    /// A built-in head's name. A file is known by its place, so that it stays the same author when it is retrained.
+    /// A built-in head's name. A file is known by its place, so that it stays the same author when
+    /// it is retrained.
     head: Option<String>,
     parent: String,
     labels: BTreeSet<String>,
@@ -81,21 +113,36 @@ pub struct Author {
 
 impl Author {
     pub fn new(source: &HeadSource, head: &Head, parent: &str) -> Result<Self> {
-        ensure!(!parent.is_empty() && word(parent) == parent, Usage("--xmp-parent takes one keyword, with no / or |"));
+        ensure!(
+            !parent.is_empty() && word(parent) == parent,
+            Usage("--xmp-parent takes one keyword, with no / or |")
+        );
         let name = match source {
             // Sidecars are shared, and so should not show the names of the user's folders.
             HeadSource::File(path) => {
                 let place = path.canonicalize().unwrap_or_else(|_| path.clone());
-                format!("{:.12}", hex::encode(Sha256::digest(place.as_os_str().as_encoded_bytes())))
+                format!(
+                    "{:.12}",
+                    hex::encode(Sha256::digest(place.as_os_str().as_encoded_bytes()))
+                )
             }
             built_in => built_in.name(),
         };
-        let labels = head.classes().iter().map(|class| word(&class.label)).collect();
-        Ok(Self { head: Some(name), parent: parent.to_owned(), labels })
+        let labels = head
+            .classes()
+            .iter()
+            .map(|class| word(&class.label))
+            .collect();
+        Ok(Self {
+            head: Some(name),
+            parent: parent.to_owned(),
+            labels,
+        })
     }
 
     fn owns(&self, record: &Record) -> bool {
-        let is_this_head = record.head == self.head || (record.head.is_none() && self.labels.contains(&record.label));
+        let is_this_head = record.head == self.head
+            || (record.head.is_none() && self.labels.contains(&record.label));
         is_this_head && record.parent == self.parent
     }
 
@@ -105,9 +152,14 @@ impl Author {
         let existing = keywords(packet)?;
         for (tree, separator) in &TREES {
             let mut carried = Vec::new();
-            // Managers read only the first list that they find, so a new one must not hide the keywords of another.
+            // Managers read only the first list that they find, so a new one must not hide the
+            // keywords of another.
             if packet.items(tree)?.is_empty() {
-                if existing.iter().flatten().any(|level| level.contains(separator)) {
+                if existing
+                    .iter()
+                    .flatten()
+                    .any(|level| level.contains(separator))
+                {
                     continue;
                 }
                 carried.extend(existing.iter().map(|levels| levels.join(separator)));
@@ -118,7 +170,13 @@ impl Author {
     }
 
     /// `carried` is added too, if anything is.
-    fn revise_list(&self, packet: &mut Packet, list: &List, labels: &[String], carried: Vec<String>) -> Result<()> {
+    fn revise_list(
+        &self,
+        packet: &mut Packet,
+        list: &List,
+        labels: &[String],
+        carried: Vec<String>,
+    ) -> Result<()> {
         let present = packet.items(list)?;
         let mut records = Record::all_in(packet)?;
         records.retain(|record| record.list == list.name);
@@ -136,18 +194,28 @@ impl Author {
                 head: self.head.clone(),
             };
             let keyword = record.keyword();
-            let is_own_already = records.iter().any(|other| self.owns(other) && other.label == *label);
+            let is_own_already = records
+                .iter()
+                .any(|other| self.owns(other) && other.label == *label);
             if is_recorded(&keyword) && !is_own_already {
-                // It now stays until both heads have dropped it. If it is gone, it was removed on purpose.
+                // It now stays until both heads have dropped it. If it is gone, it was removed on
+                // purpose.
                 new_records.push(record.text());
-            } else if !is_recorded(&keyword) && !present.contains(&keyword) && !carried.contains(&keyword) {
+            } else if !is_recorded(&keyword)
+                && !present.contains(&keyword)
+                && !carried.contains(&keyword)
+            {
                 new_records.push(record.text());
                 added.push(keyword);
             }
         }
 
         // A flat keyword stays while some tree still has it.
-        let in_trees = if list.name == FLAT.name { branches(packet)?.concat() } else { Vec::new() };
+        let in_trees = if list.name == FLAT.name {
+            branches(packet)?.concat()
+        } else {
+            Vec::new()
+        };
         let mut removed: Vec<_> = stale.iter().map(Record::keyword).collect();
         removed.retain(|keyword| !is_recorded(keyword) && !in_trees.contains(keyword));
 
@@ -164,23 +232,34 @@ impl Author {
 pub fn add_again(packet: &mut Packet, old: &Packet) -> Result<()> {
     let mut labels_by_author: BTreeMap<_, Vec<String>> = BTreeMap::new();
     for record in Record::all_in(old)? {
-        let labels = labels_by_author.entry((record.parent, record.head)).or_default();
+        let labels = labels_by_author
+            .entry((record.parent, record.head))
+            .or_default();
         if !labels.contains(&record.label) {
             labels.push(record.label);
         }
     }
     for ((parent, head), labels) in labels_by_author {
-        Author { head, parent, labels: BTreeSet::new() }.revise(packet, &labels)?;
+        Author {
+            head,
+            parent,
+            labels: BTreeSet::new(),
+        }
+        .revise(packet, &labels)?;
     }
     Ok(())
 }
 
-/// Whether it holds what heads added, all of that, and nothing else, as a new sidecar of release 0.6 did.
+/// Whether it holds what heads added, all of that, and nothing else, as a new sidecar of release
+/// 0.6 did.
 pub fn has_only_added(packet: &Packet) -> Result<bool> {
     let records = Record::all_in(packet)?;
     let mut rest = packet.clone();
     for list in [&FLAT, &LIGHTROOM, &DIGIKAM] {
-        let recorded = records.iter().filter(|record| record.list == list.name).map(Record::keyword);
+        let recorded = records
+            .iter()
+            .filter(|record| record.list == list.name)
+            .map(Record::keyword);
         let recorded: BTreeSet<_> = recorded.collect();
         if recorded != BTreeSet::from_iter(packet.items(list)?) {
             return Ok(false);
@@ -208,12 +287,15 @@ pub fn copy_lists(packet: &mut Packet, source: &Packet) -> Result<()> {
     Ok(())
 }
 
-/// Adds keywords that have no parent. Managers prefer a tree to the flat list, so they go into any tree that there is too.
+/// Adds keywords that have no parent. Managers prefer a tree to the flat list, so they go into any
+/// tree that there is too.
 pub fn add_plain(packet: &mut Packet, words: &[String]) -> Result<()> {
     let in_trees = BTreeSet::from_iter(branches(packet)?.concat());
     for (tree, separator) in TREES.iter().chain(&OTHER_TREES) {
         if !packet.items(tree)?.is_empty() {
-            let lacking = words.iter().filter(|&word| !in_trees.contains(word) && !word.contains(separator));
+            let lacking = words
+                .iter()
+                .filter(|&word| !in_trees.contains(word) && !word.contains(separator));
             packet.add(tree, &Vec::from_iter(lacking.cloned()))?;
         }
     }
@@ -224,7 +306,12 @@ pub fn add_plain(packet: &mut Packet, words: &[String]) -> Result<()> {
 fn branches(packet: &Packet) -> Result<Vec<Vec<String>>> {
     let mut found = Vec::new();
     for (list, separator) in TREES.iter().chain(&OTHER_TREES) {
-        found.extend(packet.items(list)?.iter().map(|item| item.split(separator).map(str::to_owned).collect()));
+        found.extend(
+            packet
+                .items(list)?
+                .iter()
+                .map(|item| item.split(separator).map(str::to_owned).collect()),
+        );
     }
     Ok(found)
 }
@@ -233,7 +320,10 @@ fn branches(packet: &Packet) -> Result<Vec<Vec<String>>> {
 fn keywords(packet: &Packet) -> Result<Vec<Vec<String>>> {
     let mut found = branches(packet)?;
     let in_trees = BTreeSet::from_iter(found.concat());
-    let flat = packet.items(&FLAT)?.into_iter().filter(|item| !in_trees.contains(item));
+    let flat = packet
+        .items(&FLAT)?
+        .into_iter()
+        .filter(|item| !in_trees.contains(item));
     found.extend(flat.map(|item| vec![item]));
     Ok(found)
 }

@@ -8,7 +8,9 @@ use hdf_core::sensor::Reason;
 use serde::Serialize;
 
 use crate::io::inputs::Input;
-use crate::io::terminal::{self, count, note, percent, plain, print, print_bytes, print_json, table};
+use crate::io::terminal::{
+    self, count, note, percent, plain, print, print_bytes, print_json, table,
+};
 use crate::runtime::Answer;
 
 const BAR_WIDTH: f32 = 30.0;
@@ -52,14 +54,22 @@ impl Listing {
             print_bytes("\u{feff}".as_bytes())?;
             print_row(headings, Some("region"), columns)?;
         }
-        Ok(Self { format, label: label.map(|label| (label, Vec::new())) })
+        Ok(Self {
+            format,
+            label: label.map(|label| (label, Vec::new())),
+        })
     }
 
     pub fn add(&mut self, input: &Input, answer: Result<Answer>) -> Result<()> {
         let answer = match answer {
             Ok(answer) if self.takes(&answer) => answer,
             Ok(_) => return Ok(()),
-            Err(error) => return self.show_failure(Failure { path: input.name(), error: format!("{error:#}") }),
+            Err(error) => {
+                return self.show_failure(Failure {
+                    path: input.name(),
+                    error: format!("{error:#}"),
+                });
+            }
         };
         match &mut self.label {
             Some((_, found)) => found.push((input.path.clone(), answer)),
@@ -70,15 +80,24 @@ impl Listing {
 
     /// Whether the picture is of the label that is wanted, if only one is.
     pub fn takes(&self, answer: &Answer) -> bool {
-        let Some((label, _)) = &self.label else { return true };
+        let Some((label, _)) = &self.label else {
+            return true;
+        };
         answer.familiar && answer.tags.first().is_some_and(|tag| tag.label == *label)
     }
 
     pub fn finish(mut self) -> Result<()> {
-        let Some((label, mut found)) = self.label.take() else { return Ok(()) };
+        let Some((label, mut found)) = self.label.take() else {
+            return Ok(());
+        };
         found.sort_by(|(_, a), (_, b)| b.tags[0].score.total_cmp(&a.tags[0].score));
-        found.iter().try_for_each(|(path, answer)| self.show(path, answer))?;
-        note(format_args!("Found {} of {label}", count(found.len(), "picture")));
+        for (path, answer) in &found {
+            self.show(path, answer)?;
+        }
+        note(format_args!(
+            "Found {} of {label}",
+            count(found.len(), "picture")
+        ));
         Ok(())
     }
 
@@ -86,15 +105,28 @@ impl Listing {
         match self.format {
             Format::Bars { threshold } => print_bars(answer, threshold),
             Format::Json => print_json(answer),
-            Format::Paths { ends_with_nul: true } => {
-                print_bytes(&[path.as_os_str().as_encoded_bytes(), b"\0"].concat())
-            }
+            Format::Paths {
+                ends_with_nul: true,
+            } => print_bytes(&[path.as_os_str().as_encoded_bytes(), b"\0"].concat()),
             Format::Paths { .. } => print(title_of(answer)),
             Format::Csv(columns) => {
-                let mut tags = answer.tags.iter().map(|tag| [tag.label.clone(), format!("{:.4}", tag.score)]);
+                let mut tags = answer
+                    .tags
+                    .iter()
+                    .map(|tag| [tag.label.clone(), format!("{:.4}", tag.score)]);
                 let [label, score] = tags.next().unwrap_or_default();
-                let reason = answer.reason.map(|doubt| Reason::from(doubt).to_string()).unwrap_or_default();
-                let mut cells = vec![answer.path.clone(), label, score, answer.familiar.to_string(), reason, String::new()];
+                let reason = answer
+                    .reason
+                    .map(|doubt| Reason::from(doubt).to_string())
+                    .unwrap_or_default();
+                let mut cells = vec![
+                    answer.path.clone(),
+                    label,
+                    score,
+                    answer.familiar.to_string(),
+                    reason,
+                    String::new(),
+                ];
                 cells.extend(tags.flatten());
                 print_row(cells, answer.region.as_deref(), columns)
             }
@@ -105,9 +137,13 @@ impl Listing {
         terminal::record_failure();
         match self.format {
             Format::Json if self.label.is_none() => print_json(&failure),
-            Format::Csv(columns) if self.label.is_none() => {
-                print_row([&failure.path, "", "", "", "", &failure.error].map(String::from).into(), None, columns)
-            }
+            Format::Csv(columns) if self.label.is_none() => print_row(
+                [&failure.path, "", "", "", "", &failure.error]
+                    .map(String::from)
+                    .into(),
+                None,
+                columns,
+            ),
             _ => {
                 terminal::error(format_args!("{}: {}", failure.path, failure.error));
                 Ok(())
@@ -121,12 +157,21 @@ fn print_bars(answer: &Answer, threshold: f32) -> Result<()> {
     if let Some(doubt) = answer.reason {
         lines.push(format!("  {}", style(doubt).yellow()));
     }
-    let rows = table(1, answer.tags.iter().map(|tag| [tag.label.clone(), percent(tag.score.into())]));
+    let rows = table(
+        1,
+        answer
+            .tags
+            .iter()
+            .map(|tag| [tag.label.clone(), percent(tag.score.into())]),
+    );
     for (row, tag) in rows.iter().zip(&answer.tags) {
         lines.push(format!("  {row}  {}", style(bar(tag.score)).cyan()));
     }
     if answer.tags.is_empty() {
-        lines.push(format!("  no label scores {} or more", percent(threshold.into())));
+        lines.push(format!(
+            "  no label scores {} or more",
+            percent(threshold.into())
+        ));
     }
     print(lines.join("\n"))
 }
@@ -156,8 +201,14 @@ fn print_row(mut cells: Vec<String>, region: Option<&str>, columns: Columns) -> 
 /// Text that no spreadsheet takes for a formula, even one that parts cells at semicolons.
 fn inert(cell: &str) -> String {
     let guard = |part: &str| {
-        let is_formula = part.trim_start_matches([' ', '"']).starts_with(['=', '+', '-', '@']);
+        let is_formula = part
+            .trim_start_matches([' ', '"'])
+            .starts_with(['=', '+', '-', '@']);
         format!("{}{part}", if is_formula { "'" } else { "" })
     };
-    plain(cell).split(';').map(guard).collect::<Vec<_>>().join(";")
+    plain(cell)
+        .split(';')
+        .map(guard)
+        .collect::<Vec<_>>()
+        .join(";")
 }

@@ -17,8 +17,13 @@ use crate::runtime::Answer;
 
 const ENDINGS: [&str; 3] = ["xmp", "XMP", "Xmp"];
 /// In `photo.xmp`, the ending of the photo that it belongs to.
-const OWNER: List = List { schema: PHOTOSHOP, name: "SidecarForExtension", kind: "Bag" };
-/// A sidecar that was made here ends with this and its own hash. While that matches, no other program has edited it.
+const OWNER: List = List {
+    schema: PHOTOSHOP,
+    name: "SidecarForExtension",
+    kind: "Bag",
+};
+/// A sidecar that was made here ends with this and its own hash. While that matches, no other
+/// program has edited it.
 const SEAL: &str = "<!-- edge-cli ";
 
 pub struct Sidecars {
@@ -33,7 +38,12 @@ impl Sidecars {
 
     /// A failure is reported, and leaves the sidecar as it was.
     pub fn update(&mut self, input: &Input, answer: &Answer) {
-        let labels: Vec<_> = answer.tags.iter().filter(|_| answer.familiar).map(|tag| tag.label.clone()).collect();
+        let labels: Vec<_> = answer
+            .tags
+            .iter()
+            .filter(|_| answer.familiar)
+            .map(|tag| tag.label.clone())
+            .collect();
         if let Err(error) = self.update_all(input, &labels) {
             terminal::error(format_args!("{}: {error:#}", input.name()));
         }
@@ -50,14 +60,19 @@ impl Sidecars {
         let _turn = files::take_turn_in(folder_of(photo));
         let existing = sidecars_of(photo)?;
         if existing.is_empty() && !labels.is_empty() {
-            let text = self.made_from(photo, &Packet::of_properties(&[]), labels).context("no sidecar was written")?;
-            Output::new(&photo.with_added_extension("xmp"))?.private_like(photo)?.write(text.as_bytes())?;
+            let text = self
+                .made_from(photo, &Packet::of_properties(&[]), labels)
+                .context("no sidecar was written")?;
+            Output::new(&photo.with_added_extension("xmp"))?
+                .private_like(photo)?
+                .write(text.as_bytes())?;
             self.changed += 1;
         }
         for sidecar in existing {
             let old = files::read(&sidecar)?;
-            let new =
-                self.revised(photo, &old, labels).with_context(|| format!("cannot add to {}", text_of(&sidecar)))?;
+            let new = self
+                .revised(photo, &old, labels)
+                .with_context(|| format!("cannot add to {}", text_of(&sidecar)))?;
             if let Some(new) = new.filter(|new| new.as_bytes() != old) {
                 Output::new(&sidecar)?.write(new.as_bytes())?;
                 self.changed += 1;
@@ -74,7 +89,8 @@ impl Sidecars {
                 .transpose();
         }
         let mut packet = Packet::from_bytes(old.to_vec())?;
-        // One that nobody else has edited follows the photo, whose own metadata may have changed since.
+        // One that nobody else has edited follows the photo, whose own metadata may have changed
+        // since.
         if is_sealed(packet.text()) || keywords::has_only_added(&packet)? {
             return self.made_from(photo, &packet, labels).map(Some);
         }
@@ -100,11 +116,15 @@ impl Sidecars {
 }
 
 fn sealed(text: &str) -> String {
-    format!("{text}{SEAL}{:.16} -->\n", hex::encode(Sha256::digest(text)))
+    format!(
+        "{text}{SEAL}{:.16} -->\n",
+        hex::encode(Sha256::digest(text))
+    )
 }
 
 fn is_sealed(text: &str) -> bool {
-    text.rfind(SEAL).is_some_and(|at| sealed(&text[..at]) == text)
+    text.rfind(SEAL)
+        .is_some_and(|at| sealed(&text[..at]) == text)
 }
 
 /// Most managers keep `photo.jpg.xmp`, and Adobe's keep `photo.xmp`.
@@ -119,7 +139,9 @@ fn sidecars_of(photo: &Path) -> Result<Vec<PathBuf>> {
             Some(true) => found.push(shared),
             // A new one could hide it.
             None if found.is_empty() => bail!(
-                "no sidecar was written, since {} could be this picture's or that of another with the same name; rename it after its own, as in photo.jpg.xmp",
+                "no sidecar was written, since {} could be this picture's or that of \
+                 another with the same name; rename it after its own, as in \
+                 photo.jpg.xmp",
                 text_of(&shared)
             ),
             _ => {}
@@ -130,14 +152,23 @@ fn sidecars_of(photo: &Path) -> Result<Vec<PathBuf>> {
 
 /// Whether `photo.xmp` is this photo's, if that can be told.
 fn owns(photo: &Path, shared: &Path) -> Result<Option<bool>> {
-    let ending = |text: &str| text.to_lowercase().replace("jpeg", "jpg").replace("tiff", "tif");
+    let ending = |text: &str| {
+        text.to_lowercase()
+            .replace("jpeg", "jpg")
+            .replace("tiff", "tif")
+    };
     // One that cannot be read is reported when it is revised.
-    let stated = Packet::from_bytes(files::read(shared)?).and_then(|packet| packet.items(&OWNER)).unwrap_or_default();
+    let stated = Packet::from_bytes(files::read(shared)?)
+        .and_then(|packet| packet.items(&OWNER))
+        .unwrap_or_default();
     if let Some(stated) = stated.first() {
-        return Ok(Some(ending(stated) == ending(&text_of(photo.extension().unwrap_or_default()))));
+        return Ok(Some(
+            ending(stated) == ending(&text_of(photo.extension().unwrap_or_default())),
+        ));
     }
     let spellings = picture_endings().flat_map(|ending| [ending.to_owned(), ending.to_uppercase()]);
-    let namesakes = std::iter::once(photo.to_owned()).chain(spellings.map(|ending| photo.with_extension(ending)));
+    let namesakes = std::iter::once(photo.to_owned())
+        .chain(spellings.map(|ending| photo.with_extension(ending)));
     let namesakes = distinct_files(namesakes);
     // Adobe's programs keep a sidecar for a raw file, and write into any other.
     let raw_files = namesakes.iter().filter(|path| has_raw_ending(path)).count();
@@ -148,11 +179,15 @@ fn owns(photo: &Path, shared: &Path) -> Result<Option<bool>> {
     })
 }
 
-/// Those that exist. On a disk that ignores case, several spellings are one file, which is given once.
+/// Those that exist. On a disk that ignores case, several spellings are one file, which is given
+/// once.
 fn distinct_files(paths: impl IntoIterator<Item = PathBuf>) -> Vec<PathBuf> {
     let mut found: Vec<PathBuf> = Vec::new();
     for path in paths.into_iter().filter(|path| files::is_present(path)) {
-        if !found.iter().any(|other| same_file::is_same_file(other, &path).unwrap_or(false)) {
+        if !found
+            .iter()
+            .any(|other| same_file::is_same_file(other, &path).unwrap_or(false))
+        {
             found.push(path);
         }
     }

@@ -61,7 +61,8 @@ pub struct Learned<'a> {
     pub skipped: usize,
     /// Training pictures that could not be read, or that repeat another.
     pub left_out: Vec<&'a Sample>,
-    /// The held-out split, or with none the training pictures, each scored by the fold that held it out.
+    /// The held-out split, or with none the training pictures, each scored by the fold that held it
+    /// out.
     pub scored: Vec<(&'a Sample, Vec<f32>)>,
     pub split: Option<Split>,
 }
@@ -69,8 +70,12 @@ pub struct Learned<'a> {
 impl<'a> Lesson<'a> {
     /// Refuses too few pictures before the long work.
     pub fn new(samples: &'a [Sample]) -> Result<Self> {
-        let (to_train, held_out): (Vec<_>, Vec<_>) = samples.iter().partition(|sample| sample.split == Split::Train);
-        let keys: Vec<&str> = dataset::class_sizes(to_train.iter().copied()).into_keys().collect();
+        let (to_train, held_out): (Vec<_>, Vec<_>) = samples
+            .iter()
+            .partition(|sample| sample.split == Split::Train);
+        let keys: Vec<&str> = dataset::class_sizes(to_train.iter().copied())
+            .into_keys()
+            .collect();
         check_sizes(&keys, to_train, "")?;
         report_unknown_classes(held_out, |class| keys.contains(&class));
         Ok(Self { samples, keys })
@@ -81,14 +86,29 @@ impl<'a> Lesson<'a> {
         let corpus = Corpus::read(self.samples, choices.basis, choices.region, runtime)?;
         let trained = self.members(&corpus, Split::Train);
         let trained_samples = trained.iter().map(|&(at, _)| corpus.samples[at]);
-        check_sizes(&self.keys, trained_samples.clone(), " that can be read and are not duplicates")?;
+        check_sizes(
+            &self.keys,
+            trained_samples.clone(),
+            " that can be read and are not duplicates",
+        )?;
         let has_regions = choices.region.is_some() || !choices.named_regions.is_empty();
-        let landmarks = if matches!(corpus.basis, Basis::Deep(_)) { corpus.landmarks(&trained) } else { None };
+        let landmarks = if matches!(corpus.basis, Basis::Deep(_)) {
+            corpus.landmarks(&trained)
+        } else {
+            None
+        };
         let (head, cross_validated) = match &corpus.basis {
             // Only a fixed camera's frames line up, or have a region that means the same in each.
             Basis::Deep(deep) if has_regions || landmarks.is_some() => {
                 let method = Method::Deep(deep.clone());
-                corpus.train_for_camera(&method, &trained, classes, landmarks, (choices.learner, choices.seed), runtime)?
+                corpus.train_for_camera(
+                    &method,
+                    &trained,
+                    classes,
+                    landmarks,
+                    (choices.learner, choices.seed),
+                    runtime,
+                )?
             }
             basis => corpus.train(basis, choices.learner, &trained, classes, choices.seed)?,
         };
@@ -97,20 +117,38 @@ impl<'a> Lesson<'a> {
         let head = head.with_note(choices.note.or(previous_note).unwrap_or_default());
 
         let mut split = dataset::held_out_split(self.samples);
-        let held_out = split.map(|split| self.members(&corpus, split)).unwrap_or_default();
+        let held_out = split
+            .map(|split| self.members(&corpus, split))
+            .unwrap_or_default();
         let mut scored = Vec::new();
         corpus.describe(head.method(), &held_out, |(at, _), features| {
-            scored.push((corpus.samples[at], head.predict(&features)?.scores().to_vec()));
+            scored.push((
+                corpus.samples[at],
+                head.predict(&features)?.scores().to_vec(),
+            ));
             Ok(())
         })?;
         if scored.is_empty() {
             split = None;
             scored = trained_samples.zip(cross_validated).collect();
         }
-        let kept: HashSet<_> = corpus.samples.iter().map(|&sample| std::ptr::from_ref(sample)).collect();
-        let is_left_out = |&sample: &&Sample| sample.split == Split::Train && !kept.contains(&std::ptr::from_ref(sample));
+        let kept: HashSet<_> = corpus
+            .samples
+            .iter()
+            .map(|&sample| std::ptr::from_ref(sample))
+            .collect();
+        let is_left_out = |&sample: &&Sample| {
+            sample.split == Split::Train && !kept.contains(&std::ptr::from_ref(sample))
+        };
         let left_out = self.samples.iter().filter(is_left_out).collect();
-        Ok(Learned { head, trained: trained.len(), skipped: corpus.skipped, left_out, scored, split })
+        Ok(Learned {
+            head,
+            trained: trained.len(),
+            skipped: corpus.skipped,
+            left_out,
+            scored,
+            split,
+        })
     }
 
     /// The pictures of one split whose classes are being learned.
@@ -126,19 +164,30 @@ impl<'a> Lesson<'a> {
         members
     }
 
-    /// A class has the name that was chosen, or else the one that it had in the previous head, or else its folder's.
+    /// A class has the name that was chosen, or else the one that it had in the previous head, or
+    /// else its folder's.
     fn name_classes(&self, choices: &Choices) -> Result<Vec<Class>> {
         let previous_classes = choices.previous.map(Head::classes).unwrap_or_default();
-        let renamed = previous_classes.iter().filter(|class| class.label != class.key);
-        let named_before: HashMap<_, _> = renamed.map(|class| (class.key.as_str(), &class.label)).collect();
+        let renamed = previous_classes
+            .iter()
+            .filter(|class| class.label != class.key);
+        let named_before: HashMap<_, _> = renamed
+            .map(|class| (class.key.as_str(), &class.label))
+            .collect();
         let mut taken = HashSet::new();
         let mut classes = Vec::new();
         for &key in &self.keys {
             let name = choices.names.get(key).or(named_before.get(key).copied());
             let label = name.cloned().unwrap_or_else(|| dataset::unescaped(key));
             let is_new = taken.insert(label.clone());
-            ensure!(is_new, "two classes are named {label:?}; rename one, or merge their pictures");
-            classes.push(Class { key: key.to_owned(), label });
+            ensure!(
+                is_new,
+                "two classes are named {label:?}; rename one, or merge their pictures"
+            );
+            classes.push(Class {
+                key: key.to_owned(),
+                label,
+            });
         }
         Ok(classes)
     }
@@ -146,10 +195,18 @@ impl<'a> Lesson<'a> {
 
 impl Learned<'_> {
     pub fn assessment(&self) -> Assessment<'_> {
-        let mut assessment = Assessment::new(&self.head, self.split.map_or("cross-validation", Split::name));
+        let mut assessment = Assessment::new(
+            &self.head,
+            self.split.map_or("cross-validation", Split::name),
+        );
         assessment.is_of_training_pictures = self.split.is_none();
         for (sample, scores) in &self.scored {
-            assessment.record(&sample.input, sample.region.or(self.head.region()), &sample.class, scores);
+            assessment.record(
+                &sample.input,
+                sample.region.or(self.head.region()),
+                &sample.class,
+                scores,
+            );
         }
         assessment
     }
@@ -157,7 +214,8 @@ impl Learned<'_> {
 
 /// What someone who is given this head learns of the pictures that it was trained on.
 pub fn disclosure(head: &Head) -> Option<&'static str> {
-    let is_tiny = matches!(head.method(), Method::WeightFree(encoder) if encoder.design() == Design::Tiny);
+    let is_tiny =
+        matches!(head.method(), Method::WeightFree(encoder) if encoder.design() == Design::Tiny);
     (head.training().learner == Learner::Knn).then_some(if is_tiny {
         "This head holds a thumbnail of every training picture, so sharing it shares them"
     } else {
@@ -165,11 +223,16 @@ pub fn disclosure(head: &Head) -> Option<&'static str> {
     })
 }
 
-fn check_sizes<'a>(classes: &[&str], samples: impl IntoIterator<Item = &'a Sample>, which: &str) -> Result<()> {
+fn check_sizes<'a>(
+    classes: &[&str],
+    samples: impl IntoIterator<Item = &'a Sample>,
+    which: &str,
+) -> Result<()> {
     let found = count(classes.len(), "class");
     ensure!(
         classes.len() >= 2,
-        "training needs at least two classes and found {found}; give each a folder or label of its own"
+        "training needs at least two classes and found {found}; give each a folder or \
+         label of its own"
     );
     let sizes = dataset::class_sizes(samples);
     let size = |class: &&str| sizes.get(class).copied().unwrap_or(0);
@@ -180,7 +243,8 @@ fn check_sizes<'a>(classes: &[&str], samples: impl IntoIterator<Item = &'a Sampl
         .collect();
     ensure!(
         small.is_empty(),
-        "to be validated, a class needs at least {SMALLEST_CLASS} pictures{which}, but {}; add pictures (20 or more work well), or remove the class",
+        "to be validated, a class needs at least {SMALLEST_CLASS} pictures{which}, but \
+         {}; add pictures (20 or more work well), or remove the class",
         small[..small.len().min(10)].join(", ")
     );
     Ok(())

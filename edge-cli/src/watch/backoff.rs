@@ -8,9 +8,14 @@ const LONGEST: Duration = Duration::from_secs(16);
 pub struct Backoff(Duration);
 
 impl Backoff {
-    /// `worked_for` is how long the attempt did its job. One that fails at once earns no fresh start.
+    /// `worked_for` is how long the attempt did its job. One that fails at once earns no fresh
+    /// start.
     pub fn after(&mut self, worked_for: Duration) -> Duration {
-        self.0 = if worked_for > self.0 { SHORTEST } else { (2 * self.0).clamp(SHORTEST, LONGEST) };
+        self.0 = if worked_for > self.0 {
+            SHORTEST
+        } else {
+            (2 * self.0).clamp(SHORTEST, LONGEST)
+        };
         self.0
     }
 }

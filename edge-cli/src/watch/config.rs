@@ -87,14 +87,35 @@ impl Config {
         let bytes = files::read(path)?;
         let (text, _, is_damaged) = encoding_rs::UTF_8.decode(&bytes);
         ensure!(!is_damaged, "{} is not UTF-8 text", text_of(path));
-        let mut reader =
-            Reader { path, text: &text, names: HashSet::new(), collections: HashSet::new(), files: Vec::new() };
-        let file: File =
-            toml::from_str(&text).map_err(|error| reader.mistake(error.span().unwrap_or_default(), error.message()))?;
-        ensure!(!file.camera.is_empty(), "{} has no [[camera]]", text_of(path));
-        let cameras = file.camera.iter().map(|camera| reader.camera(camera, prefix)).collect::<Result<_>>()?;
-        let broker = BrokerOptions { mqtt: file.mqtt, mqtt_ca: reader.file(&file.mqtt_ca)? };
-        Ok(Self { cameras, broker, files: reader.files, text: text.to_string() })
+        let mut reader = Reader {
+            path,
+            text: &text,
+            names: HashSet::new(),
+            collections: HashSet::new(),
+            files: Vec::new(),
+        };
+        let file: File = toml::from_str(&text)
+            .map_err(|error| reader.mistake(error.span().unwrap_or_default(), error.message()))?;
+        ensure!(
+            !file.camera.is_empty(),
+            "{} has no [[camera]]",
+            text_of(path)
+        );
+        let cameras = file
+            .camera
+            .iter()
+            .map(|camera| reader.camera(camera, prefix))
+            .collect::<Result<_>>()?;
+        let broker = BrokerOptions {
+            mqtt: file.mqtt,
+            mqtt_ca: reader.file(&file.mqtt_ca)?,
+        };
+        Ok(Self {
+            cameras,
+            broker,
+            files: reader.files,
+            text: text.to_string(),
+        })
     }
 }
 
@@ -108,12 +129,24 @@ struct Reader<'a> {
 
 impl Reader<'_> {
     fn mistake(&self, span: Range<usize>, cause: impl Display) -> anyhow::Error {
-        let line = self.text.as_bytes()[..span.start].iter().filter(|&&byte| byte == b'\n').count();
+        let line = self.text.as_bytes()[..span.start]
+            .iter()
+            .filter(|&&byte| byte == b'\n')
+            .count();
         let secrets = Secrets::in_text(self.text.lines().nth(line).unwrap_or_default());
-        anyhow!("{}, line {}: {}", text_of(self.path), line + 1, secrets.hide(&cause.to_string()))
+        anyhow!(
+            "{}, line {}: {}",
+            text_of(self.path),
+            line + 1,
+            secrets.hide(&cause.to_string())
+        )
     }
 
-    fn parse<T, E: Display>(&self, setting: &Setting, parse: impl FnOnce(&str) -> Result<T, E>) -> Result<T> {
+    fn parse<T, E: Display>(
+        &self,
+        setting: &Setting,
+        parse: impl FnOnce(&str) -> Result<T, E>,
+    ) -> Result<T> {
         let parsed = match setting.get_ref() {
             Scalar::Text(text) => parse(text),
             Scalar::Number(number) => parse(&number.to_string()),
@@ -126,31 +159,48 @@ impl Reader<'_> {
         setting: &Option<Setting>,
         parse: impl FnOnce(&str) -> Result<T, E>,
     ) -> Result<Option<T>> {
-        setting.as_ref().map(|setting| self.parse(setting, parse)).transpose()
+        setting
+            .as_ref()
+            .map(|setting| self.parse(setting, parse))
+            .transpose()
     }
 
     /// Paths start from the config's own folder, or after `~/` from the user's.
     fn path(&self, text: &str) -> Result<PathBuf> {
         match Path::new(text).strip_prefix("~") {
-            Ok(rest) => Ok(dirs::home_dir().context("this user has no home folder for ~ to stand for")?.join(rest)),
-            Err(_) if text.starts_with('~') => bail!("~ stands only for your own home folder; give the whole path"),
+            Ok(rest) => Ok(dirs::home_dir()
+                .context("this user has no home folder for ~ to stand for")?
+                .join(rest)),
+            Err(_) if text.starts_with('~') => {
+                bail!("~ stands only for your own home folder; give the whole path")
+            }
             Err(_) => Ok(folder_of(self.path).join(text)),
         }
     }
 
     fn file(&mut self, setting: &Option<Setting>) -> Result<Option<PathBuf>> {
-        let Some(setting) = setting else { return Ok(None) };
+        let Some(setting) = setting else {
+            return Ok(None);
+        };
         let path = self.parse(setting, |text| {
             let path = self.path(text)?;
             files::read_start(&path, 1).map(|_| path)
         })?;
-        self.files.push(NamedFile { path: path.clone(), span: setting.span(), is_retrained_by_label: false });
+        self.files.push(NamedFile {
+            path: path.clone(),
+            span: setting.span(),
+            is_retrained_by_label: false,
+        });
         Ok(Some(path))
     }
 
     fn head(&mut self, setting: &Option<Setting>) -> Result<Option<PathBuf>> {
         let found = self.optional(setting, |text| {
-            let choice = if text.starts_with('~') { self.path(text)? } else { text.into() };
+            let choice = if text.starts_with('~') {
+                self.path(text)?
+            } else {
+                text.into()
+            };
             let source = HeadSource::named_in(&choice, folder_of(self.path))?;
             source.open().map(|_| source)
         })?;
@@ -161,10 +211,22 @@ impl Reader<'_> {
     }
 
     fn collection(&mut self, setting: &Option<Setting>) -> Result<Option<PathBuf>> {
-        let Some(setting) = setting else { return Ok(None) };
+        let Some(setting) = setting else {
+            return Ok(None);
+        };
         let folder = self.parse(setting, |text| self.path(text))?;
-        let is_new = self.collections.insert(folder.canonicalize().or_else(|_| std::path::absolute(&folder))?);
-        ensure!(is_new, self.mistake(setting.span(), "another camera collects in this folder; give each its own"));
+        let is_new = self.collections.insert(
+            folder
+                .canonicalize()
+                .or_else(|_| std::path::absolute(&folder))?,
+        );
+        ensure!(
+            is_new,
+            self.mistake(
+                setting.span(),
+                "another camera collects in this folder; give each its own"
+            )
+        );
         Ok(Some(folder))
     }
 
@@ -178,7 +240,10 @@ impl Reader<'_> {
             let fits = question.head.is_none() && collection.is_some();
             ensure!(
                 fits,
-                self.mistake(first_head.span(), "first-head goes in place of head, for a camera that collects")
+                self.mistake(
+                    first_head.span(),
+                    "first-head goes in place of head, for a camera that collects"
+                )
             );
         }
         let head = self.head(&question.head)?;
@@ -224,15 +289,22 @@ impl Reader<'_> {
                 ..QuestionPlan::default()
             });
         }
-        let limit = self.optional(&camera.collect_limit, plan::collection)?.unwrap_or(plan::USUAL_COLLECTION);
-        let source = |text: &str| self.path(text).map(|file| if file.is_file() { file } else { text.into() });
+        let limit = self
+            .optional(&camera.collect_limit, plan::collection)?
+            .unwrap_or(plan::USUAL_COLLECTION);
+        let source = |text: &str| {
+            self.path(text)
+                .map(|file| if file.is_file() { file } else { text.into() })
+        };
         Ok(CameraPlan {
             full_name: Some(prefix.map_or(name.clone(), |prefix| format!("{prefix}-{name}"))),
             name: Some(name),
             source: self.parse(&camera.source, source)?.into(),
             trust: Trust::new(self.file(&camera.source_cert)?, camera.source_unchecked),
             collect: collection.map(|folder| (folder, limit)),
-            frozen_after: self.optional(&camera.frozen_after, plan::duration)?.unwrap_or(Settings::FROZEN_AFTER),
+            frozen_after: self
+                .optional(&camera.frozen_after, plan::duration)?
+                .unwrap_or(Settings::FROZEN_AFTER),
             questions,
         })
     }

@@ -43,15 +43,27 @@ impl Decoder {
         let (output, input) = io::pipe()?;
         let mut command = source.command(input.into(), decoding)?;
         tie_to_this_process(&mut command);
-        let mut child = command.stderr(Stdio::piped()).spawn().map_err(|error| cannot_start(&command, error))?;
+        let mut child = command
+            .stderr(Stdio::piped())
+            .spawn()
+            .map_err(|error| cannot_start(&command, error))?;
 
-        let (frames, in_order) = (Arc::new(Mailbox::new()), !source.is_live());
+        let frames = Arc::new(Mailbox::new());
+        let in_order = !source.is_live();
         let mailbox = Arc::clone(&frames);
-        let tone_map = source.recording().and_then(|recording| recording.hdr).map(ToneMap::new);
+        let tone_map = source
+            .recording()
+            .and_then(|recording| recording.hdr)
+            .map(ToneMap::new);
         thread::spawn(move || deliver_frames(output, &mailbox, in_order, tone_map));
-        let (stderr, (sender, complaints)) = (child.stderr.take().expect("piped just above"), sync_channel(1));
+        let stderr = child.stderr.take().expect("piped just above");
+        let (sender, complaints) = sync_channel(1);
         thread::spawn(move || sender.send(summarise(stderr)));
-        Ok(Self { child, frames, complaints })
+        Ok(Self {
+            child,
+            frames,
+            complaints,
+        })
     }
 
     pub fn next(&self, patience: Duration) -> Delivery<Result<Decoded>> {
@@ -62,7 +74,11 @@ impl Decoder {
     pub fn finish(mut self) -> (bool, String) {
         let succeeded = self.wait_briefly() == Some(true);
         let complaints = self.complaints.recv_timeout(GRACE).unwrap_or_default();
-        let advice = if complaints.contains("pnmenc") { "; install gstreamer1.0-plugins-bad" } else { "" };
+        let advice = if complaints.contains("pnmenc") {
+            "; install gstreamer1.0-plugins-bad"
+        } else {
+            ""
+        };
         (succeeded, complaints + advice)
     }
 
@@ -110,19 +126,34 @@ fn tie_to_this_process(command: &mut Command) {
 #[cfg(not(target_os = "linux"))]
 fn tie_to_this_process(_command: &mut Command) {}
 
-fn deliver_frames(output: PipeReader, mailbox: &Mailbox<Result<Decoded>>, in_order: bool, tone_map: Option<ToneMap>) {
-    // A frame crosses the usual 64 KiB in dozens of switches between the two processes. A refusal only costs that time.
+fn deliver_frames(
+    output: PipeReader,
+    mailbox: &Mailbox<Result<Decoded>>,
+    in_order: bool,
+    tone_map: Option<ToneMap>,
+) {
+    // A frame crosses the usual 64 KiB in dozens of switches between the two processes. A refusal
+    // only costs that time.
     #[cfg(target_os = "linux")]
     let _ = rustix::pipe::fcntl_setpipe_size(&output, 1 << 20);
     let mut output = BufReader::new(output);
     for index in 0.. {
-        let Some(pixels) = read_frame(&mut output, tone_map.as_ref()).transpose() else { break };
-        let (refused, arrived) = (pixels.is_err(), Instant::now());
-        // The first frame is never replaced, since it is the scene if this turns out to be a snapshot.
+        let Some(pixels) = read_frame(&mut output, tone_map.as_ref()).transpose() else {
+            break;
+        };
+        let refused = pixels.is_err();
+        let arrived = Instant::now();
+        // The first frame is never replaced, since it is the scene if this turns out to be a
+        // snapshot.
         if in_order || index == 1 {
             mailbox.wait_for_room();
         }
-        if !mailbox.replace(pixels.map(|pixels| Decoded { pixels, index, arrived })) || refused {
+        if !mailbox.replace(pixels.map(|pixels| Decoded {
+            pixels,
+            index,
+            arrived,
+        })) || refused
+        {
             break;
         }
     }
@@ -131,14 +162,18 @@ fn deliver_frames(output: PipeReader, mailbox: &Mailbox<Result<Decoded>>, in_ord
 
 /// `None` where the stream ends, even in mid-frame: the decoder's own status says why.
 fn read_frame(output: &mut impl BufRead, tone_map: Option<&ToneMap>) -> Result<Option<RgbImage>> {
-    let Ok(frame) = PnmDecoder::new(output) else { return Ok(None) };
+    let Ok(frame) = PnmDecoder::new(output) else {
+        return Ok(None);
+    };
     let (width, height) = frame.dimensions();
     ensure!(
         (1..=MOST_PIXELS).contains(&(u64::from(width) * u64::from(height))),
         "a frame of {width}x{height} is outside the limit of {} megapixels",
         MOST_PIXELS / 1_000_000
     );
-    let Ok(frame) = DynamicImage::from_decoder(frame) else { return Ok(None) };
+    let Ok(frame) = DynamicImage::from_decoder(frame) else {
+        return Ok(None);
+    };
     Ok(Some(match tone_map {
         Some(tone_map) => tone_map.apply(&frame.into_rgb16()),
         None => frame.into_rgb8(),
@@ -147,11 +182,21 @@ fn read_frame(output: &mut impl BufRead, tone_map: Option<&ToneMap>) -> Result<O
 
 /// Reads to the end, in bounded memory: a noisy stream complains for months.
 fn summarise(stderr: impl Read) -> String {
-    let (mut stderr, mut kept, mut line) = (BufReader::new(stderr), Vec::new(), Vec::new());
-    while stderr.by_ref().take(LONGEST_LINE).read_until(b'\n', &mut line).is_ok_and(|read| read > 0) {
+    let mut stderr = BufReader::new(stderr);
+    let mut kept = Vec::new();
+    let mut line = Vec::new();
+    while stderr
+        .by_ref()
+        .take(LONGEST_LINE)
+        .read_until(b'\n', &mut line)
+        .is_ok_and(|read| read > 0)
+    {
         let text = String::from_utf8_lossy(&line);
         // ffmpeg's "[tcp @ 0x55d0] " differs on every run, and would make each failure look new.
-        let text = text.strip_prefix('[').and_then(|rest| rest.split_once("] ")).map_or(&*text, |(_, rest)| rest);
+        let text = text
+            .strip_prefix('[')
+            .and_then(|rest| rest.split_once("] "))
+            .map_or(&*text, |(_, rest)| rest);
         // The copy of edge-cli that runs a pipeline starts its complaints so.
         kept.push(text.trim().trim_start_matches("error: ").to_owned());
         kept.dedup();

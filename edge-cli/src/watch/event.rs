@@ -43,7 +43,9 @@ pub struct Position {
 
 impl Event {
     pub fn new(event: &sensor::Event, position: Position) -> Self {
-        let time_of = |then: Duration| to_milliseconds(position.time - event.time.saturating_sub(then).as_secs_f64());
+        let time_of = |then: Duration| {
+            to_milliseconds(position.time - event.time.saturating_sub(then).as_secs_f64())
+        };
         Self {
             time: to_milliseconds(position.time),
             frame: position.frame,
@@ -52,7 +54,10 @@ impl Event {
             previous: event.previous.clone(),
             reason: event.scene.reason(),
             region: event.region.clone(),
-            last_known: event.last_known.as_ref().map(|last| LastKnown { label: last.label.clone(), time: time_of(last.time) }),
+            last_known: event.last_known.as_ref().map(|last| LastKnown {
+                label: last.label.clone(),
+                time: time_of(last.time),
+            }),
             since: event.since.as_secs_f64(),
         }
     }

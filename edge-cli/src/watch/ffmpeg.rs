@@ -12,7 +12,8 @@ use crate::io::terminal::text_of;
 /// How a source is to be decoded.
 #[derive(Clone, Copy)]
 pub struct Decoding {
-    /// A file is sampled at this rate if that is under its own, and a live source is thinned towards it.
+    /// A file is sampled at this rate if that is under its own, and a live source is thinned
+    /// towards it.
     pub most_fps: Option<f64>,
     /// Else large frames are shrunk.
     pub full_size: bool,
@@ -23,7 +24,9 @@ pub fn cannot_start(command: &Command, error: std::io::Error) -> anyhow::Error {
     let program = text_of(command.get_program());
     match error.kind() {
         std::io::ErrorKind::NotFound if program.starts_with("ff") => {
-            anyhow::anyhow!("{program} is not installed; on Debian or Ubuntu, run `sudo apt install ffmpeg`")
+            anyhow::anyhow!(
+                "{program} is not installed; on Debian or Ubuntu, run `sudo apt install ffmpeg`"
+            )
         }
         _ => anyhow::anyhow!("cannot start {program}: {error}"),
     }
@@ -54,13 +57,20 @@ pub const RELEASE_8: Release = (62, 3);
 impl Ffmpeg {
     pub fn installed() -> Result<Self> {
         let said = output_of(Command::new("ffmpeg").arg("-version"))?.stdout;
-        Self::from_version(&String::from_utf8_lossy(&said)).context("ffmpeg does not say which version it is")
+        Self::from_version(&String::from_utf8_lossy(&said))
+            .context("ffmpeg does not say which version it is")
     }
 
     pub fn from_version(text: &str) -> Option<Self> {
-        let mut numbers = text.lines().find_map(|line| line.strip_prefix("libavformat"))?.split('.');
+        let mut numbers = text
+            .lines()
+            .find_map(|line| line.strip_prefix("libavformat"))?
+            .split('.');
         let mut next = || numbers.next()?.trim().parse().ok();
-        Some(Self { release: (next()?, next()?), has_gnutls: text.contains("--enable-gnutls") })
+        Some(Self {
+            release: (next()?, next()?),
+            has_gnutls: text.contains("--enable-gnutls"),
+        })
     }
 
     pub fn is_at_least(self, release: Release) -> bool {
@@ -72,20 +82,46 @@ impl Ffmpeg {
         let mut ffmpeg = quiet_ffmpeg();
         // Threads that take a frame each would hold as many back. And left alone, ffmpeg studies
         // some streams for five seconds before it gives a frame.
-        ffmpeg.args(["-thread_type", "slice", "-fpsprobesize", "0", "-analyzeduration", "500000"]);
+        ffmpeg.args([
+            "-thread_type",
+            "slice",
+            "-fpsprobesize",
+            "0",
+            "-analyzeduration",
+            "500000",
+        ]);
         ffmpeg.args(input);
         if !self.is_at_least(RELEASE_4_2) {
             ffmpeg.args(["-vsync", "passthrough"]);
         }
-        self.with_frames_out(ffmpeg, &live_selection(decoding.most_fps), frames, decoding.full_size, "rgb24")
+        self.with_frames_out(
+            ffmpeg,
+            &live_selection(decoding.most_fps),
+            frames,
+            decoding.full_size,
+            "rgb24",
+        )
     }
 
-    pub fn file(self, path: &Path, recording: Recording, frames: Stdio, decoding: Decoding) -> Command {
+    pub fn file(
+        self,
+        path: &Path,
+        recording: Recording,
+        frames: Stdio,
+        decoding: Decoding,
+    ) -> Command {
         let mut ffmpeg = quiet_ffmpeg();
         ffmpeg.arg("-i").arg(local(path));
-        let selection = format!("fps={}:start_time=0:round=up", recording.sampling(decoding.most_fps));
+        let selection = format!(
+            "fps={}:start_time=0:round=up",
+            recording.sampling(decoding.most_fps)
+        );
         // HDR is tone-mapped here, which needs all of its bits.
-        let layout = if recording.hdr.is_some() { "rgb48be" } else { "rgb24" };
+        let layout = if recording.hdr.is_some() {
+            "rgb48be"
+        } else {
+            "rgb24"
+        };
         self.with_frames_out(ffmpeg, &selection, frames, decoding.full_size, layout)
     }
 
@@ -97,14 +133,27 @@ impl Ffmpeg {
         full_size: bool,
         layout: &str,
     ) -> Command {
-        let filters = [Some(selection), (!full_size).then_some(SHRINK), Some(NUMBERING)];
+        let filters = [
+            Some(selection),
+            (!full_size).then_some(SHRINK),
+            Some(NUMBERING),
+        ];
         let filters = filters.into_iter().flatten().collect::<Vec<_>>().join(",");
         // At a fixed rate, new releases repeat a frame that lasts over a second.
         ffmpeg.args(
-            if self.is_at_least(RELEASE_5_1) { "-fps_mode passthrough -enc_time_base 1" } else { "-r 1" }.split(' '),
+            if self.is_at_least(RELEASE_5_1) {
+                "-fps_mode passthrough -enc_time_base 1"
+            } else {
+                "-r 1"
+            }
+            .split(' '),
         );
-        ffmpeg.args(["-map", "0:V:0", "-vf", &filters, "-pix_fmt", layout, "-c:v", "ppm", "-threads", "1"]);
-        ffmpeg.args(["-f", "image2pipe", "-flush_packets", "1", "pipe:1"]).stdout(frames);
+        ffmpeg.args([
+            "-map", "0:V:0", "-vf", &filters, "-pix_fmt", layout, "-c:v", "ppm", "-threads", "1",
+        ]);
+        ffmpeg
+            .args(["-f", "image2pipe", "-flush_packets", "1", "pipe:1"])
+            .stdout(frames);
         ffmpeg
     }
 }
@@ -121,7 +170,9 @@ fn live_selection(most_fps: Option<f64>) -> String {
 
 fn quiet_ffmpeg() -> Command {
     let mut ffmpeg = Command::new("ffmpeg");
-    ffmpeg.args(["-nostdin", "-hide_banner", "-loglevel", "error"]).stdin(Stdio::null());
+    ffmpeg
+        .args(["-nostdin", "-hide_banner", "-loglevel", "error"])
+        .stdin(Stdio::null());
     // On a change of size, new filters would count time and frames from 0 again.
     ffmpeg.args(["-reinit_filter", "0"]);
     ffmpeg
@@ -133,7 +184,9 @@ fn local(path: &Path) -> OsString {
 }
 
 fn output_of(command: &mut Command) -> Result<Output> {
-    command.output().map_err(|error| cannot_start(command, error))
+    command
+        .output()
+        .map_err(|error| cannot_start(command, error))
 }
 
 /// What a video file says of itself.
@@ -154,7 +207,15 @@ impl Recording {
 
 pub fn probe(path: &Path) -> Result<Recording> {
     let mut ffprobe = Command::new("ffprobe");
-    ffprobe.args(["-loglevel", "error", "-select_streams", "V:0", "-of", "json", "-show_entries"]);
+    ffprobe.args([
+        "-loglevel",
+        "error",
+        "-select_streams",
+        "V:0",
+        "-of",
+        "json",
+        "-show_entries",
+    ]);
     let output = output_of(
         ffprobe
             .arg("stream=avg_frame_rate,r_frame_rate,duration,nb_frames,color_transfer:format=duration")
@@ -162,20 +223,32 @@ pub fn probe(path: &Path) -> Result<Recording> {
     )?;
     let complaint = String::from_utf8_lossy(&output.stderr);
     let cause = complaint.trim_end().rsplit(": ").next().unwrap_or_default();
-    ensure!(output.status.success(), "ffmpeg cannot read it as a video: {cause}");
+    ensure!(
+        output.status.success(),
+        "ffmpeg cannot read it as a video: {cause}"
+    );
 
     let found: serde_json::Value = serde_json::from_slice(&output.stdout)?;
-    let rate = ["avg_frame_rate", "r_frame_rate"].into_iter().find_map(|name| {
-        let (frames, seconds) = found["streams"][0][name].as_str()?.split_once('/')?;
-        Some(frames.parse::<f64>().ok()? / seconds.parse::<f64>().ok()?).filter(|rate| rate.is_normal())
-    });
+    let rate = ["avg_frame_rate", "r_frame_rate"]
+        .into_iter()
+        .find_map(|name| {
+            let (frames, seconds) = found["streams"][0][name].as_str()?.split_once('/')?;
+            Some(frames.parse::<f64>().ok()? / seconds.parse::<f64>().ok()?)
+                .filter(|rate| rate.is_normal())
+        });
     // A browser's recording states its clock, of 1,000 ticks a second, and no frame rate.
     let rate = rate.map(|rate| if rate < 1000.0 { rate } else { 30.0 });
-    let (rate, number) =
-        (rate.context("it has no video stream")?, |text: &serde_json::Value| text.as_str()?.parse().ok());
+    let rate = rate.context("it has no video stream")?;
+    let number = |text: &serde_json::Value| text.as_str()?.parse().ok();
     let stated = number(&found["streams"][0]["duration"]).or(number(&found["format"]["duration"]));
     // For a cut AVI, ffmpeg scales the duration down to what is left, but not the count.
     let counted = number(&found["streams"][0]["nb_frames"]).map(|frames: f64| frames / rate);
-    let hdr = found["streams"][0]["color_transfer"].as_str().and_then(Transfer::named);
-    Ok(Recording { rate, seconds: stated.into_iter().chain(counted).reduce(f64::max), hdr })
+    let hdr = found["streams"][0]["color_transfer"]
+        .as_str()
+        .and_then(Transfer::named);
+    Ok(Recording {
+        rate,
+        seconds: stated.into_iter().chain(counted).reduce(f64::max),
+        hdr,
+    })
 }

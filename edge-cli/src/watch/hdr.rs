@@ -1,7 +1,7 @@
 //! From HDR video's frames to the ordinary colours that the heads know.
 //!
-//! ffmpeg can do this only if it was built with zimg, and old ones were not. The formulas are those of ITU-R BT.2100, with
-//! BT.2408's reference white.
+//! ffmpeg can do this only if it was built with zimg, and old ones were not. The formulas are those
+//! of ITU-R BT.2100, with BT.2408's reference white.
 
 use image::{ImageBuffer, Rgb, RgbImage};
 
@@ -12,10 +12,14 @@ const HLG_PEAK: f32 = 1_000.0;
 const HLG_SYSTEM_GAMMA: f32 = 1.2;
 /// Of an ordinary display, by BT.1886.
 const DISPLAY_GAMMA: f32 = 2.4;
-/// Up to this share of reference white, light is kept as it is. All that is brighter is eased into what is left.
+/// Up to this share of reference white, light is kept as it is. All that is brighter is eased into
+/// what is left.
 const KNEE: f32 = 0.85;
-const BT_2020_TO_BT_709: [[f32; 3]; 3] =
-    [[1.6605, -0.5876, -0.0728], [-0.1246, 1.1329, -0.0083], [-0.0182, -0.1006, 1.1187]];
+const BT_2020_TO_BT_709: [[f32; 3]; 3] = [
+    [1.6605, -0.5876, -0.0728],
+    [-0.1246, 1.1329, -0.0083],
+    [-0.0182, -0.1006, 1.1187],
+];
 /// Each table has this many entries.
 const STEPS: usize = 4096;
 
@@ -41,7 +45,8 @@ impl Transfer {
         match self {
             Self::Pq => {
                 let root = signal.powf(32.0 / 2523.0);
-                let share = (root - 107.0 / 128.0).max(0.0) / (2413.0 / 128.0 - 2392.0 / 128.0 * root);
+                let share =
+                    (root - 107.0 / 128.0).max(0.0) / (2413.0 / 128.0 - 2392.0 / 128.0 * root);
                 PQ_PEAK * share.powf(8192.0 / 1305.0)
             }
             Self::Hlg => {
@@ -50,7 +55,8 @@ impl Transfer {
                 } else {
                     (((signal - 0.559_910_7) / 0.178_832_77).exp() + 0.284_668_92) / 12.0
                 };
-                // The gamma goes on each channel and not on their luminance, as in ffmpeg's own conversion.
+                // The gamma goes on each channel and not on their luminance, as in ffmpeg's own
+                // conversion.
                 HLG_PEAK * of_scene.powf(HLG_SYSTEM_GAMMA)
             }
         }
@@ -68,8 +74,12 @@ impl ToneMap {
     pub fn new(transfer: Transfer) -> Self {
         let shares = || (0..STEPS).map(|step| step as f32 / (STEPS - 1) as f32);
         Self {
-            light: shares().map(|signal| transfer.light(signal) / REFERENCE_WHITE).collect(),
-            ordinary_value: shares().map(|root| (255.0 * root.powf(2.0 / DISPLAY_GAMMA)).round() as u8).collect(),
+            light: shares()
+                .map(|signal| transfer.light(signal) / REFERENCE_WHITE)
+                .collect(),
+            ordinary_value: shares()
+                .map(|root| (255.0 * root.powf(2.0 / DISPLAY_GAMMA)).round() as u8)
+                .collect(),
         }
     }
 
@@ -83,7 +93,8 @@ impl ToneMap {
 
     fn map(&self, signal: [u16; 3]) -> [u8; 3] {
         let light = signal.map(|value| self.light[usize::from(value) * STEPS / (1 << 16)]);
-        let colour = BT_2020_TO_BT_709.map(|row| row[0] * light[0] + row[1] * light[1] + row[2] * light[2]);
+        let colour =
+            BT_2020_TO_BT_709.map(|row| row[0] * light[0] + row[1] * light[1] + row[2] * light[2]);
         // One factor for all three keeps the hue.
         let brightest = colour.into_iter().fold(KNEE, f32::max);
         let excess = brightest - KNEE;
@@ -100,9 +111,16 @@ fn step_of(share: f32) -> usize {
 #[test]
 fn grey_and_reference_white_come_out_as_in_ordinary_video() {
     // BT.2408 gives these signals for an 18% grey card, at 26 candelas, and for reference white.
-    for (transfer, signals) in [(Transfer::Pq, [0.0, 0.38, 0.58, 1.0]), (Transfer::Hlg, [0.0, 0.38, 0.75, 1.0])] {
+    for (transfer, signals) in [
+        (Transfer::Pq, [0.0, 0.38, 0.58, 1.0]),
+        (Transfer::Hlg, [0.0, 0.38, 0.75, 1.0]),
+    ] {
         let tone_map = ToneMap::new(transfer);
-        let [black, grey, white, peak] = signals.map(|signal| tone_map.map([(signal * 65535.0) as u16; 3])[1]);
-        assert!(black == 0 && grey.abs_diff(108) <= 2 && white >= 245 && peak > white, "{grey} {white} {peak}");
+        let [black, grey, white, peak] =
+            signals.map(|signal| tone_map.map([(signal * 65535.0) as u16; 3])[1]);
+        assert!(
+            black == 0 && grey.abs_diff(108) <= 2 && white >= 245 && peak > white,
+            "{grey} {white} {peak}"
+        );
     }
 }

@@ -23,11 +23,20 @@ pub enum Delivery<T> {
 
 impl<T> Mailbox<T> {
     pub fn new() -> Self {
-        Self { slot: Mutex::new(Slot { item: None, replaced: 0, closed: false }), changed: Condvar::new() }
+        Self {
+            slot: Mutex::new(Slot {
+                item: None,
+                replaced: 0,
+                closed: false,
+            }),
+            changed: Condvar::new(),
+        }
     }
 
     fn lock(&self) -> MutexGuard<'_, Slot<T>> {
-        self.slot.lock().expect("nothing panics while holding the slot")
+        self.slot
+            .lock()
+            .expect("nothing panics while holding the slot")
     }
 
     /// Leaves an item in place of any that waits. False once the mailbox is closed.
@@ -40,7 +49,10 @@ impl<T> Mailbox<T> {
 
     /// Waits until the slot is free or the mailbox is closed.
     pub fn wait_for_room(&self) {
-        drop(self.changed.wait_while(self.lock(), |slot| slot.item.is_some() && !slot.closed));
+        drop(
+            self.changed
+                .wait_while(self.lock(), |slot| slot.item.is_some() && !slot.closed),
+        );
     }
 
     /// Either side may close it. An item that waits is still delivered.
@@ -50,7 +62,11 @@ impl<T> Mailbox<T> {
     }
 
     pub fn take(&self, patience: Duration) -> Delivery<T> {
-        let waited = self.changed.wait_timeout_while(self.lock(), patience, |slot| slot.item.is_none() && !slot.closed);
+        let waited = self
+            .changed
+            .wait_timeout_while(self.lock(), patience, |slot| {
+                slot.item.is_none() && !slot.closed
+            });
         let mut slot = waited.expect("nothing panics while holding the slot").0;
         self.changed.notify_all();
         match slot.item.take() {

@@ -23,7 +23,10 @@ pub struct Outlet<'a> {
 
 impl Outlet<'_> {
     pub fn announce(&mut self, event: Event) -> Result<()> {
-        ensure!(self.segments.is_none() || event.region.is_none(), "--segments follows one region, so choose it with --region");
+        ensure!(
+            self.segments.is_none() || event.region.is_none(),
+            "--segments follows one region, so choose it with --region"
+        );
         if self.segments.is_none() {
             self.printer.print(self.line_of(&event)?, self.is_live);
         }
@@ -75,7 +78,10 @@ impl Outlet<'_> {
             name: &'a Option<String>,
         }
         if self.json {
-            return json_line(&Named { event, name: &self.name });
+            return json_line(&Named {
+                event,
+                name: &self.name,
+            });
         }
         let time = if self.is_live {
             utc(event.time)

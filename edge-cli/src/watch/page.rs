@@ -1,4 +1,5 @@
-//! What a live camera gives the page: its newest frame with the sensors' states, and each change for the timeline.
+//! What a live camera gives the page: its newest frame with the sensors' states, and each change
+//! for the timeline.
 
 use std::net::{IpAddr, SocketAddr};
 use std::sync::Arc;
@@ -24,8 +25,15 @@ pub fn serve(cameras: Vec<Camera>, listen: IpAddr, port: Option<u16>) -> Result<
         None => on_port(USUAL_PORT).or_else(|_| on_port(0))?,
     };
     let site = Site::new(cameras)?;
-    note(format_args!("To see the cameras and correct them, open {}", site.url(&server)?));
-    let callers = if listen.is_loopback() { Callers::ThisMachine } else { Callers::Anyone };
+    note(format_args!(
+        "To see the cameras and correct them, open {}",
+        site.url(&server)?
+    ));
+    let callers = if listen.is_loopback() {
+        Callers::ThisMachine
+    } else {
+        Callers::Anyone
+    };
     std::thread::spawn(move || {
         if let Err(error) = site.serve(server, callers) {
             terminal::error(format_args!("the page has stopped: {error:#}"));
@@ -43,17 +51,29 @@ pub struct PageFeed {
 
 impl PageFeed {
     pub fn new(live: Arc<Live>, timeline: Option<Timeline>) -> Self {
-        Self { live, timeline, is_failing: false }
+        Self {
+            live,
+            timeline,
+            is_failing: false,
+        }
     }
 
     pub fn show(&self, frame: Frame, questions: &[Question]) {
         let mut spots = Vec::new();
         for question in questions {
             for spot in question.spots() {
-                spots.push(SpotState::of(spot, question.outlet.name.clone(), question.is_taught_by_page));
+                spots.push(SpotState::of(
+                    spot,
+                    question.outlet.name.clone(),
+                    question.is_taught_by_page,
+                ));
             }
         }
-        self.live.show(Some(LiveView { picture: Arc::new(frame.picture), time: frame.time, spots }));
+        self.live.show(Some(LiveView {
+            picture: Arc::new(frame.picture),
+            time: frame.time,
+            spots,
+        }));
     }
 
     pub fn show_no_picture(&self) {
@@ -75,11 +95,14 @@ impl PageFeed {
             can_be_corrected: question.is_taught_by_page,
         };
         let saved = saved_frame::save(timeline.folder(), frame, frame.picture.within(None));
-        let outcome = saved.and_then(|picture| timeline.add(&picture, events.iter().map(change_of).collect()));
+        let outcome = saved
+            .and_then(|picture| timeline.add(&picture, events.iter().map(change_of).collect()));
         if let Err(cause) = &outcome
             && !self.is_failing
         {
-            note(format_args!("Changes are not being kept for the timeline: {cause:#}"));
+            note(format_args!(
+                "Changes are not being kept for the timeline: {cause:#}"
+            ));
         }
         self.is_failing = outcome.is_err();
     }

@@ -28,9 +28,13 @@ pub struct CameraPlan {
 }
 
 impl CameraPlan {
-    /// Where a question that names no head looks for one: among the collected frames, where `label` writes it, or else in the home.
+    /// Where a question that names no head looks for one: among the collected frames, where `label`
+    /// writes it, or else in the home.
     pub fn unnamed_head(&self, home: &Home) -> PathBuf {
-        self.collect.as_ref().map_or_else(|| home.default_head_path(), |(folder, _)| folder.join(COLLECTION_HEAD))
+        self.collect.as_ref().map_or_else(
+            || home.default_head_path(),
+            |(folder, _)| folder.join(COLLECTION_HEAD),
+        )
     }
 }
 
@@ -58,14 +62,22 @@ pub fn hold(text: &str) -> Result<Hold, &'static str> {
 }
 
 pub fn duration(text: &str) -> Result<Duration, &'static str> {
-    let time = humantime::parse_duration(text).ok().filter(|time| !time.is_zero() && time.as_secs() <= 366 * 86_400);
+    let time = humantime::parse_duration(text)
+        .ok()
+        .filter(|time| !time.is_zero() && time.as_secs() <= 366 * 86_400);
     time.ok_or("give a time of up to a year, such as 30s or 5m")
 }
 
 pub fn rate(text: &str) -> Result<f64, &'static str> {
-    text.parse().ok().filter(|rate| (0.001..=1000.0).contains(rate)).ok_or("give a number from 0.001 to 1000")
+    text.parse()
+        .ok()
+        .filter(|rate| (0.001..=1000.0).contains(rate))
+        .ok_or("give a number from 0.001 to 1000")
 }
 
 pub fn collection(text: &str) -> Result<u16, &'static str> {
-    text.parse().ok().filter(|frames| (2..=2000).contains(frames)).ok_or("give a number from 2 to 2000")
+    text.parse()
+        .ok()
+        .filter(|frames| (2..=2000).contains(frames))
+        .ok_or("give a number from 2 to 2000")
 }

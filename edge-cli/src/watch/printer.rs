@@ -1,4 +1,5 @@
-//! Standard output on a thread of its own, so that a reader that stalls holds up neither the camera nor a signal.
+//! Standard output on a thread of its own, so that a reader that stalls holds up neither the camera
+//! nor a signal.
 
 use std::sync::atomic::{AtomicBool, Ordering};
 use std::sync::mpsc::{SyncSender, TrySendError, sync_channel};
@@ -24,7 +25,12 @@ pub struct Printer<'a> {
 impl<'a> Printer<'a> {
     pub fn start(stop: &'a AtomicBool) -> Self {
         let (lines, queue) = sync_channel::<String>(QUEUE);
-        Self { lines, thread: thread::spawn(move || queue.iter().try_for_each(print)), stop, is_dropping: false.into() }
+        Self {
+            lines,
+            thread: thread::spawn(move || queue.iter().try_for_each(print)),
+            stop,
+            is_dropping: false.into(),
+        }
     }
 
     /// With the queue full, a file waits for the reader and a live source loses the line.

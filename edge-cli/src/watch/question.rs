@@ -1,4 +1,5 @@
-//! One thing that is asked of a camera: a sensor, the file that its head comes from, and where its events go.
+//! One thing that is asked of a camera: a sensor, the file that its head comes from, and where its
+//! events go.
 
 use std::time::{Duration, Instant};
 
@@ -61,14 +62,23 @@ impl Question<'_> {
         self.spots().iter().filter_map(Spot::fixed_region)
     }
 
-    /// What the broker is to announce of a head. A region that the user chose takes the place of its named ones.
+    /// What the broker is to announce of a head. A region that the user chose takes the place of
+    /// its named ones.
     pub fn description(head: Option<&Head>, has_chosen_region: bool) -> Description {
         let Some(head) = head else {
             return Description::default();
         };
-        let regions = if has_chosen_region { &[] } else { head.regions() };
+        let regions = if has_chosen_region {
+            &[]
+        } else {
+            head.regions()
+        };
         Description {
-            labels: head.classes().iter().map(|class| class.label.clone()).collect(),
+            labels: head
+                .classes()
+                .iter()
+                .map(|class| class.label.clone())
+                .collect(),
             regions: regions.iter().map(|named| named.name.clone()).collect(),
         }
     }
@@ -87,7 +97,10 @@ impl Question<'_> {
             sensor.look_at(rectangle.region(frame.picture.size())?);
         }
         self.has_taken_a_frame = true;
-        self.position = Position { time: frame.time, frame: frame.number };
+        self.position = Position {
+            time: frame.time,
+            frame: frame.number,
+        };
         Ok(Some(sensor))
     }
 
@@ -101,7 +114,8 @@ impl Question<'_> {
         if let Some(unsure) = self.unsure.as_mut().filter(|_| update.is_doubtful) {
             // Training cuts out a head's own regions again, so such a head needs the whole frame.
             let head = sensor.head();
-            let region = only_region.filter(|_| head.region().is_none() && head.regions().is_empty());
+            let region =
+                only_region.filter(|_| head.region().is_none() && head.regions().is_empty());
             unsure.offer(frame, frame.picture.within(region));
         }
         if let Some(broker) = self.outlet.broker.as_ref().filter(|_| frame.is_live) {
@@ -109,13 +123,20 @@ impl Question<'_> {
             if !update.events.is_empty() {
                 let crop = frame.picture.within(only_region);
                 let (width, height) = crop.size();
-                broker.publish_picture(jpeg(&crop.fitted(width.max(height).min(PICTURE_SIDE) as usize), 80)?);
+                broker.publish_picture(jpeg(
+                    &crop.fitted(width.max(height).min(PICTURE_SIDE) as usize),
+                    80,
+                )?);
             }
             if frame.elapsed >= self.heartbeat_due && broker.beat(frame.time) {
                 self.heartbeat_due = frame.elapsed + HEARTBEAT;
             }
         }
-        let events: Vec<_> = update.events.iter().map(|event| Event::new(event, self.position)).collect();
+        let events: Vec<_> = update
+            .events
+            .iter()
+            .map(|event| Event::new(event, self.position))
+            .collect();
         for event in &events {
             self.outlet.announce(event.clone())?;
         }
@@ -153,11 +174,16 @@ impl Question<'_> {
             (Ok(head), Some(sensor)) => sensor.replace_head(head),
             (Ok(head), None) => self.sensor = Some(Sensor::new(head, self.settings)),
             (Err(error), _) => {
-                return note(format_args!("Keeping the head in use, since the new one is unusable: {error:#}"));
+                return note(format_args!(
+                    "Keeping the head in use, since the new one is unusable: {error:#}"
+                ));
             }
         }
         if let Some(broker) = &self.outlet.broker {
-            broker.describe(Self::description(self.sensor.as_ref().map(Sensor::head), self.rectangle.is_some()));
+            broker.describe(Self::description(
+                self.sensor.as_ref().map(Sensor::head),
+                self.rectangle.is_some(),
+            ));
         }
         note(format_args!("Now using the new {name}"));
     }

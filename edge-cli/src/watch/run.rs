@@ -57,14 +57,18 @@ struct Camera<'a> {
     page: Option<PageFeed>,
 }
 
-/// A mistake in any plan is found before a camera starts. Later, one camera's failure leaves the others running.
+/// A mistake in any plan is found before a camera starts. Later, one camera's failure leaves the
+/// others running.
 pub fn run(plans: &[CameraPlan], settings: &Settings) -> Result<()> {
     let stop = stop_on_signal()?;
     let worker = Arc::new(settings.runtime.worker());
     let printer = Printer::start(&stop);
     let mut cameras = Vec::new();
     for plan in plans {
-        cameras.push(in_camera(plan, settings.camera(plan, plans, &worker, &printer))?);
+        cameras.push(in_camera(
+            plan,
+            settings.camera(plan, plans, &worker, &printer),
+        )?);
     }
     start_engine(&cameras, &worker)?;
     start_page(&mut cameras, &worker, settings)?;
@@ -97,27 +101,47 @@ fn start_engine(cameras: &[Camera], worker: &Worker) -> Result<()> {
         worker.add(method)?;
     }
     if needs_engine {
-        note(format_args!("Tagging on the {}: {}", device.name(), device.detail()));
+        note(format_args!(
+            "Tagging on the {}: {}",
+            device.name(),
+            device.detail()
+        ));
         worker.start_engine()?;
     }
     Ok(())
 }
 
-/// The page keeps frames and teaches from them, so it is served only where the user has asked for some to be kept.
+/// The page keeps frames and teaches from them, so it is served only where the user has asked for
+/// some to be kept.
 fn start_page(cameras: &mut [Camera], worker: &Arc<Worker>, settings: &Settings) -> Result<()> {
-    if !cameras.iter().any(|camera| camera.source.is_live() && camera.plan.collect.is_some()) {
-        ensure!(settings.port.is_none(), Usage("--port is for the page, which needs a live camera that collects"));
+    if !cameras
+        .iter()
+        .any(|camera| camera.source.is_live() && camera.plan.collect.is_some())
+    {
+        ensure!(
+            settings.port.is_none(),
+            Usage("--port is for the page, which needs a live camera that collects")
+        );
         return Ok(());
     }
     let mut shown = Vec::new();
     for camera in cameras.iter_mut().filter(|camera| camera.source.is_live()) {
         let folder = camera.plan.collect.as_ref().map(|(folder, _)| folder);
         let live = Arc::<Live>::default();
-        camera.page = Some(PageFeed::new(Arc::clone(&live), folder.map(|folder| Timeline::of(folder))));
+        camera.page = Some(PageFeed::new(
+            Arc::clone(&live),
+            folder.map(|folder| Timeline::of(folder)),
+        ));
         shown.push(console::Camera {
-            name: camera.plan.name.clone().unwrap_or_else(|| "Camera".to_owned()),
+            name: camera
+                .plan
+                .name
+                .clone()
+                .unwrap_or_else(|| "Camera".to_owned()),
             live: Some(live),
-            labeller: folder.map(|folder| Labeller::open(folder, Arc::clone(worker))).transpose()?,
+            labeller: folder
+                .map(|folder| Labeller::open(folder, Arc::clone(worker)))
+                .transpose()?,
         });
     }
     page::serve(shown, settings.listen, settings.port)
@@ -131,32 +155,60 @@ fn in_camera<T>(plan: &CameraPlan, result: Result<T>) -> Result<T> {
 }
 
 fn follow<'a>(camera: Camera<'a>, worker: &'a Worker, must_stop: impl Fn() -> bool) -> Result<()> {
-    let Camera { plan, source, mut questions, mut collector, page } = camera;
+    let Camera {
+        plan,
+        source,
+        mut questions,
+        mut collector,
+        page,
+    } = camera;
     // The feed keeps the pace of the fastest question, which then takes every frame.
-    let fps = questions.iter().try_fold(0.0, |most, question| question.fps.map(|fps| fps.max(most)));
+    let fps = questions
+        .iter()
+        .try_fold(0.0, |most, question| question.fps.map(|fps| fps.max(most)));
     for question in questions.iter_mut().filter(|question| question.fps == fps) {
         question.fps = None;
     }
     let full_size = questions.iter().any(Question::has_region);
     if let Some(collector) = &mut collector {
-        collector.judge_by(questions.iter().flat_map(Question::fixed_regions).collect(), &must_stop)?;
+        collector.judge_by(
+            questions.iter().flat_map(Question::fixed_regions).collect(),
+            &must_stop,
+        )?;
     }
     let session = Session {
-        prefix: plan.name.as_ref().map(|name| format!("{name}: ")).unwrap_or_default(),
+        prefix: plan
+            .name
+            .as_ref()
+            .map(|name| format!("{name}: "))
+            .unwrap_or_default(),
         worker,
         questions,
         collector,
         page,
-        status: if plan.name.is_none() { terminal::status_line() } else { ProgressBar::hidden() },
+        status: if plan.name.is_none() {
+            terminal::status_line()
+        } else {
+            ProgressBar::hidden()
+        },
         counts: Counts::new(),
     };
     session.run(Feed::start(&source, full_size, fps)?, must_stop)
 }
 
 impl Settings<'_> {
-    fn camera<'a>(&self, plan: &'a CameraPlan, all: &[CameraPlan], worker: &'a Worker, printer: &'a Printer) -> Result<Camera<'a>> {
+    fn camera<'a>(
+        &self,
+        plan: &'a CameraPlan,
+        all: &[CameraPlan],
+        worker: &'a Worker,
+        printer: &'a Printer,
+    ) -> Result<Camera<'a>> {
         let source = Source::parse(&plan.source, &plan.trust)?;
-        ensure!(!(self.segments && source.is_live()), Usage("--segments needs a file"));
+        ensure!(
+            !(self.segments && source.is_live()),
+            Usage("--segments needs a file")
+        );
         let mut questions = Vec::new();
         for question in &plan.questions {
             questions.push(self.question(question, plan, all, &source, printer)?);
@@ -165,7 +217,13 @@ impl Settings<'_> {
             Some((folder, limit)) => Some(Collector::open(folder, (*limit).into(), worker)?),
             None => None,
         };
-        Ok(Camera { plan, source, questions, collector, page: None })
+        Ok(Camera {
+            plan,
+            source,
+            questions,
+            collector,
+            page: None,
+        })
     }
 
     fn question<'a>(
@@ -183,11 +241,15 @@ impl Settings<'_> {
             device: camera.full_name.as_deref(),
             is_live: source.is_live(),
             config: self.config.as_deref(),
-            siblings: all_questions.filter_map(|question| question.name.clone()).collect(),
+            siblings: all_questions
+                .filter_map(|question| question.name.clone())
+                .collect(),
         })?;
         let (head, head_file) = self.head(plan, camera)?;
         let description = Question::description(head.as_ref(), plan.region.is_some());
-        let is_taught_by_page = head_file.as_ref().is_some_and(|file| is_collections_head(file, camera));
+        let is_taught_by_page = head_file
+            .as_ref()
+            .is_some_and(|file| is_collections_head(file, camera));
         let settings = sensor::Settings {
             threshold: plan.threshold,
             hold: plan.hold,
@@ -209,7 +271,11 @@ impl Settings<'_> {
             has_taken_a_frame: false,
             position: Position::default(),
             is_taught_by_page,
-            unsure: plan.save_unsure.as_ref().map(|(folder, limit)| Unsure::new(folder, *limit)).transpose()?,
+            unsure: plan
+                .save_unsure
+                .as_ref()
+                .map(|(folder, limit)| Unsure::new(folder, *limit))
+                .transpose()?,
             outlet: Outlet {
                 name: camera.name.as_ref().and(plan.name.clone()),
                 printer,
@@ -224,13 +290,22 @@ impl Settings<'_> {
 
     /// The head to start with, and the file to follow.
     ///
-    /// Where no head is named, its file may yet appear. A camera that collects has no head until then.
-    fn head(&self, plan: &QuestionPlan, camera: &CameraPlan) -> Result<(Option<Head>, Option<HeadFile>)> {
+    /// Where no head is named, its file may yet appear. A camera that collects has no head until
+    /// then.
+    fn head(
+        &self,
+        plan: &QuestionPlan,
+        camera: &CameraPlan,
+    ) -> Result<(Option<Head>, Option<HeadFile>)> {
         let (path, meanwhile) = match plan.head.as_deref().map(HeadSource::named).transpose()? {
             Some(HeadSource::File(path)) => (Some(path), None),
             Some(built_in) => (None, Some(built_in)),
             None => {
-                let first = plan.first_head.as_deref().map(HeadSource::named).transpose()?;
+                let first = plan
+                    .first_head
+                    .as_deref()
+                    .map(HeadSource::named)
+                    .transpose()?;
                 let meanwhile = first.or(camera.collect.is_none().then_some(HeadSource::FAST));
                 (Some(camera.unnamed_head(&self.runtime.home)), meanwhile)
             }
@@ -254,7 +329,8 @@ fn is_collections_head(file: &HeadFile, camera: &CameraPlan) -> bool {
     file.path() == own || same_file::is_same_file(file.path(), own).unwrap_or(false)
 }
 
-/// What a sensor's default name is made from. Two watchers of one camera differ in their head or their region.
+/// What a sensor's default name is made from. Two watchers of one camera differ in their head or
+/// their region.
 fn subject_of(plan: &QuestionPlan, camera: &CameraPlan) -> String {
     let address = text_of(&camera.source);
     let mut lines = vec![Secrets::named_in(&address).hide(&address)];
@@ -263,7 +339,8 @@ fn subject_of(plan: &QuestionPlan, camera: &CameraPlan) -> String {
     lines.join("\n")
 }
 
-/// A second signal ends the program at once, and so does a first one that has had no effect for a while.
+/// A second signal ends the program at once, and so does a first one that has had no effect for a
+/// while.
 fn stop_on_signal() -> Result<Arc<AtomicBool>> {
     let stop = Arc::new(AtomicBool::new(false));
     for &signal in TERM_SIGNALS {

@@ -22,8 +22,15 @@ pub fn prepare(folder: &Path) -> Result<()> {
 /// `picture` is the frame's, or a part of it.
 pub fn save(folder: &Path, frame: &Frame, picture: Crop) -> Result<PathBuf> {
     let (width, height) = picture.size();
-    let jpeg = jpeg(&picture.fitted(width.max(height).min(LONGEST_SIDE) as usize), 92)?;
-    let time = if frame.is_live { utc(frame.time).replace(':', "") } else { format!("{:014.3}", frame.time) };
+    let jpeg = jpeg(
+        &picture.fitted(width.max(height).min(LONGEST_SIDE) as usize),
+        92,
+    )?;
+    let time = if frame.is_live {
+        utc(frame.time).replace(':', "")
+    } else {
+        format!("{:014.3}", frame.time)
+    };
     files::create_folder(folder)?;
     let path = folder.join(format!("{time}-{}", ending(&jpeg)));
     Output::new(&path)?.write(&jpeg).map(|()| path)
@@ -33,7 +40,10 @@ pub fn save(folder: &Path, frame: &Frame, picture: Crop) -> Result<PathBuf> {
 pub fn is_ours(path: &Path) -> bool {
     let name = text_of(path.file_name().unwrap_or_default());
     // Most other files show by their names that they need not be read.
-    let own_ending = name.rsplit('-').next().filter(|own| own.len() == ending(&[]).len());
+    let own_ending = name
+        .rsplit('-')
+        .next()
+        .filter(|own| own.len() == ending(&[]).len());
     own_ending.is_some_and(|own| files::read(path).is_ok_and(|bytes| own == ending(&bytes)))
 }
 

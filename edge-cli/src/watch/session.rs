@@ -37,7 +37,11 @@ pub struct Counts {
 
 impl Counts {
     pub fn new() -> Self {
-        Self { for_status: Statistics::new(), for_log: Statistics::new(), whole_run: Statistics::new() }
+        Self {
+            for_status: Statistics::new(),
+            for_log: Statistics::new(),
+            whole_run: Statistics::new(),
+        }
     }
 
     fn record(&mut self, latency: Option<Duration>, dropped: u64) {
@@ -52,15 +56,22 @@ impl Session<'_> {
     pub fn run(mut self, feed: Feed, must_stop: impl Fn() -> bool) -> Result<()> {
         let result = self.follow(feed, must_stop);
         // All start to leave before any is waited for.
-        self.brokers().for_each(Broker::start_leaving);
+        for broker in self.brokers() {
+            broker.start_leaving();
+        }
         self.questions.clear();
-        note(format_args!("{}In all: {}", self.prefix, self.counts.whole_run));
+        note(format_args!(
+            "{}In all: {}",
+            self.prefix, self.counts.whole_run
+        ));
         result
     }
 
     fn follow(&mut self, mut feed: Feed, must_stop: impl Fn() -> bool) -> Result<()> {
         while !must_stop() {
-            self.brokers().try_for_each(Broker::check_welcome)?;
+            for broker in self.brokers() {
+                broker.check_welcome()?;
+            }
             for question in &mut self.questions {
                 question.take_up_new_head(self.worker);
             }
@@ -68,7 +79,11 @@ impl Session<'_> {
                 feed.keep_full_size();
             }
             if let Some(collector) = &mut self.collector {
-                let regions = self.questions.iter().flat_map(Question::fixed_regions).collect();
+                let regions = self
+                    .questions
+                    .iter()
+                    .flat_map(Question::fixed_regions)
+                    .collect();
                 collector.judge_by(regions, &must_stop)?;
             }
             match feed.next()? {
@@ -88,11 +103,17 @@ impl Session<'_> {
     }
 
     fn brokers(&self) -> impl Iterator<Item = &Broker> {
-        self.questions.iter().flat_map(|question| &question.outlet.broker)
+        self.questions
+            .iter()
+            .flat_map(|question| &question.outlet.broker)
     }
 
     fn lose_picture(&mut self) {
-        for sensor in self.questions.iter_mut().flat_map(|question| &mut question.sensor) {
+        for sensor in self
+            .questions
+            .iter_mut()
+            .flat_map(|question| &mut question.sensor)
+        {
             sensor.restart();
         }
         for broker in self.brokers() {
@@ -144,12 +165,17 @@ impl Session<'_> {
 
     fn show_statistics(&mut self) {
         if let Some(recent) = self.counts.for_status.take_after(STATUS_PERIOD) {
-            self.status.set_message(format!("{} | {recent}", self.first_scene()));
+            self.status
+                .set_message(format!("{} | {recent}", self.first_scene()));
         }
         if let Some(recent) = self.counts.for_log.take_after(LOG_PERIOD)
             && self.status.is_hidden()
         {
-            note(format_args!("{}In the last {}: {recent}", self.prefix, humantime::format_duration(LOG_PERIOD)));
+            note(format_args!(
+                "{}In the last {}: {recent}",
+                self.prefix,
+                humantime::format_duration(LOG_PERIOD)
+            ));
         }
     }
 
@@ -159,7 +185,11 @@ impl Session<'_> {
             return "collecting".to_owned();
         };
         match spot.latest() {
-            Some(seen) => format!("{} {}", plain(&seen.scene.to_string()), percent(seen.score.into())),
+            Some(seen) => format!(
+                "{} {}",
+                plain(&seen.scene.to_string()),
+                percent(seen.score.into())
+            ),
             None => "no picture".to_owned(),
         }
     }

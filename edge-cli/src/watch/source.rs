@@ -32,35 +32,56 @@ impl Source {
     pub fn parse(argument: &OsStr, trust: &Trust) -> Result<Self> {
         let text = text_of(argument);
         let secrets = Secrets::in_text(&text);
-        let camera =
-            |path: &Path| Ffmpeg::installed().map(|ffmpeg| (Kind::Camera(path.to_owned(), ffmpeg), text_of(path)));
+        let camera = |path: &Path| {
+            Ffmpeg::installed().map(|ffmpeg| (Kind::Camera(path.to_owned(), ffmpeg), text_of(path)))
+        };
         let (kind, name) = match text.split_once("://") {
-            _ if text.starts_with("/dev/video") || text.starts_with("/dev/v4l/") => camera(argument.as_ref())?,
-            _ if Path::new(argument).exists() => (open_file(argument.as_ref()).context(text.clone())?, text),
-            _ if text.parse::<u8>().is_ok() => camera(format!("/dev/video{text}").as_ref())?,
-            _ if text.starts_with("gst:") || text.contains(" ! ") => {
-                (Kind::Pipeline(text.trim_start_matches("gst:").to_owned()), "the GStreamer pipeline".to_owned())
+            _ if text.starts_with("/dev/video") || text.starts_with("/dev/v4l/") => {
+                camera(argument.as_ref())?
             }
+            _ if Path::new(argument).exists() => {
+                (open_file(argument.as_ref()).context(text.clone())?, text)
+            }
+            _ if text.parse::<u8>().is_ok() => camera(format!("/dev/video{text}").as_ref())?,
+            _ if text.starts_with("gst:") || text.contains(" ! ") => (
+                Kind::Pipeline(text.trim_start_matches("gst:").to_owned()),
+                "the GStreamer pipeline".to_owned(),
+            ),
             Some(("v4l2", path)) => camera(path.as_ref())?,
             Some(("csi", sensor)) => {
-                let sensor = sensor.parse().map_err(|_| Usage("csi:// takes a sensor's number, as in csi://0"))?;
+                let sensor = sensor
+                    .parse()
+                    .map_err(|_| Usage("csi:// takes a sensor's number, as in csi://0"))?;
                 (Kind::Pipeline(gstreamer::csi_pipeline(sensor)), text)
             }
-            Some(_) => Stream::parse(&text, trust).map(|(stream, name)| (Kind::Stream(stream), name))?,
+            Some(_) => {
+                Stream::parse(&text, trust).map(|(stream, name)| (Kind::Stream(stream), name))?
+            }
             None if text.contains(['=', '@', '?']) => {
-                bail!("there is no file of that name, and an address starts with its scheme, such as rtsp://")
+                bail!(
+                    "there is no file of that name, and an address starts with its \
+                     scheme, such as rtsp://"
+                )
             }
             None => bail!("there is no file {}", secrets.hide(&text)),
         };
         if let Kind::Pipeline(_) = kind {
             gstreamer::check_installed()?;
         }
-        Ok(Self { kind, name, secrets })
+        Ok(Self {
+            kind,
+            name,
+            secrets,
+        })
     }
 
     /// Every source but a file is live.
     pub fn recording(&self) -> Option<Recording> {
-        if let Kind::File(_, recording, _) = self.kind { Some(recording) } else { None }
+        if let Kind::File(_, recording, _) = self.kind {
+            Some(recording)
+        } else {
+            None
+        }
     }
 
     pub fn is_live(&self) -> bool {
@@ -77,15 +98,24 @@ impl Source {
         Ok(match &self.kind {
             Kind::Pipeline(pipeline) => gstreamer::command(pipeline, frames)?,
             Kind::File(path, recording, ffmpeg) => ffmpeg.file(path, *recording, frames, decoding),
-            Kind::Camera(path, ffmpeg) => {
-                ffmpeg.live(&["-f".as_ref(), "v4l2".as_ref(), "-i".as_ref(), path.as_ref()], frames, decoding)
-            }
+            Kind::Camera(path, ffmpeg) => ffmpeg.live(
+                &["-f".as_ref(), "v4l2".as_ref(), "-i".as_ref(), path.as_ref()],
+                frames,
+                decoding,
+            ),
             Kind::Stream(stream) => stream.command(frames, decoding)?,
         })
     }
 }
 
 fn open_file(path: &Path) -> Result<Kind> {
-    ensure!(path.is_file(), "it is not a video file; for a folder of pictures, use `edge-cli tag`");
-    Ok(Kind::File(path.to_owned(), ffmpeg::probe(path)?, Ffmpeg::installed()?))
+    ensure!(
+        path.is_file(),
+        "it is not a video file; for a folder of pictures, use `edge-cli tag`"
+    );
+    Ok(Kind::File(
+        path.to_owned(),
+        ffmpeg::probe(path)?,
+        Ffmpeg::installed()?,
+    ))
 }

@@ -17,13 +17,24 @@ pub struct Statistics {
 impl Statistics {
     pub fn new() -> Self {
         let zero = Duration::ZERO;
-        Self { since: Instant::now(), tagged: 0, still: 0, dropped: 0, total_latency: zero, worst_latency: zero }
+        Self {
+            since: Instant::now(),
+            tagged: 0,
+            still: 0,
+            dropped: 0,
+            total_latency: zero,
+            worst_latency: zero,
+        }
     }
 
     /// `latency` is `None` for a frame that was skipped as still.
     pub fn record(&mut self, latency: Option<Duration>, dropped: u64) {
         self.dropped += dropped;
-        *if latency.is_some() { &mut self.tagged } else { &mut self.still } += 1;
+        *if latency.is_some() {
+            &mut self.tagged
+        } else {
+            &mut self.still
+        } += 1;
         self.total_latency += latency.unwrap_or_default();
         self.worst_latency = self.worst_latency.max(latency.unwrap_or_default());
     }
@@ -36,11 +47,23 @@ impl Statistics {
 
 impl fmt::Display for Statistics {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { tagged, still, dropped, .. } = *self;
+        let Self {
+            tagged,
+            still,
+            dropped,
+            ..
+        } = *self;
         let fps = tagged as f64 / self.since.elapsed().as_secs_f64();
-        write!(f, "{tagged} tagged ({fps:.1} fps), {still} unchanged, {dropped} dropped")?;
+        write!(
+            f,
+            "{tagged} tagged ({fps:.1} fps), {still} unchanged, {dropped} dropped"
+        )?;
         match self.total_latency.as_millis().checked_div(tagged.into()) {
-            Some(mean) => write!(f, ", latency {mean} ms (worst {})", self.worst_latency.as_millis()),
+            Some(mean) => write!(
+                f,
+                ", latency {mean} ms (worst {})",
+                self.worst_latency.as_millis()
+            ),
             None => Ok(()),
         }
     }

@@ -1,4 +1,5 @@
-//! Keeping doubtful frames, with no label. A guess is no label, so none teaches until someone has filed it.
+//! Keeping doubtful frames, with no label. A guess is no label, so none teaches until someone has
+//! filed it.
 
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -29,7 +30,13 @@ pub struct Unsure {
 impl Unsure {
     pub fn new(folder: &Path, limit: usize) -> Result<Self> {
         prepare(folder)?;
-        Ok(Self { folder: folder.to_owned(), limit, due: Duration::ZERO, last_saved: None, is_failing: false })
+        Ok(Self {
+            folder: folder.to_owned(),
+            limit,
+            due: Duration::ZERO,
+            last_saved: None,
+            is_failing: false,
+        })
     }
 
     /// A failure is noted, and the watch goes on.
@@ -38,13 +45,19 @@ impl Unsure {
             return;
         }
         let thumbnail = Thumbnail::of(picture.clone());
-        if self.last_saved.as_ref().is_some_and(|last| last.matches(&thumbnail)) {
+        if self
+            .last_saved
+            .as_ref()
+            .is_some_and(|last| last.matches(&thumbnail))
+        {
             return;
         }
         let saved = self.save(frame, picture);
         match &saved {
             Ok(()) => self.last_saved = Some(thumbnail),
-            Err(cause) if !self.is_failing => note(format_args!("Doubtful frames are not being saved: {cause:#}")),
+            Err(cause) if !self.is_failing => note(format_args!(
+                "Doubtful frames are not being saved: {cause:#}"
+            )),
             Err(_) => {}
         }
         self.is_failing = saved.is_err();
@@ -55,7 +68,11 @@ impl Unsure {
         // It may have been removed meanwhile.
         prepare(&self.folder)?;
         // Counted on disk, so that the limit survives a restart and sorting frames out makes room.
-        let held = self.folder.read_dir()?.flatten().filter(|entry| has_picture_ending(&entry.path()));
+        let held = self
+            .folder
+            .read_dir()?
+            .flatten()
+            .filter(|entry| has_picture_ending(&entry.path()));
         anyhow::ensure!(
             held.take(self.limit).count() < self.limit,
             "{} has its {} frames with no label",

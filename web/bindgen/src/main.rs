@@ -4,7 +4,9 @@ use anyhow::{Result, bail};
 use wasm_bindgen_cli_support::Bindgen;
 
 fn main() -> Result<()> {
-    let [_, wasm, folder] = &args_os().collect::<Vec<_>>()[..] else { bail!("usage: hdf-bindgen IN.wasm OUT_DIR") };
+    let [_, wasm, folder] = &args_os().collect::<Vec<_>>()[..] else {
+        bail!("usage: hdf-bindgen IN.wasm OUT_DIR")
+    };
     Bindgen::new()
         .input_path(wasm)
         .out_name("hdf")

@@ -12,7 +12,8 @@ use crate::views::View;
 /// A block takes as many views at once as keep its maps near this size, and so in the last cache.
 const CHUNK_BYTES: usize = 4 << 20;
 
-/// Memory that outlives a request, apart from the weights, which any number of requests may be reading.
+/// Memory that outlives a request, apart from the weights, which any number of requests may be
+/// reading.
 #[derive(Default)]
 pub struct Scratch {
     between_blocks: Pool,
@@ -45,12 +46,29 @@ pub struct Block {
 impl Block {
     pub fn new(node: &Node, instructions: InstructionSet, bits: Bits) -> Self {
         let first = node.parent.is_none().then(|| {
-            with_scheme!(instructions, bits, |scheme| FirstLayer::new(scheme.simd(), &node.layers[0], node.input))
+            with_scheme!(instructions, bits, |scheme| FirstLayer::new(
+                scheme.simd(),
+                &node.layers[0],
+                node.input
+            ))
         });
-        let rest = node.shapes.iter().zip(node.layers.iter()).skip(first.iter().len());
-        let layers =
-            rest.map(|(&shape, layer)| (shape, with_scheme!(instructions, bits, |scheme| Weights::new(scheme, layer))));
-        Self { instructions, bits, layers: layers.collect(), first }
+        let rest = node
+            .shapes
+            .iter()
+            .zip(node.layers.iter())
+            .skip(first.iter().len());
+        let layers = rest.map(|(&shape, layer)| {
+            (
+                shape,
+                with_scheme!(instructions, bits, |scheme| Weights::new(scheme, layer)),
+            )
+        });
+        Self {
+            instructions,
+            bits,
+            layers: layers.collect(),
+            first,
+        }
     }
 
     /// A first block has no `input`.
@@ -61,28 +79,44 @@ impl Block {
         scratch: &'a Scratch,
         layer_done: &mut dyn FnMut(&LayerShape),
     ) -> Maps<'a> {
-        let mut fills =
-            input.map_or_else(|| views.iter().map(Fill::after_first_layer).collect(), |maps| maps.fills.clone());
-        let (side, inputs, channels) = (fills[0].side(), self.layers[0].0.inputs, self.layers[0].0.outputs);
+        let mut fills = input.map_or_else(
+            || views.iter().map(Fill::after_first_layer).collect(),
+            |maps| maps.fills.clone(),
+        );
+        let side = fills[0].side();
+        let inputs = self.layers[0].0.inputs;
+        let channels = self.layers[0].0.outputs;
         let map_len = |side: usize, channels: usize| side * side * channels;
-        let (input_len, output_len) = (map_len(side, inputs), map_len(side / 2, channels));
+        let input_len = map_len(side, inputs);
+        let output_len = map_len(side / 2, channels);
         let at_once = (CHUNK_BYTES / (map_len(side, channels) * size_of::<f32>())).max(1);
 
-        let mut values = scratch.between_blocks.lend_largest(views.len() * output_len);
-        for (chunk, (fills, pooled)) in
-            fills.chunks_mut(at_once).zip(values.chunks_mut(at_once * output_len)).enumerate()
+        let mut values = scratch
+            .between_blocks
+            .lend_largest(views.len() * output_len);
+        for (chunk, (fills, pooled)) in fills
+            .chunks_mut(at_once)
+            .zip(values.chunks_mut(at_once * output_len))
+            .enumerate()
         {
-            let (start, end) = (chunk * at_once, chunk * at_once + fills.len());
+            let start = chunk * at_once;
+            let end = chunk * at_once + fills.len();
             let input = match input {
                 Some(maps) => Input::Maps(&maps.values[start * input_len..end * input_len]),
                 None => Input::FirstLayer(
-                    self.first.as_ref().expect("only a first block has no parent"),
+                    self.first
+                        .as_ref()
+                        .expect("only a first block has no parent"),
                     &views[start..end],
                 ),
             };
             self.run_chunk(fills, input, pooled, scratch, layer_done);
         }
-        Maps { values, fills, channels }
+        Maps {
+            values,
+            fills,
+            channels,
+        }
     }
 
     fn run_chunk(
@@ -96,14 +130,21 @@ impl Block {
         let pixels = fills.len() * fills[0].side().pow(2);
         let mut previous: Option<Loan> = None;
         for (shape, weights) in &self.layers {
-            let mut inner = (!shape.pooled).then(|| scratch.within_block.lend_largest(pixels * shape.outputs));
-            let (input, output) =
-                (previous.as_deref().map_or(input, Input::Maps), inner.as_deref_mut().unwrap_or(pooled));
-            let (grid, workspace) = (Grid { side: fills[0].side(), pooled: shape.pooled }, &scratch.workspace);
+            let mut inner =
+                (!shape.pooled).then(|| scratch.within_block.lend_largest(pixels * shape.outputs));
+            let input = previous.as_deref().map_or(input, Input::Maps);
+            let output = inner.as_deref_mut().unwrap_or(pooled);
+            let grid = Grid {
+                side: fills[0].side(),
+                pooled: shape.pooled,
+            };
+            let workspace = &scratch.workspace;
             with_scheme!(self.instructions, self.bits, |scheme| winograd::convolve(
                 scheme, weights, grid, fills, input, output, workspace
             ));
-            fills.iter_mut().for_each(|fill| *fill = fill.after(shape.pooled));
+            for fill in fills.iter_mut() {
+                *fill = fill.after(shape.pooled);
+            }
             previous = inner;
             layer_done(shape);
         }

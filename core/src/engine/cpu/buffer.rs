@@ -21,13 +21,22 @@ pub struct Buffer<T> {
 impl<T: Pod> Buffer<T> {
     pub fn zeroed(len: usize) -> Self {
         let size = len * size_of::<T>();
-        let alignment = if size >= HUGE_PAGE { HUGE_PAGE } else { CACHE_LINE };
+        let alignment = if size >= HUGE_PAGE {
+            HUGE_PAGE
+        } else {
+            CACHE_LINE
+        };
         let mut bytes = vec![0; size + alignment];
         let start = bytes.as_ptr().addr().wrapping_neg() % alignment;
         if alignment == HUGE_PAGE {
             prefer_huge_pages(&mut bytes[start..][..size]);
         }
-        Self { bytes, start, len, item: PhantomData }
+        Self {
+            bytes,
+            start,
+            len,
+            item: PhantomData,
+        }
     }
 
     pub fn copy_of(items: &[T]) -> Self {
@@ -58,29 +67,41 @@ pub struct Pool(Mutex<Vec<(Option<usize>, Buffer<f32>)>>);
 impl Pool {
     /// A thread gets its own buffer back if it can, since that one is in its core's cache.
     pub fn lend<T: Pod, R>(&self, len: usize, work: impl FnOnce(&mut [T]) -> R) -> R {
-        let (thread, floats) = (rayon::current_thread_index(), len * size_of::<T>() / size_of::<f32>());
-        work(bytemuck::cast_slice_mut(&mut self.lend_best(floats, |last, _| usize::from(last == thread))))
+        let thread = rayon::current_thread_index();
+        let floats = len * size_of::<T>() / size_of::<f32>();
+        work(bytemuck::cast_slice_mut(
+            &mut self.lend_best(floats, |last, _| usize::from(last == thread)),
+        ))
     }
 
-    /// For maps, which shrink from block to block: the first and largest then finds the room that it made.
+    /// For maps, which shrink from block to block: the first and largest then finds the room that
+    /// it made.
     pub fn lend_largest(&self, len: usize) -> Loan<'_> {
         self.lend_best(len, |_, buffer| buffer.len)
     }
 
-    fn lend_best(&self, len: usize, merit: impl Fn(Option<usize>, &Buffer<f32>) -> usize) -> Loan<'_> {
+    fn lend_best(
+        &self,
+        len: usize,
+        merit: impl Fn(Option<usize>, &Buffer<f32>) -> usize,
+    ) -> Loan<'_> {
         let mut spare = self.lock();
         let best = (0..spare.len()).max_by_key(|&at| merit(spare[at].0, &spare[at].1));
         let buffer = best.map(|at| spare.remove(at).1);
         drop(spare);
         Loan {
             pool: self,
-            buffer: buffer.filter(|buffer| buffer.len >= len).unwrap_or_else(|| Buffer::zeroed(len)),
+            buffer: buffer
+                .filter(|buffer| buffer.len >= len)
+                .unwrap_or_else(|| Buffer::zeroed(len)),
             len,
         }
     }
 
     fn lock(&self) -> MutexGuard<'_, Vec<(Option<usize>, Buffer<f32>)>> {
-        self.0.lock().expect("nothing panics while holding the pool")
+        self.0
+            .lock()
+            .expect("nothing panics while holding the pool")
     }
 }
 
@@ -107,7 +128,10 @@ impl DerefMut for Loan<'_> {
 
 impl Drop for Loan<'_> {
     fn drop(&mut self) {
-        self.pool.lock().push((rayon::current_thread_index(), std::mem::take(&mut self.buffer)));
+        self.pool.lock().push((
+            rayon::current_thread_index(),
+            std::mem::take(&mut self.buffer),
+        ));
     }
 }
 
@@ -123,7 +147,11 @@ unsafe impl<T: Send + Sync> Sync for Scattered<'_, T> {}
 
 impl<'a, T> Scattered<'a, T> {
     pub fn new(items: &'a mut [T]) -> Self {
-        Self { start: items.as_mut_ptr(), len: items.len(), borrow: PhantomData }
+        Self {
+            start: items.as_mut_ptr(),
+            len: items.len(),
+            borrow: PhantomData,
+        }
     }
 
     /// The first of `len` items, which are checked to be in range.
@@ -137,8 +165,15 @@ impl<'a, T> Scattered<'a, T> {
 /// Faulting in the transformed weights 4 KiB at a time would be most of the start-up.
 #[cfg(target_os = "linux")]
 fn prefer_huge_pages(memory: &mut [u8]) {
-    // SAFETY: the range is ours, and this advice changes none of its contents. A refusal is harmless.
-    unsafe { libc::madvise(memory.as_mut_ptr().cast(), memory.len(), libc::MADV_HUGEPAGE) };
+    // SAFETY: the range is ours, and this advice changes none of its contents. A refusal is
+    // harmless.
+    unsafe {
+        libc::madvise(
+            memory.as_mut_ptr().cast(),
+            memory.len(),
+            libc::MADV_HUGEPAGE,
+        )
+    };
 }
 
 #[cfg(not(target_os = "linux"))]

@@ -37,7 +37,8 @@ pub enum Bits {
     Sixteen,
 }
 
-/// Evaluates `$body` with `$scheme` bound to a set's scheme. A set with no product of bytes always takes 16 bits.
+/// Evaluates `$body` with `$scheme` bound to a set's scheme. A set with no product of bytes always
+/// takes 16 bits.
 macro_rules! with_scheme {
     ($set:expr, $bits:expr, |$scheme:ident| $body:expr) => {
         match ($set, $bits) {
@@ -96,13 +97,19 @@ impl InstructionSet {
     }
 
     pub fn best() -> Self {
-        Self::available().next().expect("the portable kernels run anywhere")
+        Self::available()
+            .next()
+            .expect("the portable kernels run anywhere")
     }
 
     /// The smallest numbers that it gains from.
     pub fn fewest_bits(self) -> Bits {
         let bytes = with_scheme!(self, Bits::Eight, |scheme| scheme.bytes_at(0));
-        if bytes == 1 { Bits::Eight } else { Bits::Sixteen }
+        if bytes == 1 {
+            Bits::Eight
+        } else {
+            Bits::Sixteen
+        }
     }
 
     pub fn name(self) -> &'static str {

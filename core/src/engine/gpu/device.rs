@@ -25,12 +25,20 @@ pub struct Gpu {
 impl Gpu {
     /// Opens the adapter that the platform prefers, which in a browser is the only one on offer.
     pub async fn open_preferred() -> Result<Self> {
-        Device::wgpu_options().init_with_setup_async().await.map(Self::from_wgpu).map_err(failure)
+        Device::wgpu_options()
+            .init_with_setup_async()
+            .await
+            .map(Self::from_wgpu)
+            .map_err(failure)
     }
 
     pub(super) fn from_wgpu((device, setup): (Device, WgpuSetup)) -> Self {
-        let (limits, info) = (setup.device.limits(), setup.adapter.get_info());
-        let largest_buffer = limits.max_storage_buffer_binding_size.min(limits.max_buffer_size).min(BUFFER_BUDGET);
+        let limits = setup.device.limits();
+        let info = setup.adapter.get_info();
+        let largest_buffer = limits
+            .max_storage_buffer_binding_size
+            .min(limits.max_buffer_size)
+            .min(BUFFER_BUDGET);
         Self {
             device,
             largest_buffer: largest_buffer as usize,
@@ -59,13 +67,16 @@ impl Gpu {
     }
 }
 
-/// Without this extension, CubeCL 0.11 writes invalid SPIR-V for shared memory, and a driver may crash on it.
+/// Without this extension, CubeCL 0.11 writes invalid SPIR-V for shared memory, and a driver may
+/// crash on it.
 #[cfg(any(target_os = "linux", target_os = "android", windows))]
 fn has_shared_memory(adapter: &wgpu::Adapter) -> bool {
     // SAFETY: the handle is only read, and not kept.
     let vulkan = unsafe { adapter.as_hal::<wgpu::hal::api::Vulkan>() };
     vulkan.is_none_or(|vulkan| {
-        vulkan.physical_device_capabilities().supports_extension(c"VK_KHR_workgroup_memory_explicit_layout")
+        vulkan
+            .physical_device_capabilities()
+            .supports_extension(c"VK_KHR_workgroup_memory_explicit_layout")
     })
 }
 
@@ -80,7 +91,10 @@ pub(super) fn describe(adapter: &wgpu::AdapterInfo) -> String {
     } else {
         format!("{:?}", adapter.device_type)
     };
-    let driver =
-        if adapter.driver_info.is_empty() { String::new() } else { format!(", driver {}", adapter.driver_info) };
+    let driver = if adapter.driver_info.is_empty() {
+        String::new()
+    } else {
+        format!(", driver {}", adapter.driver_info)
+    };
     format!("{} ({:?}, {kind}{driver})", adapter.name, adapter.backend)
 }

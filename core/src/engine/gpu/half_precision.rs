@@ -18,9 +18,14 @@ pub fn engine(network: &Network, gpu: &Gpu, settings: Settings) -> Result<Box<dy
     let half = Trunk::new(gpu, network, gain_for, |client, layer, gain, overflow| {
         Fused::new(client, layer, gain, overflow, settings)
     })?;
-    let (network, gpu) = (network.clone(), gpu.clone());
+    let network = network.clone();
+    let gpu = gpu.clone();
     let is_overflow = |error: &Error| matches!(error, Error::Overflow);
-    Ok(Box::new(Fallback::new(Box::new(half), is_overflow, move |_| gpu.portable_engine(&network))))
+    Ok(Box::new(Fallback::new(
+        Box::new(half),
+        is_overflow,
+        move |_| gpu.portable_engine(&network),
+    )))
 }
 
 /// Caffe's inputs, and so its activations, are some 60 times torchvision's. Scaling the input
@@ -30,21 +35,43 @@ fn gain_for(input: InputConvention) -> f32 {
 }
 
 fn least_deviation(input: InputConvention) -> f32 {
-    input.deviation.into_iter().fold(f32::MAX, |least, value| least.min(value.abs()))
+    input
+        .deviation
+        .into_iter()
+        .fold(f32::MAX, |least, value| least.min(value.abs()))
 }
 
 /// Whether f16 holds every weight and bias, and whatever conv1_1 can give. One of those that
 /// overflowed would make a NaN, which the layers' flag does not catch.
 fn fits(node: &Node) -> bool {
-    let ((first, rest), gain) = (node.layers.split_at(node.parent.is_none().into()), gain_for(node.input));
-    let brightest = node.input.mean.into_iter().fold(0.0, |most: f32, mean| most.max(mean).max(255.0 - mean));
+    let (first, rest) = node.layers.split_at(node.parent.is_none().into());
+    let gain = gain_for(node.input);
+    let brightest = node
+        .input
+        .mean
+        .into_iter()
+        .fold(0.0, |most: f32, mean| most.max(mean).max(255.0 - mean));
     let largest_output = |first: &Layer, output: usize| {
-        let steps: f32 = first.filter(output).as_flattened().iter().map(|&step| f32::from(step).abs()).sum();
-        gain * (steps * first.scales[output] * brightest / least_deviation(node.input) + first.bias[output].abs())
+        let steps: f32 = first
+            .filter(output)
+            .as_flattened()
+            .iter()
+            .map(|&step| f32::from(step).abs())
+            .sum();
+        gain * (steps * first.scales[output] * brightest / least_deviation(node.input)
+            + first.bias[output].abs())
     };
-    let outputs = first.iter().flat_map(|first| (0..first.outputs()).map(|output| largest_output(first, output)));
+    let outputs = first
+        .iter()
+        .flat_map(|first| (0..first.outputs()).map(|output| largest_output(first, output)));
     let constants = rest.iter().flat_map(|layer| {
-        layer.scales.iter().map(|scale| 128.0 * scale).chain(layer.bias.iter().map(|bias| gain * bias))
+        layer
+            .scales
+            .iter()
+            .map(|scale| 128.0 * scale)
+            .chain(layer.bias.iter().map(|bias| gain * bias))
     });
-    outputs.chain(constants).all(|value| value.abs() <= LARGEST_HALF)
+    outputs
+        .chain(constants)
+        .all(|value| value.abs() <= LARGEST_HALF)
 }

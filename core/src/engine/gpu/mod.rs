@@ -26,21 +26,41 @@ use crate::recipe::Tap;
 use crate::{Error, Network, Result};
 
 impl Gpu {
-    /// On the float32 Winograd kernels, which every adapter can run. Outside a browser, `Gpu::engine` offers the others.
+    /// On the float32 Winograd kernels, which every adapter can run. Outside a browser,
+    /// `Gpu::engine` offers the others.
     pub fn portable_engine(&self, network: &Network) -> Result<Box<dyn Engine>> {
-        self.winograd_engine(network, if self.has_shared_memory { Staging::SharedMemory } else { Staging::Unstaged })
+        self.winograd_engine(
+            network,
+            if self.has_shared_memory {
+                Staging::SharedMemory
+            } else {
+                Staging::Unstaged
+            },
+        )
     }
 
     fn winograd_engine(&self, network: &Network, staging: Staging) -> Result<Box<dyn Engine>> {
-        Ok(Box::new(Trunk::new(self, network, |_| 1.0, |client, layer, _, _| Winograd::new(client, layer, staging))?))
+        Ok(Box::new(Trunk::new(
+            self,
+            network,
+            |_| 1.0,
+            |client, layer, _, _| Winograd::new(client, layer, staging),
+        )?))
     }
 }
 
 /// A device that could not allocate a buffer may skip the work, and say so only in its log.
 fn real(reply: Reply) -> Result<Reply> {
-    let sums = || reply.iter().flatten().map(|taps| Tap::ALL.map(|tap| taps[tap].iter().sum::<f32>()));
+    let sums = || {
+        reply
+            .iter()
+            .flatten()
+            .map(|taps| Tap::ALL.map(|tap| taps[tap].iter().sum::<f32>()))
+    };
     let is_real = sums().all(|sums| sums[0].is_normal() && sums.into_iter().all(f32::is_finite));
-    is_real.then_some(reply).ok_or_else(|| failure("it gave no values"))
+    is_real
+        .then_some(reply)
+        .ok_or_else(|| failure("it gave no values"))
 }
 
 fn failure(error: impl std::fmt::Display) -> Error {
@@ -50,7 +70,10 @@ fn failure(error: impl std::fmt::Display) -> Error {
 /// Burn reports a lost device or a failed allocation by panicking.
 fn guarded<T>(work: impl FnOnce() -> Result<T>) -> Result<T> {
     catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|panic| {
-        let text = panic.downcast_ref::<String>().map(String::as_str).or(panic.downcast_ref::<&str>().copied());
+        let text = panic
+            .downcast_ref::<String>()
+            .map(String::as_str)
+            .or(panic.downcast_ref::<&str>().copied());
         Err(Error::Gpu(text.unwrap_or("no cause was given").to_owned()))
     })
 }
@@ -64,7 +87,9 @@ mod tests {
     fn a_buffer_that_was_never_written_is_a_failure() {
         let reply = |values: [f32; 3]| {
             let mut taps = Taps::default();
-            Tap::ALL.into_iter().zip(values).for_each(|(tap, value)| taps[tap] = vec![value; tap.channels()]);
+            for (tap, value) in Tap::ALL.into_iter().zip(values) {
+                taps[tap] = vec![value; tap.channels()];
+            }
             vec![vec![taps]]
         };
         assert!(real(reply([1.0, 1.0, 0.0])).is_ok());

@@ -38,7 +38,10 @@ impl Kernel {
     /// The same kernel with each other value of a setting, if it has that one.
     pub fn variants(self, setting: Setting) -> Vec<Self> {
         match self.0 {
-            Kind::Fused(settings) => settings.variants(setting).map(|other| Self(Kind::Fused(other))).collect(),
+            Kind::Fused(settings) => settings
+                .variants(setting)
+                .map(|other| Self(Kind::Fused(other)))
+                .collect(),
             _ => Vec::new(),
         }
     }
@@ -56,7 +59,8 @@ impl fmt::Display for Kernel {
 }
 
 impl Gpu {
-    /// Those that this device has the features for, with their default settings, likeliest winner first.
+    /// Those that this device has the features for, with their default settings, likeliest winner
+    /// first.
     pub fn kernels(&self) -> Vec<Kernel> {
         if !self.has_shared_memory {
             return vec![Kernel(Kind::Winograd(Staging::Unstaged))];
@@ -70,9 +74,14 @@ impl Gpu {
 
     /// The same, with all their [variants](Kernel::variants).
     pub fn kernels_in_all_settings(&self) -> Vec<Kernel> {
-        Setting::ALL.into_iter().fold(self.kernels(), |kernels, setting| {
-            kernels.into_iter().flat_map(|kernel| kernel.variants(setting).into_iter().chain([kernel])).collect()
-        })
+        Setting::ALL
+            .into_iter()
+            .fold(self.kernels(), |kernels, setting| {
+                kernels
+                    .into_iter()
+                    .flat_map(|kernel| kernel.variants(setting).into_iter().chain([kernel]))
+                    .collect()
+            })
     }
 
     /// Uploads the network's weights in the form that the kernel reads.
@@ -92,9 +101,20 @@ impl Gpu {
     /// Opens the best adapter allowed, or gives `None` if there is none.
     pub fn open(allowed: Adapters) -> Result<Option<Self>> {
         guarded(|| {
-            let found: Vec<_> = find_adapters().iter().map(|adapter| adapter.device_type).collect();
-            let open = |kind| Device::wgpu_options().device_kind(kind).init_with_setup().map_err(failure);
-            Ok(choose(&found, allowed).map(open).transpose()?.map(Self::from_wgpu))
+            let found: Vec<_> = find_adapters()
+                .iter()
+                .map(|adapter| adapter.device_type)
+                .collect();
+            let open = |kind| {
+                Device::wgpu_options()
+                    .device_kind(kind)
+                    .init_with_setup()
+                    .map_err(failure)
+            };
+            Ok(choose(&found, allowed)
+                .map(open)
+                .transpose()?
+                .map(Self::from_wgpu))
         })
     }
 
@@ -102,10 +122,16 @@ impl Gpu {
     #[cfg(feature = "cuda")]
     pub fn cuda() -> Result<Self> {
         guarded(|| {
-            let device = Device::enumerate(burn::tensor::DeviceType::Cuda).into_vec().into_iter().next();
-            let device = device.ok_or_else(|| failure("there is no CUDA device, or no NVIDIA driver"))?;
+            let device = Device::enumerate(burn::tensor::DeviceType::Cuda)
+                .into_vec()
+                .into_iter()
+                .next();
+            let device =
+                device.ok_or_else(|| failure("there is no CUDA device, or no NVIDIA driver"))?;
             // Burn opens it at first use, and a fault should show now.
-            let name = device.identity().map_or_else(String::new, |identity| identity.name);
+            let name = device
+                .identity()
+                .map_or_else(String::new, |identity| identity.name);
             Ok(Self {
                 device,
                 largest_buffer: super::device::BUFFER_BUDGET as usize,
@@ -138,19 +164,27 @@ fn find_adapters() -> Vec<wgpu::AdapterInfo> {
             ..wgpu::InstanceDescriptor::new_without_display_handle()
         })
     });
-    pollster::block_on(INSTANCE.enumerate_adapters(BACKENDS)).iter().map(wgpu::Adapter::get_info).collect()
+    pollster::block_on(INSTANCE.enumerate_adapters(BACKENDS))
+        .iter()
+        .map(wgpu::Adapter::get_info)
+        .collect()
 }
 
 fn choose(found: &[DeviceType], allowed: Adapters) -> Option<DeviceKind> {
     let ranked = [
         (DeviceType::DiscreteGpu, DeviceKind::DiscreteGpu(0), true),
-        (DeviceType::IntegratedGpu, DeviceKind::IntegratedGpu(0), true),
+        (
+            DeviceType::IntegratedGpu,
+            DeviceKind::IntegratedGpu(0),
+            true,
+        ),
         (DeviceType::VirtualGpu, DeviceKind::VirtualGpu(0), true),
         (DeviceType::Other, DeviceKind::DefaultDevice, false),
         (DeviceType::Cpu, DeviceKind::Cpu, false),
     ];
-    let best =
-        ranked.into_iter().find(|(kind, _, hardware)| found.contains(kind) && (*hardware || allowed == Adapters::Any));
+    let best = ranked.into_iter().find(|(kind, _, hardware)| {
+        found.contains(kind) && (*hardware || allowed == Adapters::Any)
+    });
     best.map(|(_, kind, _)| kind)
 }
 
@@ -160,9 +194,19 @@ mod tests {
 
     #[test]
     fn hardware_wins_and_software_needs_leave() {
-        let laptop = [DeviceType::Cpu, DeviceType::IntegratedGpu, DeviceType::DiscreteGpu];
-        assert_eq!(choose(&laptop, Adapters::Any), Some(DeviceKind::DiscreteGpu(0)));
-        assert_eq!(choose(&laptop[..2], Adapters::Hardware), Some(DeviceKind::IntegratedGpu(0)));
+        let laptop = [
+            DeviceType::Cpu,
+            DeviceType::IntegratedGpu,
+            DeviceType::DiscreteGpu,
+        ];
+        assert_eq!(
+            choose(&laptop, Adapters::Any),
+            Some(DeviceKind::DiscreteGpu(0))
+        );
+        assert_eq!(
+            choose(&laptop[..2], Adapters::Hardware),
+            Some(DeviceKind::IntegratedGpu(0))
+        );
         assert_eq!(choose(&laptop[..1], Adapters::Hardware), None);
         assert_eq!(choose(&laptop[..1], Adapters::Any), Some(DeviceKind::Cpu));
         assert_eq!(choose(&[], Adapters::Any), None);

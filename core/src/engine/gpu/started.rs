@@ -7,7 +7,9 @@ use super::guarded;
 use crate::engine::Reply;
 use crate::{Result, Ticket};
 
-pub fn started(read: impl Future<Output = Result<Reply>> + Send + 'static) -> Ticket<'static, Reply> {
+pub fn started(
+    read: impl Future<Output = Result<Reply>> + Send + 'static,
+) -> Ticket<'static, Reply> {
     let mut read = Read(Some(Ticket::new(read)));
     match Pin::new(&mut read).poll(&mut Context::from_waker(Waker::noop())) {
         Poll::Ready(outcome) => Ticket::new(std::future::ready(outcome)),
@@ -29,7 +31,8 @@ impl Future for Read {
     }
 }
 
-/// CubeCL would reuse an abandoned read's buffer while it is still mapped. A browser cannot wait here, and awaits them all.
+/// CubeCL would reuse an abandoned read's buffer while it is still mapped. A browser cannot wait
+/// here, and awaits them all.
 #[cfg(not(target_family = "wasm"))]
 impl Drop for Read {
     fn drop(&mut self) {

@@ -45,28 +45,52 @@ impl<L: Convolution> Trunk<L> {
         let overflow = guarded(|| Ok(Buffer::holding(&client, &[0u32])))?;
         let block = |node: &Node| {
             let gain = gain_for(node.input);
-            let first = node.parent.is_none().then(|| FirstLayer::new(&client, &node.layers[0], node.input, gain));
+            let first = node
+                .parent
+                .is_none()
+                .then(|| FirstLayer::new(&client, &node.layers[0], node.input, gain));
             let layers = node.layers[first.iter().len()..]
                 .iter()
                 .map(|weights| layer(&client, weights, gain, &overflow))
                 .collect();
-            Block { first, layers, gain }
+            Block {
+                first,
+                layers,
+                gain,
+            }
         };
         let blocks = guarded(|| Ok(network.nodes().iter().map(block).collect()))?;
-        Ok(Self { client, largest_buffer: gpu.largest_buffer, network: network.clone(), blocks, overflow })
+        Ok(Self {
+            client,
+            largest_buffer: gpu.largest_buffer,
+            network: network.clone(),
+            blocks,
+            overflow,
+        })
     }
 
     /// Launches the kernels. The first poll asks for one read, which brings back every batch.
     fn start(&self, request: &Request) -> Result<impl Future<Output = Result<Reply>> + use<L>> {
-        let (route, side) = (self.network.route(&request.backbones)?, common_side(&request.views)?);
-        let (client, batches) =
-            (self.client.clone(), even_batches(&request.views, self.largest_buffer / L::view_bytes(side)));
-        let batches = batches.map(|views| Ok((views.len(), self.launch(&route, views, request.readout)?)));
+        let route = self.network.route(&request.backbones)?;
+        let side = common_side(&request.views)?;
+        let client = self.client.clone();
+        let batches = even_batches(&request.views, self.largest_buffer / L::view_bytes(side));
+        let batches =
+            batches.map(|views| Ok((views.len(), self.launch(&route, views, request.readout)?)));
         let batches = batches.collect::<Result<Vec<_>>>()?;
         Ok(async move {
-            let handles = batches.iter().map(|(_, outputs)| outputs.buffer.handle.clone()).collect();
+            let handles = batches
+                .iter()
+                .map(|(_, outputs)| outputs.buffer.handle.clone())
+                .collect();
             let mut reply = Vec::new();
-            for (bytes, (views, outputs)) in client.read_async(handles).await.map_err(failure)?.iter().zip(batches) {
+            for (bytes, (views, outputs)) in client
+                .read_async(handles)
+                .await
+                .map_err(failure)?
+                .iter()
+                .zip(batches)
+            {
                 reply.extend(route.deal(&outputs.unpack(bytes).ok_or(Error::Overflow)?, views));
             }
             real(reply)
@@ -75,13 +99,23 @@ impl<L: Convolution> Trunk<L> {
 
     /// Queues one batch.
     fn launch(&self, route: &Route, views: &[View], readout: Readout) -> Result<Outputs> {
-        let mut outputs = Outputs::new(&self.client, route.taps(), [views.len(), views[0].side()], readout);
+        let mut outputs = Outputs::new(
+            &self.client,
+            route.taps(),
+            [views.len(), views[0].side()],
+            readout,
+        );
         route.follow(
             |node, input: Option<&(Maps, f32)>| {
                 let block = &self.blocks[node];
-                Ok((block.run(&self.client, views, input.map(|(maps, _)| maps))?, block.gain))
+                Ok((
+                    block.run(&self.client, views, input.map(|(maps, _)| maps))?,
+                    block.gain,
+                ))
             },
-            |(maps, gain)| outputs.gather::<L::Value>(&self.client, maps, gain.recip(), &self.overflow),
+            |(maps, gain)| {
+                outputs.gather::<L::Value>(&self.client, maps, gain.recip(), &self.overflow)
+            },
         )?;
         Ok(outputs)
     }
@@ -89,8 +123,13 @@ impl<L: Convolution> Trunk<L> {
 
 impl<L: Convolution> Block<L> {
     fn run(&self, client: &Client, views: &[View], input: Option<&Maps>) -> Result<Maps> {
-        let from_views = self.first.as_ref().map(|first| first.run::<L::Value>(client, views, self.layers[0].block()));
-        let mut maps = from_views.or(input.cloned()).expect("only a first block has no parent");
+        let from_views = self
+            .first
+            .as_ref()
+            .map(|first| first.run::<L::Value>(client, views, self.layers[0].block()));
+        let mut maps = from_views
+            .or(input.cloned())
+            .expect("only a first block has no parent");
         for (at, layer) in self.layers.iter().enumerate() {
             maps = layer.run(client, &maps, at + 1 == self.layers.len());
         }

@@ -1,7 +1,7 @@
 //! Training for a fixed camera, whose head must be right on days that it has not seen.
 //!
-//! Each frame comes with copies in other light. Whole days are held out, or else whole stretches of time, to choose
-//! whether the copies help and to forecast what a sensor will get.
+//! Each frame comes with copies in other light. Whole days are held out, or else whole stretches of
+//! time, to choose whether the copies help and to forecast what a sensor will get.
 
 mod forecast;
 mod periods;
@@ -14,14 +14,16 @@ pub use self::forecast::Forecast;
 use self::forecast::{Outcome, Tally};
 pub(crate) use self::periods::Gap;
 use self::periods::Periods;
-use super::{Examples, Fit, Learner, Reach, SMALLEST_CLASS, fit_with_copies, ranking, usual_threshold};
+use super::{
+    Examples, Fit, Learner, Reach, SMALLEST_CLASS, fit_with_copies, ranking, usual_threshold,
+};
 use crate::Result;
 
 /// In a larger lesson the frames vary enough by themselves, so each gets fewer copies.
 const COPIES_IN_ALL: usize = 1600;
 const MOST_COPIES: usize = 4;
-/// Copies are given up only if they lose more than this share of the held-out frames. Their gain is mostly in light
-/// that no held-out frame has, so a tie is in their favour.
+/// Copies are given up only if they lose more than this share of the held-out frames. Their gain is
+/// mostly in light that no held-out frame has, so a tie is in their favour.
 const LEAST_LOSS: f32 = 0.02;
 /// They must also lose more than this many frames, since one can fall either way.
 const LEAST_FRAMES_LOST: f32 = 1.5;
@@ -38,7 +40,8 @@ pub struct Example {
     pub class: usize,
     /// Which of the head's named regions it is, or 0 if there are none.
     pub region: usize,
-    /// When the frame was taken, from any midnight. Without times, give the examples in the order that they were taken.
+    /// When the frame was taken, from any midnight. Without times, give the examples in the order
+    /// that they were taken.
     pub time: Option<Duration>,
     /// Of the region as it is.
     pub features: Vec<f32>,
@@ -54,15 +57,28 @@ pub(crate) struct CameraFit {
 }
 
 /// Every class has examples, which the caller has checked.
-pub(crate) fn fit(examples: &[Example], classes: usize, learner: Learner, seed: u64) -> Result<CameraFit> {
+pub(crate) fn fit(
+    examples: &[Example],
+    classes: usize,
+    learner: Learner,
+    seed: u64,
+) -> Result<CameraFit> {
     let periods = Periods::of(examples, classes);
     let all: Vec<_> = examples.iter().collect();
-    let trial = |has_copies| hold_out(examples, &periods, classes, |taught| fit_on(taught, has_copies, learner, seed));
+    let trial = |has_copies| {
+        hold_out(examples, &periods, classes, |taught| {
+            fit_on(taught, has_copies, learner, seed)
+        })
+    };
     let (has_copies, held_out) = match (trial(true)?, trial(false)?) {
         (Some(with), Some(without)) => {
             let loss = without.tally.right() - with.tally.right();
             let light_matters = loss > LEAST_LOSS.max(LEAST_FRAMES_LOST / examples.len() as f32);
-            if light_matters { (false, Some(without)) } else { (true, Some(with)) }
+            if light_matters {
+                (false, Some(without))
+            } else {
+                (true, Some(with))
+            }
         }
         _ => (true, None),
     };
@@ -73,11 +89,19 @@ pub(crate) fn fit(examples: &[Example], classes: usize, learner: Learner, seed: 
         fit.held_out = scores;
         forecast = periods.days.map(|days| tally.forecast(days));
     }
-    Ok(CameraFit { fit, has_copies, forecast, gaps: periods.gaps })
+    Ok(CameraFit {
+        fit,
+        has_copies,
+        forecast,
+        gaps: periods.gaps,
+    })
 }
 
 fn fit_on(taught: &[&Example], has_copies: bool, learner: Learner, seed: u64) -> Result<Fit> {
-    let mut examples: Examples = taught.iter().map(|example| (example.features.clone(), example.class)).collect();
+    let mut examples: Examples = taught
+        .iter()
+        .map(|example| (example.features.clone(), example.class))
+        .collect();
     let mut originals = Vec::new();
     for (at, example) in taught.iter().enumerate().filter(|_| has_copies) {
         for copy in &example.copies {
@@ -100,18 +124,29 @@ struct HeldOut {
     tally: Tally,
 }
 
-/// Trains a whole head without each period in turn. Gives `None` if that would leave some class too few examples.
+/// Trains a whole head without each period in turn. Gives `None` if that would leave some class too
+/// few examples.
 fn hold_out(
     examples: &[Example],
     periods: &Periods,
     classes: usize,
     train: impl Fn(&[&Example]) -> Result<Fit>,
 ) -> Result<Option<HeldOut>> {
-    let mut held_out = HeldOut { scores: vec![Vec::new(); examples.len()], tally: Tally::new(classes) };
+    let mut held_out = HeldOut {
+        scores: vec![Vec::new(); examples.len()],
+        tally: Tally::new(classes),
+    };
     for period in periods.all() {
-        let (tested, taught): (Vec<_>, Vec<_>) = (0..examples.len()).partition(|&at| periods.of_example[at] == period);
+        let (tested, taught): (Vec<_>, Vec<_>) =
+            (0..examples.len()).partition(|&at| periods.of_example[at] == period);
         let taught: Vec<_> = taught.into_iter().map(|at| &examples[at]).collect();
-        let has_enough = |class| taught.iter().filter(|example| example.class == class).count() >= SMALLEST_CLASS;
+        let has_enough = |class| {
+            taught
+                .iter()
+                .filter(|example| example.class == class)
+                .count()
+                >= SMALLEST_CLASS
+        };
         if !(0..classes).all(has_enough) {
             return Ok(None);
         }
@@ -120,7 +155,9 @@ fn hold_out(
             let example = &examples[at];
             let scores = fit.classifier.scores(&example.features);
             let is_familiar = fit.summary.likeness(&example.features) >= fit.summary.cut;
-            held_out.tally.record(example, outcome_of(&scores, is_familiar, example.class));
+            held_out
+                .tally
+                .record(example, outcome_of(&scores, is_familiar, example.class));
             held_out.scores[at] = scores;
         }
     }

@@ -9,7 +9,8 @@ use super::Example;
 const HOUR: u64 = 3600;
 const DAY: u64 = 24 * HOUR;
 const MOST_PERIODS: usize = 5;
-/// Frames that span less than this have not met the same light twice, even if midnight falls among them.
+/// Frames that span less than this have not met the same light twice, even if midnight falls among
+/// them.
 const SHORTEST_SPAN: u64 = 20 * HOUR;
 /// So many hours in a row with no frame are a night or a day that the head has not seen.
 const LONGEST_UNSEEN_HOURS: u8 = 8;
@@ -39,36 +40,64 @@ pub(super) struct Periods {
 
 impl Periods {
     pub fn of(examples: &[Example], classes: usize) -> Self {
-        let times: Option<Vec<u64>> = examples.iter().map(|example| Some(example.time?.as_secs())).collect();
+        let times: Option<Vec<u64>> = examples
+            .iter()
+            .map(|example| Some(example.time?.as_secs()))
+            .collect();
         let Some(times) = times else {
-            return Self { of_example: stretches(examples, classes), days: None, gaps: vec![Gap::NoTimes] };
+            return Self {
+                of_example: stretches(examples, classes),
+                days: None,
+                gaps: vec![Gap::NoTimes],
+            };
         };
         let span = times.iter().max().unwrap_or(&0) - times.iter().min().unwrap_or(&0);
-        let days: Vec<u64> = Vec::from_iter(times.iter().map(|time| time / DAY).collect::<BTreeSet<_>>());
+        let days: Vec<u64> =
+            Vec::from_iter(times.iter().map(|time| time / DAY).collect::<BTreeSet<_>>());
         let spans_days = span >= SHORTEST_SPAN && days.len() >= 2;
         // With more days than periods, neighbouring days are held out together.
-        let period_of = |time: &u64| days.partition_point(|day| *day < time / DAY) * MOST_PERIODS.min(days.len()) / days.len();
+        let period_of = |time: &u64| {
+            days.partition_point(|day| *day < time / DAY) * MOST_PERIODS.min(days.len())
+                / days.len()
+        };
         let by_day: Vec<_> = times.iter().map(period_of).collect();
 
         let mut gaps = Vec::new();
         if !spans_days {
-            gaps.push(Gap::OneDay { minutes: span.div_ceil(60) as u32 });
+            gaps.push(Gap::OneDay {
+                minutes: span.div_ceil(60) as u32,
+            });
         }
         gaps.extend(unseen_hours(&times));
         let mut can_hold_out_days = spans_days;
-        for (class, runs) in runs_of_each_class(examples, classes).into_iter().enumerate() {
+        for (class, runs) in runs_of_each_class(examples, classes)
+            .into_iter()
+            .enumerate()
+        {
             let is_on_one_day = spans_days && needs_one_period(examples, &by_day, class);
             can_hold_out_days &= !is_on_one_day;
             if runs == 1 {
-                gaps.push(Gap::SeenOnce { class: class as u32 });
+                gaps.push(Gap::SeenOnce {
+                    class: class as u32,
+                });
             } else if is_on_one_day {
-                gaps.push(Gap::SeenOnOneDay { class: class as u32 });
+                gaps.push(Gap::SeenOnOneDay {
+                    class: class as u32,
+                });
             }
         }
         if can_hold_out_days {
-            Self { of_example: by_day, days: Some(days.len() as u32), gaps }
+            Self {
+                of_example: by_day,
+                days: Some(days.len() as u32),
+                gaps,
+            }
         } else {
-            Self { of_example: stretches(examples, classes), days: None, gaps }
+            Self {
+                of_example: stretches(examples, classes),
+                days: None,
+                gaps,
+            }
         }
     }
 
@@ -84,14 +113,18 @@ fn needs_one_period(examples: &[Example], periods: &[usize], class: usize) -> bo
         sizes[period] += usize::from(example.class == class);
     }
     let total: usize = sizes.iter().sum();
-    sizes.iter().any(|size| total - size < crate::training::SMALLEST_CLASS)
+    sizes
+        .iter()
+        .any(|size| total - size < crate::training::SMALLEST_CLASS)
 }
 
 /// Cuts each class's examples, in the order that they were taken, into stretches of equal length.
 fn stretches(examples: &[Example], classes: usize) -> Vec<usize> {
     let mut periods = vec![0; examples.len()];
     for class in 0..classes {
-        let mut members: Vec<_> = (0..examples.len()).filter(|&at| examples[at].class == class).collect();
+        let mut members: Vec<_> = (0..examples.len())
+            .filter(|&at| examples[at].class == class)
+            .collect();
         members.sort_by_key(|&at| examples[at].time);
         for (rank, &at) in members.iter().enumerate() {
             periods[at] = rank * MOST_PERIODS / members.len();
@@ -111,11 +144,13 @@ fn runs_of_each_class(examples: &[Example], classes: usize) -> Vec<usize> {
     runs
 }
 
-/// The longest run of the clock's hours in which no frame was taken, if it is long enough to matter.
+/// The longest run of the clock's hours in which no frame was taken, if it is long enough to
+/// matter.
 fn unseen_hours(times: &[u64]) -> Option<Gap> {
     let seen: BTreeSet<u8> = times.iter().map(|time| (time % DAY / HOUR) as u8).collect();
     let following = seen.iter().cycle().skip(1);
-    let unseen_between = |(&last, &next): (&u8, &u8)| ((next + 23 - last) % 24, (last + 1) % 24, next);
+    let unseen_between =
+        |(&last, &next): (&u8, &u8)| ((next + 23 - last) % 24, (last + 1) % 24, next);
     let (hours, from, to) = seen.iter().zip(following).map(unseen_between).max()?;
     (hours >= LONGEST_UNSEEN_HOURS).then_some(Gap::Hours { from, to })
 }

@@ -19,14 +19,24 @@ fn lesson(hours: u64, is_about_light: bool) -> Vec<Example> {
     for hour in (0..hours).step_by(2) {
         let class = (hour / 2 % 2) as usize;
         let signal = 0.4 * class as f32;
-        let (light, thing) = if is_about_light { (signal, 0.0) } else { (0.2, signal) };
+        let (light, thing) = if is_about_light {
+            (signal, 0.0)
+        } else {
+            (0.2, signal)
+        };
         let mut copies = Vec::new();
         for _ in 0..4 {
             let any_light = rng.f32() * 0.6 - 0.1;
             copies.push(features(&mut rng, any_light, thing));
         }
         let time = Some(Duration::from_secs(hour * HOUR));
-        examples.push(Example { class, region: 0, time, features: features(&mut rng, light, thing), copies });
+        examples.push(Example {
+            class,
+            region: 0,
+            time,
+            features: features(&mut rng, light, thing),
+            copies,
+        });
     }
     examples
 }
@@ -39,9 +49,15 @@ fn copies_are_kept_unless_the_light_is_the_question() {
         assert_eq!(found.has_copies, !is_about_light);
         assert_eq!(found.fit.training.pictures, [18, 18]);
         let forecast = found.forecast.unwrap();
-        assert!(forecast.days == 3 && forecast.right == 1.0 && found.gaps.is_empty(), "{forecast:?}");
+        assert!(
+            forecast.days == 3 && forecast.right == 1.0 && found.gaps.is_empty(),
+            "{forecast:?}"
+        );
         // 36 right answers of 36 are what a sensor that is right nine times in ten can still give.
-        assert!((forecast.right_range[0] - 0.904).abs() < 0.002, "{forecast:?}");
+        assert!(
+            (forecast.right_range[0] - 0.904).abs() < 0.002,
+            "{forecast:?}"
+        );
     }
 }
 
@@ -53,11 +69,20 @@ fn what_differs_only_from_day_to_day_is_not_forecast_as_learned() {
     let looks: Vec<_> = (0..8).map(|_| noise(&mut rng, 64, 0.1)).collect();
     for example in &mut examples {
         let day = (example.time.unwrap().as_secs() / (24 * HOUR)) as usize;
-        let look = looks[2 * day + example.class].iter().zip(noise(&mut rng, 64, 0.05));
+        let look = looks[2 * day + example.class]
+            .iter()
+            .zip(noise(&mut rng, 64, 0.05));
         example.features = look.map(|(look, noise)| look + noise + 0.1).collect();
         example.copies = vec![example.features.clone()];
     }
-    assert!(fit(&examples, 2, Learner::Logistic, 0).unwrap().forecast.unwrap().right < 0.75);
+    assert!(
+        fit(&examples, 2, Learner::Logistic, 0)
+            .unwrap()
+            .forecast
+            .unwrap()
+            .right
+            < 0.75
+    );
 }
 
 #[test]
@@ -68,7 +93,10 @@ fn a_lesson_that_cannot_speak_for_tomorrow_says_what_it_lacks() {
         found.gaps
     };
     let mut morning = lesson(12, false);
-    assert_eq!(gaps_of(&morning), [Gap::OneDay { minutes: 600 }, Gap::Hours { from: 11, to: 0 }]);
+    assert_eq!(
+        gaps_of(&morning),
+        [Gap::OneDay { minutes: 600 }, Gap::Hours { from: 11, to: 0 }]
+    );
     morning[0].time = None;
     assert_eq!(gaps_of(&morning), [Gap::NoTimes]);
 

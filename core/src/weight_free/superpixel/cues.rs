@@ -59,20 +59,28 @@ pub struct Regions<'a> {
 
 impl<'a> Regions<'a> {
     pub fn of(canvas: &'a Canvas) -> Self {
-        let mut regions = Self { canvas, segmentations: segment(canvas).into(), boxes: Vec::new(), places: Vec::new() };
+        let mut regions = Self {
+            canvas,
+            segmentations: segment(canvas).into(),
+            boxes: Vec::new(),
+            places: Vec::new(),
+        };
         for Segments { labels, count } in &regions.segmentations {
             let mut members = vec![Vec::new(); *count];
-            labels.iter().enumerate().for_each(|(at, &label)| members[label].push([at % SIDE, at / SIDE]));
+            for (at, &label) in labels.iter().enumerate() {
+                members[label].push([at % SIDE, at / SIDE]);
+            }
             for pixels in members {
                 let along = |axis: usize| pixels.iter().map(move |pixel| pixel[axis]);
                 let span = |axis| {
-                    let (first, last) = (along(axis).min().unwrap_or(0), along(axis).max().unwrap_or(0));
+                    let first = along(axis).min().unwrap_or(0);
+                    let last = along(axis).max().unwrap_or(0);
                     first.saturating_sub(DILATION)..(last + 1 + DILATION).min(SIDE)
                 };
                 regions.boxes.push([0, 1].map(span));
-                regions.places.push(
-                    [0, 1].map(|axis| (along(axis).sum::<usize>() as f32 / pixels.len() as f32 + 0.5) / SIDE as f32),
-                );
+                regions.places.push([0, 1].map(|axis| {
+                    (along(axis).sum::<usize>() as f32 / pixels.len() as f32 + 0.5) / SIDE as f32
+                }));
             }
         }
         regions
@@ -96,19 +104,24 @@ impl<'a> Regions<'a> {
             |[red, green, _]| (1.0 + (red - green)) / 2.0,
             |[red, green, blue]| (1.0 + ((red + green) / 2.0 - blue)) / 2.0,
         ];
-        let (colours, part) = (self.canvas.colours(gist::PLANE), described.ncols() / 3);
+        let colours = self.canvas.colours(gist::PLANE);
+        let part = described.ncols() / 3;
         for (index, channel) in channels.into_iter().enumerate() {
             let plane: Vec<f32> = colours.iter().copied().map(channel).collect();
             if plane.iter().all(|&value| value == plane[0]) {
                 continue;
             }
             let maps = BANK.energies(&plane);
-            let sums = Integral::<FILTERS>::of(gist::MAP, |at| std::array::from_fn(|filter| maps[filter][at]));
+            let sums = Integral::<FILTERS>::of(gist::MAP, |at| {
+                std::array::from_fn(|filter| maps[filter][at])
+            });
             for (row, frame) in rows(described).zip(&self.boxes) {
                 sums.grid_means(frame, gist::GRID, &mut row[index * part..][..part]);
             }
         }
-        rows(described).for_each(power_normalise);
+        for row in rows(described) {
+            power_normalise(row);
+        }
     }
 
     fn textures(&self, described: &mut Array2<f32>, textures: &Vocabulary) {
@@ -118,14 +131,18 @@ impl<'a> Regions<'a> {
         for Segments { labels, count } in &self.segmentations {
             // A patch votes wherever it reaches, which dilates each superpixel by half a patch.
             for (nearest, place) in words.iter().zip(&patches.places) {
-                let [xs, ys] = place.map(|share| (share * SIDE as f32) as usize).map(|at| [at - 3, at - 1, at, at + 2]);
+                let [xs, ys] = place
+                    .map(|share| (share * SIDE as f32) as usize)
+                    .map(|at| [at - 3, at - 1, at, at + 2]);
                 for (y, x) in ys.into_iter().flat_map(|y| xs.map(|x| (y, x))) {
                     described[[first + labels[y * SIDE + x], nearest[0].0]] += 1.0;
                 }
             }
             first += count;
         }
-        rows(described).for_each(power_normalise);
+        for row in rows(described) {
+            power_normalise(row);
+        }
     }
 
     fn thumbnails(&self, described: &mut Array2<f32>) {
@@ -135,7 +152,9 @@ impl<'a> Regions<'a> {
             sums.grid_means(frame, THUMBNAIL, row);
             // Mostly the pattern; a little of the brightness stays.
             let mean = row.iter().sum::<f32>() / row.len() as f32;
-            row.iter_mut().for_each(|value| *value += 0.2 * (mean - 0.5) - mean);
+            for value in row.iter_mut() {
+                *value += 0.2 * (mean - 0.5) - mean;
+            }
             scale_to_unit_length(row);
         }
     }
@@ -149,11 +168,16 @@ struct Integral<const N: usize> {
 
 impl<const N: usize> Integral<N> {
     fn of(side: usize, pixel: impl Fn(usize) -> [f32; N]) -> Self {
-        let (pitch, mut sums) = (side + 1, vec![[0.0; N]; (side + 1) * (side + 1)]);
+        let pitch = side + 1;
+        let mut sums = vec![[0.0; N]; (side + 1) * (side + 1)];
         for at in 0..side * side {
-            let (values, corner) = (pixel(at), at / side * pitch + at % side);
-            let (before, above, left) = (sums[corner], sums[corner + 1], sums[corner + pitch]);
-            sums[corner + pitch + 1] = std::array::from_fn(|n| f64::from(values[n]) + above[n] + left[n] - before[n]);
+            let values = pixel(at);
+            let corner = at / side * pitch + at % side;
+            let before = sums[corner];
+            let above = sums[corner + 1];
+            let left = sums[corner + pitch];
+            sums[corner + pitch + 1] =
+                std::array::from_fn(|n| f64::from(values[n]) + above[n] + left[n] - before[n]);
         }
         Self { side, sums }
     }
@@ -161,13 +185,20 @@ impl<const N: usize> Integral<N> {
     /// Fills `means` with those of a `grid` by `grid` division of a box that is given at [`SIDE`].
     fn grid_means(&self, [across, down]: &[Range<usize>; 2], grid: usize, means: &mut [f32]) {
         let cell = |span: &Range<usize>, index: usize| {
-            let edge = |index: usize| (span.start * grid + span.len() * index) * self.side / (SIDE * grid);
+            let edge =
+                |index: usize| (span.start * grid + span.len() * index) * self.side / (SIDE * grid);
             edge(index)..edge(index + 1).max(edge(index) + 1)
         };
         for (at, means) in means.as_chunks_mut::<N>().0.iter_mut().enumerate() {
-            let (x, y) = (cell(across, at % grid), cell(down, at / grid));
-            let [a, b, c, d] = [(y.end, x.end), (y.start, x.end), (y.end, x.start), (y.start, x.start)]
-                .map(|(y, x)| &self.sums[y * (self.side + 1) + x]);
+            let x = cell(across, at % grid);
+            let y = cell(down, at / grid);
+            let [a, b, c, d] = [
+                (y.end, x.end),
+                (y.start, x.end),
+                (y.end, x.start),
+                (y.start, x.start),
+            ]
+            .map(|(y, x)| &self.sums[y * (self.side + 1) + x]);
             let share = 1.0 / (x.len() * y.len()) as f64;
             *means = std::array::from_fn(|n| ((a[n] - b[n] - c[n] + d[n]) * share) as f32);
         }

@@ -37,36 +37,51 @@ type Code = Vec<(usize, f32)>;
 
 impl Dictionary {
     fn new(atoms: Array2<f32>) -> Self {
-        Self { atoms: Matrix(atoms), overlaps: OnceLock::new() }
+        Self {
+            atoms: Matrix(atoms),
+            overlaps: OnceLock::new(),
+        }
     }
 
     /// Alternates between the best codes for the atoms and better atoms for the codes.
     pub fn learn(sample: ArrayView2<f32>, size: usize, rng: &mut Rng) -> Self {
         let mut any_row = || sample.row(rng.usize(..sample.nrows())).to_owned();
         let mut atoms = Array2::zeros((size, sample.ncols()));
-        atoms.rows_mut().into_iter().for_each(|mut atom| atom.assign(&any_row()));
+        for mut atom in atoms.rows_mut() {
+            atom.assign(&any_row());
+        }
         for _ in 0..ROUNDS {
             let dictionary = Self::new(atoms);
             let codes = by_shards(sample, |shard| dictionary.code(shard)).concat();
             atoms = dictionary.atoms.0;
 
-            let (mut together, mut explained) = (Array2::<f32>::zeros((size, size)), Array2::zeros(atoms.dim()));
+            let mut together = Array2::<f32>::zeros((size, size));
+            let mut explained = Array2::zeros(atoms.dim());
             for (code, row) in codes.iter().zip(sample.rows()) {
                 for &(atom, amount) in code {
                     explained.row_mut(atom).scaled_add(amount, &row);
-                    code.iter().for_each(|&(other, its_amount)| together[[atom, other]] += amount * its_amount);
+                    for &(other, its_amount) in code {
+                        together[[atom, other]] += amount * its_amount;
+                    }
                 }
             }
             for atom in 0..size {
                 let mut wanted = explained.row(atom).to_owned();
-                for (other, &overlap) in
-                    together.row(atom).iter().enumerate().filter(|&(other, &overlap)| other != atom && overlap > 0.0)
+                for (other, &overlap) in together
+                    .row(atom)
+                    .iter()
+                    .enumerate()
+                    .filter(|&(other, &overlap)| other != atom && overlap > 0.0)
                 {
                     wanted.scaled_add(-overlap, &atoms.row(other));
                 }
                 wanted.mapv_inplace(|value| value.max(0.0));
                 let length = wanted.dot(&wanted).sqrt();
-                atoms.row_mut(atom).assign(&if length > 0.0 { wanted / length } else { any_row() });
+                atoms.row_mut(atom).assign(&if length > 0.0 {
+                    wanted / length
+                } else {
+                    any_row()
+                });
             }
         }
         Self::new(atoms)
@@ -74,19 +89,26 @@ impl Dictionary {
 
     /// The non-negative lasso, by coordinate descent.
     pub fn code(&self, described: ArrayView2<f32>) -> Vec<Code> {
-        let overlaps = self.overlaps.get_or_init(|| dot_products(self.atoms.view(), self.atoms.view()));
+        let overlaps = self
+            .overlaps
+            .get_or_init(|| dot_products(self.atoms.view(), self.atoms.view()));
         let of_row = |likeness: &mut [f32]| {
             let candidates = largest(likeness, CANDIDATES);
-            let (mut unexplained, mut amounts) = ([0.0; CANDIDATES], [0.0; CANDIDATES]);
+            let mut unexplained = [0.0; CANDIDATES];
+            let mut amounts = [0.0; CANDIDATES];
             let mut between = [[0.0; CANDIDATES]; CANDIDATES];
             for (at, &(atom, likeness)) in candidates.iter().enumerate() {
                 unexplained[at] = likeness - SPARSITY;
-                between[at].iter_mut().zip(&candidates).for_each(|(slot, &(other, _))| *slot = overlaps[[atom, other]]);
+                for (slot, &(other, _)) in between[at].iter_mut().zip(&candidates) {
+                    *slot = overlaps[[atom, other]];
+                }
             }
             for at in (0..CANDIDATES).cycle().take(SWEEPS * CANDIDATES) {
                 let change = f32::max(unexplained[at], -amounts[at]);
                 amounts[at] += change;
-                unexplained.iter_mut().zip(between[at]).for_each(|(rest, overlap)| *rest -= change * overlap);
+                for (rest, overlap) in unexplained.iter_mut().zip(between[at]) {
+                    *rest -= change * overlap;
+                }
             }
             candidates
                 .iter()
@@ -95,7 +117,9 @@ impl Dictionary {
                 .map(|(&(atom, _), amount)| (atom, amount))
                 .collect()
         };
-        rows(&mut dot_products(described, self.atoms.view())).map(of_row).collect()
+        rows(&mut dot_products(described, self.atoms.view()))
+            .map(of_row)
+            .collect()
     }
 
     /// Each atom's largest amount in each cell of the pyramid.
@@ -104,8 +128,9 @@ impl Dictionary {
         let mut pooled = vec![0.0f32; size * pyramid::cell_count(LEVELS)];
         for (code, &place) in self.code(described).iter().zip(places) {
             for cell in pyramid::cells_of(place, LEVELS) {
-                code.iter()
-                    .for_each(|&(atom, amount)| pooled[cell * size + atom] = pooled[cell * size + atom].max(amount));
+                for &(atom, amount) in code {
+                    pooled[cell * size + atom] = pooled[cell * size + atom].max(amount);
+                }
             }
         }
         power_normalise(&mut pooled);
@@ -115,9 +140,15 @@ impl Dictionary {
 
 /// Each value as its positive and its negative part, at length 1: the factorisation takes no signs.
 pub fn without_signs(signed: &Array2<f32>) -> Array2<f32> {
-    let parts = signed.iter().flat_map(|&value| [value.max(0.0), (-value).max(0.0)]).collect();
-    let mut unsigned = Array2::from_shape_vec((signed.nrows(), 2 * signed.ncols()), parts).expect("two for each");
-    rows(&mut unsigned).for_each(scale_to_unit_length);
+    let parts = signed
+        .iter()
+        .flat_map(|&value| [value.max(0.0), (-value).max(0.0)])
+        .collect();
+    let mut unsigned =
+        Array2::from_shape_vec((signed.nrows(), 2 * signed.ncols()), parts).expect("two for each");
+    for row in rows(&mut unsigned) {
+        scale_to_unit_length(row);
+    }
     unsigned
 }
 
@@ -128,15 +159,18 @@ fn the_factorisation_recovers_the_parts_of_mixtures() {
     let mut sample = Array2::zeros((2000, 8));
     for row in rows(&mut sample) {
         for amount in [1.0, 0.5 * rng.f32()] {
-            row[2 * rng.usize(..4)..][..2].iter_mut().for_each(|value| *value += amount);
+            for value in &mut row[2 * rng.usize(..4)..][..2] {
+                *value += amount;
+            }
         }
         scale_to_unit_length(row);
     }
     let dictionary = Dictionary::learn(sample.view(), 12, rng);
     assert!(dictionary.atoms.iter().all(|&value| value >= 0.0));
     for (code, row) in dictionary.code(sample.view()).iter().zip(sample.rows()) {
-        let missed =
-            code.iter().fold(row.to_owned(), |rest, &(atom, amount)| rest - &dictionary.atoms.row(atom) * amount);
+        let missed = code.iter().fold(row.to_owned(), |rest, &(atom, amount)| {
+            rest - &dictionary.atoms.row(atom) * amount
+        });
         assert!(missed.dot(&missed) < 0.05 && code.len() < 8, "{code:?}");
     }
 }

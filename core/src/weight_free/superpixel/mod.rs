@@ -1,4 +1,5 @@
-//! Superpixel fusion: three cues for each superpixel, reduced, weighted, joined, sparsely coded and pooled.
+//! Superpixel fusion: three cues for each superpixel, reduced, weighted, joined, sparsely coded and
+//! pooled.
 
 mod cues;
 mod dictionary;
@@ -85,20 +86,39 @@ impl Part {
 }
 
 impl Fusion {
-    pub fn learn(options: &FusionOptions, examples: &[(Canvas, usize)], rng: &mut Rng) -> Result<Self> {
+    pub fn learn(
+        options: &FusionOptions,
+        examples: &[(Canvas, usize)],
+        rng: &mut Rng,
+    ) -> Result<Self> {
         let canvases: Vec<_> = examples.iter().map(|(canvas, _)| canvas).collect();
-        let patches = sample_rows(&canvases, SAMPLE, rng, |canvas| sift::describe(canvas, &TEXTURE_SCALES).descriptors);
+        let patches = sample_rows(&canvases, SAMPLE, rng, |canvas| {
+            sift::describe(canvas, &TEXTURE_SCALES).descriptors
+        });
         let textures = Vocabulary::learn(patches.view(), TEXTURE_WORDS, rng);
 
         let sample = sample_rows(&canvases, SAMPLE, rng, |canvas| {
             let regions = Regions::of(canvas);
-            side_by_side(options.cues.iter().map(|&cue| (regions.describe(cue, &textures), 1.0)).collect())
+            side_by_side(
+                options
+                    .cues
+                    .iter()
+                    .map(|&cue| (regions.describe(cue, &textures), 1.0))
+                    .collect(),
+            )
         });
-        let (mut parts, mut prepared, mut start) = (Vec::new(), Vec::new(), 0);
+        let mut parts = Vec::new();
+        let mut prepared = Vec::new();
+        let mut start = 0;
         for &cue in &options.cues {
             let described = sample.slice(s![.., start..start + cue.length()]);
-            let part =
-                Part { cue, pca: options.pca.then(|| Pca::learn(described, Part::reduced_len(cue))), weight: 1.0 };
+            let part = Part {
+                cue,
+                pca: options
+                    .pca
+                    .then(|| Pca::learn(described, Part::reduced_len(cue))),
+                weight: 1.0,
+            };
             prepared.push(part.prepare(described));
             parts.push(part);
             start += cue.length();
@@ -106,33 +126,52 @@ impl Fusion {
         drop(sample);
 
         if parts.len() > 1 {
-            let trials: Vec<_> = prepared.iter().map(|rows| Dictionary::learn(rows.view(), TRIAL_ATOMS, rng)).collect();
+            let trials: Vec<_> = prepared
+                .iter()
+                .map(|rows| Dictionary::learn(rows.view(), TRIAL_ATOMS, rng))
+                .collect();
             let accuracies = accuracies_alone(&parts, &trials, &textures, examples, rng.u64(..))?;
-            parts
-                .iter_mut()
-                .zip(&accuracies)
-                .for_each(|(part, accuracy)| part.weight = accuracy / accuracies.iter().sum::<f32>());
+            for (part, accuracy) in parts.iter_mut().zip(&accuracies) {
+                part.weight = accuracy / accuracies.iter().sum::<f32>();
+            }
         }
         let dictionary = Dictionary::learn(fuse(&parts, prepared).view(), options.atoms, rng);
-        Ok(Self { textures, parts, dictionary })
+        Ok(Self {
+            textures,
+            parts,
+            dictionary,
+        })
     }
 
     pub fn options(&self) -> FusionOptions {
-        let (cues, pca) =
-            (self.parts.iter().map(|part| part.cue).collect(), self.parts.iter().any(|part| part.pca.is_some()));
-        FusionOptions { atoms: self.dictionary.atoms.nrows(), cues, pca }
+        let cues = self.parts.iter().map(|part| part.cue).collect();
+        let pca = self.parts.iter().any(|part| part.pca.is_some());
+        FusionOptions {
+            atoms: self.dictionary.atoms.nrows(),
+            cues,
+            pca,
+        }
     }
 
     pub fn encode(&self, canvas: &Canvas) -> Vec<f32> {
         let regions = Regions::of(canvas);
-        let prepared = self.parts.iter().map(|part| part.prepare(regions.describe(part.cue, &self.textures).view()));
-        self.dictionary.pool(fuse(&self.parts, prepared.collect()).view(), &regions.places)
+        let prepared = self
+            .parts
+            .iter()
+            .map(|part| part.prepare(regions.describe(part.cue, &self.textures).view()));
+        self.dictionary.pool(
+            fuse(&self.parts, prepared.collect()).view(),
+            &regions.places,
+        )
     }
 
     pub fn is_consistent(&self) -> bool {
         let fits = |part: &Part| {
             (0.0..=1.0).contains(&part.weight)
-                && part.pca.as_ref().is_none_or(|pca| pca.has_shape(part.cue.length(), Part::reduced_len(part.cue)))
+                && part
+                    .pca
+                    .as_ref()
+                    .is_none_or(|pca| pca.has_shape(part.cue.length(), Part::reduced_len(part.cue)))
         };
         self.textures.0.dim() == (TEXTURE_WORDS, sift::LENGTH)
             && self.parts.iter().all(fits)
@@ -151,36 +190,60 @@ fn accuracies_alone(
     let encode_each = |(canvas, _): &(Canvas, usize)| {
         let regions = Regions::of(canvas);
         let encode = |(part, trial): (&Part, &Dictionary)| {
-            trial.pool(part.prepare(regions.describe(part.cue, textures).view()).view(), &regions.places)
+            trial.pool(
+                part.prepare(regions.describe(part.cue, textures).view())
+                    .view(),
+                &regions.places,
+            )
         };
         parts.iter().zip(trials).map(encode).collect()
     };
     let mut encoded: Vec<Vec<Vec<f32>>> = examples.par_iter().map(encode_each).collect();
     let accuracy = |part: usize| {
-        let alone =
-            encoded.iter_mut().zip(examples).map(|(each, (_, class))| (std::mem::take(&mut each[part]), *class));
+        let alone = encoded
+            .iter_mut()
+            .zip(examples)
+            .map(|(each, (_, class))| (std::mem::take(&mut each[part]), *class));
         // Never zero, so that the shares are defined.
-        Ok(fit(&alone.collect(), Learner::Logistic, crate::training::Reach::Other, seed, || {})?
-            .training
-            .chosen
-            .accuracy
-            .max(1e-3))
+        Ok(fit(
+            &alone.collect(),
+            Learner::Logistic,
+            crate::training::Reach::Other,
+            seed,
+            || {},
+        )?
+        .training
+        .chosen
+        .accuracy
+        .max(1e-3))
     };
     (0..parts.len()).map(accuracy).collect()
 }
 
 fn fuse(parts: &[Part], prepared: Vec<Array2<f32>>) -> Array2<f32> {
-    let mut fused = side_by_side(prepared.into_iter().zip(parts.iter().map(|part| part.weight)).collect());
-    rows(&mut fused).for_each(scale_to_unit_length);
+    let mut fused = side_by_side(
+        prepared
+            .into_iter()
+            .zip(parts.iter().map(|part| part.weight))
+            .collect(),
+    );
+    for row in rows(&mut fused) {
+        scale_to_unit_length(row);
+    }
     fused
 }
 
 /// Matrices with their weights, joined row by row.
 fn side_by_side(weighted: Vec<(Array2<f32>, f32)>) -> Array2<f32> {
-    let mut joined = Array2::zeros((weighted[0].0.nrows(), weighted.iter().map(|(part, _)| part.ncols()).sum()));
+    let mut joined = Array2::zeros((
+        weighted[0].0.nrows(),
+        weighted.iter().map(|(part, _)| part.ncols()).sum(),
+    ));
     let mut start = 0;
     for (part, weight) in weighted {
-        joined.slice_mut(s![.., start..start + part.ncols()]).scaled_add(weight, &part);
+        joined
+            .slice_mut(s![.., start..start + part.ncols()])
+            .scaled_add(weight, &part);
         start += part.ncols();
     }
     joined

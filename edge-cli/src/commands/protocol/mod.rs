@@ -57,15 +57,22 @@ pub struct Protocol {
 
 impl Protocol {
     pub fn run(self, global: &Global) -> Result<()> {
-        let (published, plans) = (self.name.published(), self.plan.plans(&self.preset)?);
-        let draw =
-            published.draw.map(|draw| Draw { train: self.train.unwrap_or(draw.train), test: self.test.or(draw.test) });
+        let published = self.name.published();
+        let plans = self.plan.plans(&self.preset)?;
+        let draw = published.draw.map(|draw| Draw {
+            train: self.train.unwrap_or(draw.train),
+            test: self.test.or(draw.test),
+        });
         if draw.is_none() && self.splits.or(self.train).or(self.test).is_some() {
-            bail!(Usage("this data set has one fixed split; leave out --splits, --train and --test"));
+            bail!(Usage(
+                "this data set has one fixed split; leave out --splits, --train and --test"
+            ));
         }
         let mut samples = dataset::open_folders(&[&self.dir], &|_| false)?;
         if draw.is_some() {
-            samples.iter_mut().for_each(|sample| sample.split = Split::Train);
+            for sample in &mut samples {
+                sample.split = Split::Train;
+            }
         }
         dataset::announce(&samples);
         let classes = dataset::class_sizes(&samples).len();
@@ -79,18 +86,42 @@ impl Protocol {
         self.divide(draw, &samples.iter().collect::<Vec<_>>())?;
 
         let runtime = global.runtime()?;
-        let (mut scores, mut sizes) = (Vec::new(), [0; 2]);
+        let mut scores = Vec::new();
+        let mut sizes = [0; 2];
         for plan in &plans {
-            let corpus = Corpus::read(&samples, self.plan.basis(plan, global, &runtime.home)?, None, &runtime)?;
+            let corpus = Corpus::read(
+                &samples,
+                self.plan.basis(plan, global, &runtime.home)?,
+                None,
+                &runtime,
+            )?;
             let divisions = self.divide(draw, &corpus.samples)?;
             let is_deep = matches!(corpus.basis, Basis::Deep(_));
-            let name = if is_deep && plans.len() == 1 { "HDF" } else { &plan.name }.to_owned();
-            let paper = published.tables.filter(|_| is_deep).map(|tables| tables.aggregations[3]);
+            let name = if is_deep && plans.len() == 1 {
+                "HDF"
+            } else {
+                &plan.name
+            }
+            .to_owned();
+            let paper = published
+                .tables
+                .filter(|_| is_deep)
+                .map(|tables| tables.aggregations[3]);
             let score = |variant| self.score(variant, plan.learner, &corpus, &divisions);
 
-            let (own, head) = score(Variant { name, basis: corpus.basis.clone(), paper })?;
-            scores.push(Score { image_ms: Some(time_a_picture(&head, &corpus.samples, &runtime)?), ..own });
-            for variant in ablations::of(&corpus.basis, published.tables)?.into_iter().filter(|_| self.ablate) {
+            let (own, head) = score(Variant {
+                name,
+                basis: corpus.basis.clone(),
+                paper,
+            })?;
+            scores.push(Score {
+                image_ms: Some(time_a_picture(&head, &corpus.samples, &runtime)?),
+                ..own
+            });
+            for variant in ablations::of(&corpus.basis, published.tables)?
+                .into_iter()
+                .filter(|_| self.ablate)
+            {
                 scores.push(score(variant)?.0);
             }
             sizes = [divisions[0].train.len(), divisions[0].test.len()];
@@ -99,13 +130,18 @@ impl Protocol {
     }
 
     fn divide(&self, draw: Option<Draw>, samples: &[&Sample]) -> Result<Vec<Division>> {
-        let Some(draw) = draw else { return Ok(vec![splits::as_published(samples)?]) };
+        let Some(draw) = draw else {
+            return Ok(vec![splits::as_published(samples)?]);
+        };
         draw.check(samples)?;
         let mut rng = fastrand::Rng::with_seed(self.seed);
-        Ok((0..self.splits.unwrap_or(PAPER_SPLITS)).map(|_| draw.divide(samples, &mut rng)).collect())
+        Ok((0..self.splits.unwrap_or(PAPER_SPLITS))
+            .map(|_| draw.divide(samples, &mut rng))
+            .collect())
     }
 
-    /// With the last split's head. Everything is learned afresh from each split's training pictures.
+    /// With the last split's head. Everything is learned afresh from each split's training
+    /// pictures.
     fn score(
         &self,
         variant: Variant,
@@ -114,12 +150,32 @@ impl Protocol {
         divisions: &[Division],
     ) -> Result<(Score, Head)> {
         let keys = dataset::class_sizes(corpus.samples.iter().copied()).into_keys();
-        let classes: Vec<_> = keys.map(|key| Class { key: key.to_owned(), label: key.to_owned() }).collect();
-        let (mut accuracies, mut last, status) = (Vec::new(), None, terminal::status_line());
+        let classes: Vec<_> = keys
+            .map(|key| Class {
+                key: key.to_owned(),
+                label: key.to_owned(),
+            })
+            .collect();
+        let mut accuracies = Vec::new();
+        let mut last = None;
+        let status = terminal::status_line();
         for (division, number) in divisions.iter().zip(1..) {
-            status.set_message(format!("{}: split {number} of {}", variant.name, divisions.len()));
-            let head =
-                last.insert(corpus.train(&variant.basis, learner, &division.train, classes.clone(), self.seed)?.0);
+            status.set_message(format!(
+                "{}: split {number} of {}",
+                variant.name,
+                divisions.len()
+            ));
+            let head = last.insert(
+                corpus
+                    .train(
+                        &variant.basis,
+                        learner,
+                        &division.train,
+                        classes.clone(),
+                        self.seed,
+                    )?
+                    .0,
+            );
             let mut tally = Evaluation::new(classes.len());
             corpus.describe(head.method(), &division.test, |(_, class), features| {
                 tally.record(class, head.predict(&features)?.scores());
@@ -131,10 +187,24 @@ impl Protocol {
                 tally.accuracy()
             });
         }
-        let (head, (mean, deviation)) = (last.expect("there is at least one split"), mean_and_deviation(&accuracies));
-        let (recipe, head_bytes) = (head.method().to_string(), head.to_bytes().len());
+        let head = last.expect("there is at least one split");
+        let (mean, deviation) = mean_and_deviation(&accuracies);
+        let recipe = head.method().to_string();
+        let head_bytes = head.to_bytes().len();
         let paper = variant.paper.map(|figure| (figure * 10.0).round() / 1000.0);
-        Ok((Score { name: variant.name, recipe, mean, deviation, paper, accuracies, image_ms: None, head_bytes }, head))
+        Ok((
+            Score {
+                name: variant.name,
+                recipe,
+                mean,
+                deviation,
+                paper,
+                accuracies,
+                image_ms: None,
+                head_bytes,
+            },
+            head,
+        ))
     }
 }
 
@@ -144,10 +214,13 @@ fn time_a_picture(head: &Head, samples: &[&Sample], runtime: &Runtime) -> Result
     worker.add(head.method())?;
     worker.start_engine()?;
     let time = |sample: &&Sample| {
-        let (picture, start) = (sample.input.picture()?, Instant::now());
+        let picture = sample.input.picture()?;
+        let start = Instant::now();
         worker.run(Job::for_head(head, &*picture))?.predict(head)?;
         Ok(start.elapsed())
     };
-    let chosen = samples.iter().step_by(samples.len().div_ceil(TIMED_PICTURES));
+    let chosen = samples
+        .iter()
+        .step_by(samples.len().div_ceil(TIMED_PICTURES));
     Ok(median_ms(chosen.map(time).collect::<Result<_>>()?))
 }

@@ -40,8 +40,17 @@ pub struct Tables {
 
 impl Name {
     pub fn published(self) -> Published {
-        let draw = Some(Draw { train: 30, test: None });
-        let caltech = |title, classes| Published { title, classes, draw, classes_count_alike: true, tables: None };
+        let draw = Some(Draw {
+            train: 30,
+            test: None,
+        });
+        let caltech = |title, classes| Published {
+            title,
+            classes,
+            draw,
+            classes_count_alike: true,
+            tables: None,
+        };
         match self {
             // Each has one more class than its name says, for clutter.
             Self::Caltech101 => caltech("Caltech-101", 102),
@@ -49,23 +58,38 @@ impl Name {
             Self::Scene15 => Published {
                 title: "Scene-15",
                 classes: 15,
-                draw: Some(Draw { train: 100, test: None }),
+                draw: Some(Draw {
+                    train: 100,
+                    test: None,
+                }),
                 classes_count_alike: false,
-                tables: Some(Tables { streams: [88.8, 90.3, 92.1, 92.8], aggregations: [93.3, 93.4, 87.4, 93.9] }),
+                tables: Some(Tables {
+                    streams: [88.8, 90.3, 92.1, 92.8],
+                    aggregations: [93.3, 93.4, 87.4, 93.9],
+                }),
             },
             Self::Mit67 => Published {
                 title: "MIT-67",
                 classes: 67,
                 draw: None,
                 classes_count_alike: false,
-                tables: Some(Tables { streams: [68.2, 70.7, 76.5, 79.7], aggregations: [79.9, 80.3, 67.9, 82.0] }),
+                tables: Some(Tables {
+                    streams: [68.2, 70.7, 76.5, 79.7],
+                    aggregations: [79.9, 80.3, 67.9, 82.0],
+                }),
             },
             Self::Event8 => Published {
                 title: "Event-8",
                 classes: 8,
-                draw: Some(Draw { train: 70, test: Some(60) }),
+                draw: Some(Draw {
+                    train: 70,
+                    test: Some(60),
+                }),
                 classes_count_alike: false,
-                tables: Some(Tables { streams: [93.7, 95.7, 93.0, 94.9], aggregations: [96.0, 95.8, 90.9, 96.2] }),
+                tables: Some(Tables {
+                    streams: [93.7, 95.7, 93.0, 94.9],
+                    aggregations: [96.0, 95.8, 90.9, 96.2],
+                }),
             },
         }
     }

@@ -26,11 +26,22 @@ pub struct Score {
 pub fn mean_and_deviation(accuracies: &[f64]) -> (f64, Option<f64>) {
     let splits = accuracies.len() as f64;
     let mean = accuracies.iter().sum::<f64>() / splits;
-    let squares: f64 = accuracies.iter().map(|accuracy| (accuracy - mean).powi(2)).sum();
-    (mean, (splits > 1.0).then(|| (squares / (splits - 1.0)).sqrt()))
+    let squares: f64 = accuracies
+        .iter()
+        .map(|accuracy| (accuracy - mean).powi(2))
+        .sum();
+    (
+        mean,
+        (splits > 1.0).then(|| (squares / (splits - 1.0)).sqrt()),
+    )
 }
 
-pub fn show(published: &Published, [train, test]: [usize; 2], scores: &[Score], global: &Global) -> Result<()> {
+pub fn show(
+    published: &Published,
+    [train, test]: [usize; 2],
+    scores: &[Score],
+    global: &Global,
+) -> Result<()> {
     let splits = scores[0].accuracies.len();
     if global.json {
         return print_json(&json!({
@@ -43,12 +54,24 @@ pub fn show(published: &Published, [train, test]: [usize; 2], scores: &[Score], 
         }));
     }
     let or_dash = |cell: Option<String>| cell.unwrap_or_else(|| "-".to_owned());
-    let heading = ["Features", "Accuracy", "Deviation", "Paper", "A picture", "Head"].map(String::from);
+    let heading = [
+        "Features",
+        "Accuracy",
+        "Deviation",
+        "Paper",
+        "A picture",
+        "Head",
+    ]
+    .map(String::from);
     let row = |score: &Score| {
         [
             score.name.clone(),
             percent(score.mean),
-            or_dash(score.deviation.map(|deviation| format!("{:.1}", 100.0 * deviation))),
+            or_dash(
+                score
+                    .deviation
+                    .map(|deviation| format!("{:.1}", 100.0 * deviation)),
+            ),
             or_dash(score.paper.map(percent)),
             or_dash(score.image_ms.map(|ms| format!("{ms:.0} ms"))),
             format!("{:.2} MB", score.head_bytes as f64 / 1e6),
@@ -59,8 +82,13 @@ pub fn show(published: &Published, [train, test]: [usize; 2], scores: &[Score], 
         published.title,
         count(splits, "split")
     ))?;
-    scores.iter().filter(|score| score.image_ms.is_some()).try_for_each(|score| print(&score.recipe))?;
-    print(format_args!("\n{}", table(1, [heading].into_iter().chain(scores.iter().map(row))).join("\n")))?;
+    for score in scores.iter().filter(|score| score.image_ms.is_some()) {
+        print(&score.recipe)?;
+    }
+    print(format_args!(
+        "\n{}",
+        table(1, [heading].into_iter().chain(scores.iter().map(row))).join("\n")
+    ))?;
     if published.classes_count_alike {
         print("\nAccuracy is the mean over the classes.")?;
     }

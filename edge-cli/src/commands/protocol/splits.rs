@@ -19,7 +19,8 @@ impl Draw {
         for (class, size) in class_sizes(samples.iter().copied()) {
             ensure!(
                 size >= needed,
-                "each class needs {needed} different pictures, but {class:?} has {size}; --train and --test change that"
+                "each class needs {needed} different pictures, but {class:?} has {size}; \
+                 --train and --test change that"
             );
         }
         Ok(())
@@ -31,7 +32,9 @@ impl Draw {
             rng.shuffle(&mut members);
             let mut members = members.into_iter().map(|at| (at, class));
             division.train.extend(members.by_ref().take(self.train));
-            division.test.extend(members.take(self.test.unwrap_or(usize::MAX)));
+            division
+                .test
+                .extend(members.take(self.test.unwrap_or(usize::MAX)));
         }
         division
     }
@@ -41,22 +44,31 @@ impl Draw {
 pub fn as_published(samples: &[&Sample]) -> Result<Division> {
     let mut division = Division::default();
     for (class, members) in by_class(samples).enumerate() {
-        let (train, test): (Vec<_>, Vec<_>) =
-            members.iter().map(|&at| (at, class)).partition(|&(at, _)| samples[at].split == Split::Train);
-        ensure!(!train.is_empty(), "{:?} has no training pictures", samples[members[0]].class);
+        let (train, test): (Vec<_>, Vec<_>) = members
+            .iter()
+            .map(|&at| (at, class))
+            .partition(|&(at, _)| samples[at].split == Split::Train);
+        ensure!(
+            !train.is_empty(),
+            "{:?} has no training pictures",
+            samples[members[0]].class
+        );
         division.train.extend(train);
         division.test.extend(test);
     }
     ensure!(
         !division.test.is_empty(),
-        "there are no test pictures; put TrainImages.txt and TestImages.txt beside the Images folder"
+        "there are no test pictures; put TrainImages.txt and TestImages.txt beside the \
+         Images folder"
     );
     Ok(division)
 }
 
 fn by_class(samples: &[&Sample]) -> impl Iterator<Item = Vec<usize>> {
     let mut members: BTreeMap<&str, Vec<usize>> = BTreeMap::new();
-    samples.iter().enumerate().for_each(|(at, sample)| members.entry(&sample.class).or_default().push(at));
+    for (at, sample) in samples.iter().enumerate() {
+        members.entry(&sample.class).or_default().push(at);
+    }
     members.into_values()
 }
 
@@ -67,19 +79,33 @@ mod tests {
 
     #[test]
     fn a_draw_takes_the_stated_numbers_without_overlap_and_follows_its_seed() {
-        let sample =
-            |at: usize| Sample { input: Input::file("x".into()), region: None, class: (at % 3).to_string(), split: Split::Train };
+        let sample = |at: usize| Sample {
+            input: Input::file("x".into()),
+            region: None,
+            class: (at % 3).to_string(),
+            split: Split::Train,
+        };
         let samples: Vec<_> = (0..420).map(sample).collect();
         let samples: Vec<_> = samples.iter().collect();
         for (test, tested) in [(Some(60), 60), (None, 70)] {
-            let divide = |seed| Draw { train: 70, test }.divide(&samples, &mut fastrand::Rng::with_seed(seed));
+            let divide = |seed| {
+                Draw { train: 70, test }.divide(&samples, &mut fastrand::Rng::with_seed(seed))
+            };
             let division = divide(1);
             for class in 0..3 {
-                let size =
-                    |part: &[(usize, usize)]| part.iter().filter(|&&(at, of)| of == class && at % 3 == class).count();
+                let size = |part: &[(usize, usize)]| {
+                    part.iter()
+                        .filter(|&&(at, of)| of == class && at % 3 == class)
+                        .count()
+                };
                 assert_eq!((size(&division.train), size(&division.test)), (70, tested));
             }
-            assert!(division.test.iter().all(|member| !division.train.contains(member)));
+            assert!(
+                division
+                    .test
+                    .iter()
+                    .all(|member| !division.train.contains(member))
+            );
             assert!(division == divide(1) && division != divide(2));
         }
     }

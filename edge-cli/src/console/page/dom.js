@@ -7,9 +7,10 @@
  * @param {ParentNode} [parent]
  */
 export function find(selector, type, parent = document) {
-  const element = parent.querySelector(selector);
-  if (!(element instanceof type)) throw new Error(`the page has no ${selector}`);
-  return element;
+	const element = parent.querySelector(selector);
+	if (!(element instanceof type))
+		throw new Error(`the page has no ${selector}`);
+	return element;
 }
 
 /** @param {string} selector */
@@ -22,17 +23,18 @@ export const element = (selector) => find(selector, HTMLElement);
  * @param {(Node | string)[]} children
  */
 export function make(tag, properties, ...children) {
-  const made = document.createElement(tag);
-  Object.assign(made, properties);
-  made.append(...children);
-  return made;
+	const made = document.createElement(tag);
+	Object.assign(made, properties);
+	made.append(...children);
+	return made;
 }
 
 /**
  * @param {string} text
  * @param {() => void} onclick
  */
-export const button = (text, onclick) => make("button", { type: "button", onclick }, text);
+export const button = (text, onclick) =>
+	make("button", { type: "button", onclick }, text);
 
 /**
  * @param {string} src
@@ -46,8 +48,8 @@ export const image = (src, alt) => make("img", { loading: "lazy", alt, src });
  * @param {string} text
  */
 export function say(selector, text) {
-  const target = element(selector);
-  if (target.textContent !== text) target.textContent = text;
+	const target = element(selector);
+	if (target.textContent !== text) target.textContent = text;
 }
 
 /**
@@ -56,10 +58,10 @@ export function say(selector, text) {
  * @param {string} [text]
  */
 export function box(region, text = "") {
-  const [left, top, width, height] = region.map((share) => `${100 * share}%`);
-  const made = make("div", { className: "box" }, text);
-  Object.assign(made.style, { left, top, width, height });
-  return made;
+	const [left, top, width, height] = region.map((share) => `${100 * share}%`);
+	const made = make("div", { className: "box" }, text);
+	Object.assign(made.style, { left, top, width, height });
+	return made;
 }
 
 /** @param {number} number */

@@ -9,8 +9,14 @@ use url::{Host, Url};
 use super::Refusal;
 
 /// Proxies add these to say whom they speak for.
-const PROXY_HEADERS: [&str; 6] =
-    ["forwarded", "via", "x-forwarded-for", "x-forwarded-host", "x-forwarded-proto", "x-real-ip"];
+const PROXY_HEADERS: [&str; 6] = [
+    "forwarded",
+    "via",
+    "x-forwarded-for",
+    "x-forwarded-host",
+    "x-forwarded-proto",
+    "x-real-ip",
+];
 
 /// Who may call a server.
 #[derive(Clone, Copy, PartialEq)]
@@ -21,8 +27,16 @@ pub enum Callers {
     Anyone,
 }
 
-pub async fn admit(State(callers): State<Callers>, request: Request, next: Next) -> Result<Response, Refusal> {
-    let host = request.headers().get(header::HOST).and_then(|host| host.to_str().ok()).unwrap_or_default();
+pub async fn admit(
+    State(callers): State<Callers>,
+    request: Request,
+    next: Next,
+) -> Result<Response, Refusal> {
+    let host = request
+        .headers()
+        .get(header::HOST)
+        .and_then(|host| host.to_str().ok())
+        .unwrap_or_default();
     if callers == Callers::ThisMachine {
         // Another site could point its own name at 127.0.0.1, and so read a private head.
         if !is_loopback(host) {
@@ -30,12 +44,15 @@ pub async fn admit(State(callers): State<Callers>, request: Request, next: Next)
         }
         if is_from_a_proxy(&request) {
             return Err(Refusal::forbidden(
-                "This request has a proxy's headers or uses HTTP/1.0, as nginx does. Behind a proxy, the server needs a key",
+                "This request has a proxy's headers or uses HTTP/1.0, as nginx does. \
+                 Behind a proxy, the server needs a key",
             ));
         }
     }
     if is_from_another_site(request.headers(), host) {
-        return Err(Refusal::forbidden("Only this server's own page may do that"));
+        return Err(Refusal::forbidden(
+            "Only this server's own page may do that",
+        ));
     }
     Ok(next.run(request).await)
 }
@@ -52,9 +69,13 @@ fn is_loopback(host: &str) -> bool {
     }
 }
 
-/// By default nginx adds no header and rewrites `Host` to name loopback. Only its use of HTTP/1.0 gives it away.
+/// By default nginx adds no header and rewrites `Host` to name loopback. Only its use of HTTP/1.0
+/// gives it away.
 fn is_from_a_proxy(request: &Request) -> bool {
-    request.version() < Version::HTTP_11 || PROXY_HEADERS.iter().any(|&name| request.headers().contains_key(name))
+    request.version() < Version::HTTP_11
+        || PROXY_HEADERS
+            .iter()
+            .any(|&name| request.headers().contains_key(name))
 }
 
 /// A browser names the page behind every POST, and other programs name none.
@@ -64,5 +85,6 @@ fn is_from_another_site(headers: &HeaderMap, host: &str) -> bool {
     };
     // A proxy in front may speak TLS, so the scheme can be either.
     let own = ["http", "https"].map(|scheme| format!("{scheme}://{host}"));
-    !own.iter().any(|own| own.as_bytes().eq_ignore_ascii_case(origin.as_bytes()))
+    !own.iter()
+        .any(|own| own.as_bytes().eq_ignore_ascii_case(origin.as_bytes()))
 }

@@ -1,4 +1,5 @@
-//! Accepting connections, and closing those that are of no use. `axum::serve` would keep every one for good.
+//! Accepting connections, and closing those that are of no use. `axum::serve` would keep every one
+//! for good.
 
 use std::pin::pin;
 use std::sync::Arc;
@@ -15,8 +16,9 @@ use tokio::sync::Notify;
 use tokio::time::{sleep, timeout};
 use tokio_io_timeout::TimeoutStream;
 
-/// How long a connection may wait for its next request. Clients' pools keep one for up to 90 seconds, and a request
-/// that is sent just as the server closes would fail, so the client must be the one to close.
+/// How long a connection may wait for its next request. Clients' pools keep one for up to 90
+/// seconds, and a request that is sent just as the server closes would fail, so the client must be
+/// the one to close.
 const IDLE: Duration = Duration::from_secs(120);
 /// How long that is once the process has run out of file descriptors.
 const IDLE_WHEN_CROWDED: Duration = Duration::from_secs(5);
@@ -59,10 +61,14 @@ async fn serve(stream: TcpStream, routes: Router, crowded: Arc<Notify>) {
         }
     });
     let mut server = http1::Builder::new();
-    server.timer(TokioTimer::new()).header_read_timeout(IDLE).max_buf_size(BUFFER_BYTES);
+    server
+        .timer(TokioTimer::new())
+        .header_read_timeout(IDLE)
+        .max_buf_size(BUFFER_BYTES);
     let mut connection = pin!(server.serve_connection(TokioIo::new(Box::pin(stream)), service));
 
-    // A client that leaves mid-request is no fault of ours, so the connection's outcome is not read.
+    // A client that leaves mid-request is no fault of ours, so the connection's outcome is not
+    // read.
     tokio::select! {
         _ = &mut connection => return,
         () = crowded.notified() => {}

@@ -15,7 +15,10 @@ pub struct Refusal {
 
 impl Refusal {
     pub fn new(status: StatusCode, cause: impl ToString) -> Self {
-        Self { status, cause: cause.to_string() }
+        Self {
+            status,
+            cause: cause.to_string(),
+        }
     }
 
     pub fn bad_request(cause: impl ToString) -> Self {
@@ -27,25 +30,40 @@ impl Refusal {
     }
 
     pub fn busy() -> Self {
-        Self::new(StatusCode::SERVICE_UNAVAILABLE, "The server is busy; try again shortly")
+        Self::new(
+            StatusCode::SERVICE_UNAVAILABLE,
+            "The server is busy; try again shortly",
+        )
     }
 
     pub fn wrong_method() -> Self {
-        Self::new(StatusCode::METHOD_NOT_ALLOWED, "Use GET or POST, as the Allow header says")
+        Self::new(
+            StatusCode::METHOD_NOT_ALLOWED,
+            "Use GET or POST, as the Allow header says",
+        )
     }
 }
 
 impl IntoResponse for Refusal {
     fn into_response(self) -> Response {
-        let body = json_line(&json!({ "success": false, "error": self.cause })).expect("it is plain data") + "\n";
-        let mut response = (self.status, [(header::CONTENT_TYPE, "application/json")], body).into_response();
+        let body = json_line(&json!({ "success": false, "error": self.cause }))
+            .expect("it is plain data")
+            + "\n";
+        let mut response = (
+            self.status,
+            [(header::CONTENT_TYPE, "application/json")],
+            body,
+        )
+            .into_response();
         let advice = match self.status {
             StatusCode::UNAUTHORIZED => Some((header::WWW_AUTHENTICATE, "Bearer")),
             StatusCode::SERVICE_UNAVAILABLE => Some((header::RETRY_AFTER, "1")),
             _ => None,
         };
         if let Some((name, value)) = advice {
-            response.headers_mut().insert(name, HeaderValue::from_static(value));
+            response
+                .headers_mut()
+                .insert(name, HeaderValue::from_static(value));
         }
         response
     }

@@ -30,36 +30,62 @@ pub struct Contest<Name, Clock> {
 
 impl<Name: Copy, Clock: Fn() -> Duration> Contest<Name, Clock> {
     pub fn new(backbones: Vec<BackboneId>, clock: Clock) -> Self {
-        Self { leader: None, backbones, clock }
+        Self {
+            leader: None,
+            backbones,
+            clock,
+        }
     }
 
     pub fn leader(&self) -> Option<Name> {
         self.leader.as_ref().map(|&(name, _)| name)
     }
 
-    /// Checks an engine on `batch` and `extra`, and races it on `batch`. Gives its median in milliseconds.
-    pub fn enter(&mut self, name: Name, engine: Box<dyn Engine>, batch: &[&Example], extra: &Example) -> Result<f64> {
+    /// Checks an engine on `batch` and `extra`, and races it on `batch`. Gives its median in
+    /// milliseconds.
+    pub fn enter(
+        &mut self,
+        name: Name,
+        engine: Box<dyn Engine>,
+        batch: &[&Example],
+        extra: &Example,
+    ) -> Result<f64> {
         let request = |batch: &[&Example]| {
             let views = batch.iter().map(|(view, _)| view.clone()).collect();
-            Request { views, backbones: self.backbones.clone(), readout: Readout::Averages }
+            Request {
+                views,
+                backbones: self.backbones.clone(),
+                readout: Readout::Averages,
+            }
         };
-        let check = |engine: &dyn Engine, batch| compare(&engine.submit(request(batch)).wait()?.concat(), batch);
+        let check = |engine: &dyn Engine, batch| {
+            compare(&engine.submit(request(batch)).wait()?.concat(), batch)
+        };
         let time = |engine: &dyn Engine| {
-            let (request, start) = (request(batch), (self.clock)());
-            engine.submit(request).wait().map(|_| (self.clock)() - start)
+            let request = request(batch);
+            let start = (self.clock)();
+            engine
+                .submit(request)
+                .wait()
+                .map(|_| (self.clock)() - start)
         };
         // This also compiles its kernels.
         check(&*engine, std::slice::from_ref(&extra))?;
         check(&*engine, batch)?;
 
         // The leader may never have seen a batch of this size.
-        self.leader.take_if(|(_, leader)| check(&**leader, batch).is_err());
-        let (start, mut own, mut to_beat) = ((self.clock)(), Vec::new(), Vec::new());
+        self.leader
+            .take_if(|(_, leader)| check(&**leader, batch).is_err());
+        let start = (self.clock)();
+        let mut own = Vec::new();
+        let mut to_beat = Vec::new();
         // They take turns, because a GPU's clock follows its load.
         loop {
             own.push(time(&*engine)?);
-            self.leader.take_if(|(_, leader)| time(&**leader).map(|time| to_beat.push(time)).is_err());
-            let is_far_behind = own.iter().min() > to_beat.iter().max().map(|&time| 2 * time).as_ref();
+            self.leader
+                .take_if(|(_, leader)| time(&**leader).map(|time| to_beat.push(time)).is_err());
+            let is_far_behind =
+                own.iter().min() > to_beat.iter().max().map(|&time| 2 * time).as_ref();
             if (self.clock)() - start >= LEAST_TIME && (own.len() >= LEAST_TURNS || is_far_behind) {
                 break;
             }
@@ -73,9 +99,16 @@ impl<Name: Copy, Clock: Fn() -> Duration> Contest<Name, Clock> {
 }
 
 fn compare(found: &[Taps], batch: &[&Example]) -> Result<()> {
-    let pairs = found.iter().zip(batch).flat_map(|(found, (_, right))| Tap::ALL.map(|tap| (&found[tap], &right[tap])));
+    let pairs = found
+        .iter()
+        .zip(batch)
+        .flat_map(|(found, (_, right))| Tap::ALL.map(|tap| (&found[tap], &right[tap])));
     for (found, expected) in pairs {
-        let errors: f32 = found.iter().zip(expected).map(|(a, b)| (a - b).powi(2)).sum();
+        let errors: f32 = found
+            .iter()
+            .zip(expected)
+            .map(|(a, b)| (a - b).powi(2))
+            .sum();
         ensure!(
             errors <= MOST_ERROR.powi(2) * expected.iter().map(|value| value * value).sum::<f32>(),
             "it gives wrong values"
@@ -106,25 +139,40 @@ mod tests {
                 self.0.fetch_add(ms, Relaxed);
                 vec![vec![taps(value)]; views.len()]
             });
-            Ticket::new(std::future::ready(reply.ok_or(Error::Gpu("it is lost".to_owned()))))
+            Ticket::new(std::future::ready(
+                reply.ok_or(Error::Gpu("it is lost".to_owned())),
+            ))
         }
     }
 
     fn taps(value: f32) -> Taps {
         let mut taps = Taps::default();
-        Tap::ALL.into_iter().for_each(|tap| taps[tap] = vec![value]);
+        for tap in Tap::ALL {
+            taps[tap] = vec![value];
+        }
         taps
     }
 
     /// The winner's index, and which were refused.
     fn hold(entrants: &[Behaviour]) -> (Option<usize>, Vec<usize>) {
         let picture = Picture::from_rgb(1, 1, vec![0; 3]).unwrap();
-        let [timed, extra] = [64, 32]
-            .map(|side| (View::cut(&picture, &[ViewGroup::Whole], side)[&ViewGroup::Whole][0].clone(), taps(1.0)));
+        let [timed, extra] = [64, 32].map(|side| {
+            (
+                View::cut(&picture, &[ViewGroup::Whole], side)[&ViewGroup::Whole][0].clone(),
+                taps(1.0),
+            )
+        });
         let now = Arc::new(AtomicU64::new(0));
         let mut contest = Contest::new(Vec::new(), || Duration::from_millis(now.load(Relaxed)));
         let is_refused = |&at: &usize| {
-            contest.enter(at, Box::new(FakeEngine(now.clone(), entrants[at])), &[&timed], &extra).is_err()
+            contest
+                .enter(
+                    at,
+                    Box::new(FakeEngine(now.clone(), entrants[at])),
+                    &[&timed],
+                    &extra,
+                )
+                .is_err()
         };
         let refused = (0..entrants.len()).filter(is_refused).collect();
         (contest.leader(), refused)
@@ -132,8 +180,12 @@ mod tests {
 
     #[test]
     fn the_fastest_wins_unless_by_a_hair() {
-        let entrants: [Behaviour; 4] =
-            [|_, _| Some((150, 1.0)), |_, _| Some((100, 1.0)), |_, _| Some((9000, 1.0)), |_, _| Some((99, 1.0))];
+        let entrants: [Behaviour; 4] = [
+            |_, _| Some((150, 1.0)),
+            |_, _| Some((100, 1.0)),
+            |_, _| Some((9000, 1.0)),
+            |_, _| Some((99, 1.0)),
+        ];
         assert_eq!(hold(&entrants), (Some(1), vec![]));
     }
 
@@ -152,7 +204,10 @@ mod tests {
     #[test]
     fn every_tap_is_checked() {
         let picture = Picture::from_rgb(1, 1, vec![0; 3]).unwrap();
-        let example = (View::cut(&picture, &[ViewGroup::Whole], 32)[&ViewGroup::Whole][0].clone(), taps(1.0));
+        let example = (
+            View::cut(&picture, &[ViewGroup::Whole], 32)[&ViewGroup::Whole][0].clone(),
+            taps(1.0),
+        );
         for tap in Tap::ALL {
             let mut wrong = taps(1.0);
             wrong[tap][0] = 1.1;
@@ -171,7 +226,10 @@ mod tests {
 
     #[test]
     fn a_leader_that_fails_gives_way() {
-        let entrants: [Behaviour; 2] = [|now, _| (now < 300).then_some((1, 1.0)), |_, _| Some((5, 1.0))];
+        let entrants: [Behaviour; 2] = [
+            |now, _| (now < 300).then_some((1, 1.0)),
+            |_, _| Some((5, 1.0)),
+        ];
         assert_eq!(hold(&entrants), (Some(1), vec![]));
     }
 }

@@ -1,4 +1,5 @@
-//! Timing a GPU's kernels against each other and the CPU, once, and keeping the result in the cache folder.
+//! Timing a GPU's kernels against each other and the CPU, once, and keeping the result in the cache
+//! folder.
 
 mod contest;
 
@@ -25,9 +26,13 @@ const FORCED: &str = "EDGE_CLI_GPU_KERNEL";
 const USUAL_VIEWS: usize = 4;
 
 pub fn forced(gpu: &Gpu) -> anyhow::Result<Option<Kernel>> {
-    let Some(name) = std::env::var(FORCED).ok().filter(|name| !name.is_empty()) else { return Ok(None) };
+    let Some(name) = std::env::var(FORCED).ok().filter(|name| !name.is_empty()) else {
+        return Ok(None);
+    };
     let offered: Vec<_> = gpu.kernels().iter().map(Kernel::to_string).collect();
-    named(gpu, &name).map(Some).with_context(|| format!("{FORCED} must be one of {}", offered.join(", ")))
+    named(gpu, &name)
+        .map(Some)
+        .with_context(|| format!("{FORCED} must be one of {}", offered.join(", ")))
 }
 
 pub fn fastest(gpu: &Gpu, home: &Home) -> Result<Kernel> {
@@ -39,24 +44,43 @@ pub fn fastest(gpu: &Gpu, home: &Home) -> Result<Kernel> {
 
 /// With its fastest kernel, against the CPU engine on as many threads as there are now.
 pub fn beats_the_cpu(gpu: &Gpu, home: &Home) -> Result<bool> {
-    let path = record_path(gpu, home).with_extension(format!("against-{}", rayon::current_num_threads()));
-    if let Some(verdict) = fs::read_to_string(&path).ok().and_then(|text| text.parse().ok()) {
+    let path =
+        record_path(gpu, home).with_extension(format!("against-{}", rayon::current_num_threads()));
+    if let Some(verdict) = fs::read_to_string(&path)
+        .ok()
+        .and_then(|text| text.parse().ok())
+    {
         return Ok(verdict);
     }
-    let (kernel, workload, start) = (fastest(gpu, home)?, Workload::new(gpu)?, Instant::now());
+    let kernel = fastest(gpu, home)?;
+    let workload = Workload::new(gpu)?;
+    let start = Instant::now();
     let mut contest = Contest::new(workload.network.backbones(), || start.elapsed());
     // The GPU goes first, and so wins a tie: it leaves the cores to the decoders.
-    workload.enter(&mut contest, "gpu", gpu.engine(&workload.network, kernel), USUAL_VIEWS);
-    workload.enter(&mut contest, "cpu", Ok(Box::new(CpuEngine::new(&workload.network))), USUAL_VIEWS);
+    workload.enter(
+        &mut contest,
+        "gpu",
+        gpu.engine(&workload.network, kernel),
+        USUAL_VIEWS,
+    );
+    workload.enter(
+        &mut contest,
+        "cpu",
+        Ok(Box::new(CpuEngine::new(&workload.network))),
+        USUAL_VIEWS,
+    );
     let verdict = contest.leader() == Some("gpu");
     keep(&path, &verdict.to_string());
     Ok(verdict)
 }
 
 fn keep(path: &Path, record: &str) {
-    let write = files::create_folder(files::folder_of(path)).and_then(|()| Output::new(path)?.write(record.as_bytes()));
+    let write = files::create_folder(files::folder_of(path))
+        .and_then(|()| Output::new(path)?.write(record.as_bytes()));
     if let Err(error) = write {
-        note(format_args!("This will be timed again next time: {error:#}"));
+        note(format_args!(
+            "This will be timed again next time: {error:#}"
+        ));
     }
 }
 
@@ -65,32 +89,59 @@ pub fn remembered(gpu: &Gpu, home: &Home) -> Option<Kernel> {
 }
 
 fn named(gpu: &Gpu, name: &str) -> Option<Kernel> {
-    gpu.kernels_in_all_settings().into_iter().find(|kernel| kernel.to_string() == name.trim())
+    gpu.kernels_in_all_settings()
+        .into_iter()
+        .find(|kernel| kernel.to_string() == name.trim())
 }
 
 /// Another device, driver or set of kernels has a record of its own.
 fn record_path(gpu: &Gpu, home: &Home) -> PathBuf {
-    let names: Vec<_> = gpu.kernels_in_all_settings().iter().map(Kernel::to_string).collect();
+    let names: Vec<_> = gpu
+        .kernels_in_all_settings()
+        .iter()
+        .map(Kernel::to_string)
+        .collect();
     let key = Sha256::digest(format!("{} {names:?}", gpu.name()));
-    home.cache_folder().join("gpu-kernels").join(&hex::encode(key)[..16])
+    home.cache_folder()
+        .join("gpu-kernels")
+        .join(&hex::encode(key)[..16])
 }
 
 /// A kernel that takes the lead has its settings chosen, one by one, before it meets the next.
 fn hold_contest(gpu: &Gpu) -> Result<Kernel> {
-    note(format_args!("Timing the kernels on {}; this happens once", gpu.name()));
-    let (workload, start) = (Workload::new(gpu)?, Instant::now());
+    note(format_args!(
+        "Timing the kernels on {}; this happens once",
+        gpu.name()
+    ));
+    let workload = Workload::new(gpu)?;
+    let start = Instant::now();
     let mut contest = Contest::new(workload.network.backbones(), || start.elapsed());
     for kernel in gpu.kernels() {
-        workload.enter(&mut contest, kernel, gpu.engine(&workload.network, kernel), USUAL_VIEWS);
+        workload.enter(
+            &mut contest,
+            kernel,
+            gpu.engine(&workload.network, kernel),
+            USUAL_VIEWS,
+        );
         if contest.leader() == Some(kernel) {
             for setting in Setting::ALL {
-                for variant in contest.leader().map_or_else(Vec::new, |leader| leader.variants(setting)) {
-                    workload.enter(&mut contest, variant, gpu.engine(&workload.network, variant), setting.views());
+                for variant in contest
+                    .leader()
+                    .map_or_else(Vec::new, |leader| leader.variants(setting))
+                {
+                    workload.enter(
+                        &mut contest,
+                        variant,
+                        gpu.engine(&workload.network, variant),
+                        setting.views(),
+                    );
                 }
             }
         }
     }
-    contest.leader().ok_or_else(|| Error::Gpu("none of its kernels works on this device".to_owned()))
+    contest
+        .leader()
+        .ok_or_else(|| Error::Gpu("none of its kernels works on this device".to_owned()))
 }
 
 /// What every engine is checked and timed on.
@@ -103,10 +154,15 @@ struct Workload {
 
 impl Workload {
     fn new(gpu: &Gpu) -> Result<Self> {
-        let (smallest, network) = (*Recipe::SIDES.start(), Network::new([hdf_weights::backbone(BackboneKind::Object)]));
+        let smallest = *Recipe::SIDES.start();
+        let network = Network::new([hdf_weights::backbone(BackboneKind::Object)]);
         // A software adapter would take minutes at the usual side.
-        let (side, cpu) =
-            (if gpu.is_software() { smallest } else { Recipe::DEFAULT_SIDE }, CpuEngine::reference(&network));
+        let side = if gpu.is_software() {
+            smallest
+        } else {
+            Recipe::DEFAULT_SIDE
+        };
+        let cpu = CpuEngine::reference(&network);
         Ok(Self {
             timed: examples(&cpu, &network, side)?,
             small: examples(&cpu, &network, smallest)?.remove(0),
@@ -121,9 +177,16 @@ impl Workload {
         engine: Result<Box<dyn Engine>>,
         views: usize,
     ) {
-        let (batch, side) = (Vec::from_iter(self.timed.iter().cycle().take(views)), self.timed[0].0.side());
-        match engine.map_err(Into::into).and_then(|engine| contest.enter(name, engine, &batch, &self.small)) {
-            Ok(ms) => note(format_args!("  {name}: {ms:.2} ms for {} at {side}x{side}", count(views, "view"))),
+        let batch = Vec::from_iter(self.timed.iter().cycle().take(views));
+        let side = self.timed[0].0.side();
+        match engine
+            .map_err(Into::into)
+            .and_then(|engine| contest.enter(name, engine, &batch, &self.small))
+        {
+            Ok(ms) => note(format_args!(
+                "  {name}: {ms:.2} ms for {} at {side}x{side}",
+                count(views, "view")
+            )),
             Err(error) => note(format_args!("  {name}: unusable, since {error}")),
         }
     }
@@ -133,32 +196,66 @@ impl Workload {
 fn examples(cpu: &CpuEngine, network: &Network, side: usize) -> Result<Vec<Example>> {
     let mut noise = vec![0; 24 * 24 * 3];
     fastrand::Rng::with_seed(0).fill(&mut noise);
-    let views = View::cut(&Picture::from_rgb(24, 24, noise).expect("sized just above"), &[ViewGroup::Quadrants], side);
+    let views = View::cut(
+        &Picture::from_rgb(24, 24, noise).expect("sized just above"),
+        &[ViewGroup::Quadrants],
+        side,
+    );
     let views: Vec<_> = views.into_values().flatten().collect();
-    let request = Request { views: views.clone(), backbones: network.backbones(), readout: Readout::Averages };
-    Ok(views.into_iter().zip(cpu.submit(request).wait()?.concat()).collect())
+    let request = Request {
+        views: views.clone(),
+        backbones: network.backbones(),
+        readout: Readout::Averages,
+    };
+    Ok(views
+        .into_iter()
+        .zip(cpu.submit(request).wait()?.concat())
+        .collect())
 }
 
 /// Or else a GPU would win the race by default.
 #[test]
 fn the_cpu_engine_in_eight_bits_passes_the_check_of_values() {
     let network = Network::new([hdf_weights::backbone(BackboneKind::Object)]);
-    let examples = examples(&CpuEngine::reference(&network), &network, Recipe::DEFAULT_SIDE).unwrap();
+    let examples = examples(
+        &CpuEngine::reference(&network),
+        &network,
+        Recipe::DEFAULT_SIDE,
+    )
+    .unwrap();
     let start = Instant::now();
     let mut contest = Contest::new(network.backbones(), || start.elapsed());
-    contest.enter("cpu", Box::new(CpuEngine::new(&network)), &Vec::from_iter(&examples), &examples[0]).unwrap();
+    contest
+        .enter(
+            "cpu",
+            Box::new(CpuEngine::new(&network)),
+            &Vec::from_iter(&examples),
+            &examples[0],
+        )
+        .unwrap();
     assert_eq!(contest.leader(), Some("cpu"));
 }
 
 #[test]
 #[ignore = "needs a Vulkan adapter; Mesa's software one will do"]
 fn on_an_adapter_the_race_with_the_cpu_is_run_once() {
-    let (gpu, folder) = (Gpu::open(hdf_core::engine::Adapters::Any).unwrap().unwrap(), tempfile::tempdir().unwrap());
+    let gpu = Gpu::open(hdf_core::engine::Adapters::Any).unwrap().unwrap();
+    let folder = tempfile::tempdir().unwrap();
     let home = Home::at(folder.path());
     keep(&record_path(&gpu, &home), "winograd-unstaged");
     let verdict = beats_the_cpu(&gpu, &home).unwrap();
-    let records = folder.path().join("gpu-kernels").read_dir().unwrap().map(|entry| entry.unwrap().path());
-    let [record] = &records.filter(|path| path.extension().is_some()).collect::<Vec<_>>()[..] else { panic!() };
+    let records = folder
+        .path()
+        .join("gpu-kernels")
+        .read_dir()
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
+    let [record] = &records
+        .filter(|path| path.extension().is_some())
+        .collect::<Vec<_>>()[..]
+    else {
+        panic!()
+    };
     assert_eq!(fs::read_to_string(record).unwrap(), verdict.to_string());
     keep(record, &(!verdict).to_string());
     assert_eq!(beats_the_cpu(&gpu, &home).unwrap(), !verdict);

@@ -42,10 +42,16 @@ const MAPPING: [(u8, Schema, &str, Shape); 22] = [
 pub fn add(records: &[u8], properties: &mut Properties) -> Result<()> {
     let values = values_by_number(records)?;
     for (number, schema, name, shape) in MAPPING {
-        properties.add(schema, name, shape, values.get(&number).map_or(&[], Vec::as_slice));
+        properties.add(
+            schema,
+            name,
+            shape,
+            values.get(&number).map_or(&[], Vec::as_slice),
+        );
     }
     let first = |number| values.get(&number).map(|values| values[0].as_str());
-    let created = first(DATE_CREATED).and_then(|date| moment(date, first(TIME_CREATED).unwrap_or_default()));
+    let created =
+        first(DATE_CREATED).and_then(|date| moment(date, first(TIME_CREATED).unwrap_or_default()));
     properties.add(PHOTOSHOP, "DateCreated", Shape::Text, created.as_slice());
     Ok(())
 }
@@ -58,8 +64,12 @@ fn values_by_number(mut rest: &[u8]) -> Result<BTreeMap<u8, Vec<String>>> {
         let mut length = usize::from(u16::from_be_bytes([high, low]));
         rest = after_header;
         if length >= HAS_LONG_LENGTH {
-            let digits = rest.split_off(..length - HAS_LONG_LENGTH).context(cut_short)?;
-            length = digits.iter().fold(0, |length: usize, &digit| length.saturating_mul(256) | usize::from(digit));
+            let digits = rest
+                .split_off(..length - HAS_LONG_LENGTH)
+                .context(cut_short)?;
+            length = digits.iter().fold(0, |length: usize, &digit| {
+                length.saturating_mul(256) | usize::from(digit)
+            });
         }
         let value = rest.split_off(..length).context(cut_short)?;
         if record == APPLICATION_RECORD {

@@ -1,4 +1,5 @@
-//! What Home Assistant is told: which entities a sensor has, and their states in words that it reads as they are meant.
+//! What Home Assistant is told: which entities a sensor has, and their states in words that it
+//! reads as they are meant.
 //!
 //! No user's text goes into a topic or a template.
 
@@ -19,8 +20,10 @@ const LONGEST_STATE: usize = 255;
 /// Home Assistant takes these to mean that the sensor has no state, or is away.
 const RESERVED: [&str; 4] = ["", "None", "unknown", "unavailable"];
 /// Of two classes, one whose label has one of these words is a binary sensor's "off".
-const WORDS_FOR_OFF: [&str; 12] =
-    ["absent", "away", "clear", "closed", "dry", "empty", "free", "no", "none", "not", "off", "vacant"];
+const WORDS_FOR_OFF: [&str; 12] = [
+    "absent", "away", "clear", "closed", "dry", "empty", "free", "no", "none", "not", "off",
+    "vacant",
+];
 
 /// What a sensor can say. A camera that has no head yet has no labels.
 #[derive(Clone, Default)]
@@ -38,12 +41,19 @@ impl Description {
         };
         let means_off = |label: &str| {
             let label = label.to_lowercase();
-            label.split(|letter: char| !letter.is_alphabetic()).any(|word| WORDS_FOR_OFF.contains(&word))
+            label
+                .split(|letter: char| !letter.is_alphabetic())
+                .any(|word| WORDS_FOR_OFF.contains(&word))
         };
-        Some(if means_off(second) && !means_off(first) { first } else { second })
+        Some(if means_off(second) && !means_off(first) {
+            first
+        } else {
+            second
+        })
     }
 
-    /// The event as JSON, with the states that Home Assistant's entities read where its label cannot serve.
+    /// The event as JSON, with the states that Home Assistant's entities read where its label
+    /// cannot serve.
     pub fn payload(&self, event: &Event) -> String {
         #[derive(Serialize)]
         struct Payload<'a> {
@@ -54,10 +64,16 @@ impl Description {
             #[serde(skip_serializing_if = "Option::is_none")]
             binary: Option<&'a str>,
         }
-        let mut payload = Payload { event, state: None, binary: None };
+        let mut payload = Payload {
+            event,
+            state: None,
+            binary: None,
+        };
         if let Scene::Known(label) = &event.scene {
             payload.state = state_in_place_of(label);
-            payload.binary = self.label_for_on().map(|on| if on == label { "ON" } else { "OFF" });
+            payload.binary = self
+                .label_for_on()
+                .map(|on| if on == label { "ON" } else { "OFF" });
         }
         serde_json::to_string(&payload).expect("an event is plain data")
     }
@@ -78,7 +94,10 @@ impl Description {
 
     /// The topic and the message that announce each entity.
     pub fn discovery(&self, settings: &Settings) -> Vec<(String, String)> {
-        let mut entities = Entities { settings, messages: Vec::new() };
+        let mut entities = Entities {
+            settings,
+            messages: Vec::new(),
+        };
         if self.regions.is_empty() {
             self.announce_scene(&mut entities, None);
         } else {
@@ -92,11 +111,17 @@ impl Description {
                     "state_class": "measurement",
                     "value_template": format!("{{{{ value_json.counts[{class}] }}}}"),
                 });
-                entities.add("sensor", &format!("count-{}", id_of(label)), Some(&format!("{label} count")), count);
+                entities.add(
+                    "sensor",
+                    &format!("count-{}", id_of(label)),
+                    Some(&format!("{label} count")),
+                    count,
+                );
             }
         }
         if settings.is_live {
-            let picture = json!({ "image_topic": settings.topic("picture"), "content_type": "image/jpeg" });
+            let picture =
+                json!({ "image_topic": settings.topic("picture"), "content_type": "image/jpeg" });
             entities.add("image", "picture", Some("Last change"), picture);
             let heartbeat = json!({
                 "state_topic": settings.topic("heartbeat"),
@@ -116,10 +141,14 @@ impl Description {
             "icon": "mdi:image-search",
             "state_topic": topic,
             "json_attributes_topic": topic,
-            "value_template": "{{ 'None' if value_json.reason else value_json.state | default(value_json.label) }}",
+            "value_template": "{{ 'None' if value_json.reason else value_json.state | \
+             default(value_json.label) }}",
         });
         if !self.labels.is_empty() {
-            let options = self.labels.iter().map(|label| state_in_place_of(label).unwrap_or_else(|| label.clone()));
+            let options = self
+                .labels
+                .iter()
+                .map(|label| state_in_place_of(label).unwrap_or_else(|| label.clone()));
             scene["device_class"] = "enum".into();
             scene["options"] = options.collect();
         }
@@ -147,9 +176,19 @@ struct Entities<'a> {
 
 impl Entities<'_> {
     fn add(&mut self, platform: &str, id: &str, name: Option<&str>, mut entity: Value) {
-        let Settings { name: sensor, device, question, .. } = self.settings;
+        let Settings {
+            name: sensor,
+            device,
+            question,
+            ..
+        } = self.settings;
         let words: Vec<_> = question.as_deref().into_iter().chain(name).collect();
-        entity["name"] = if words.is_empty() { "Scene".to_owned() } else { words.join(" ") }.into();
+        entity["name"] = if words.is_empty() {
+            "Scene".to_owned()
+        } else {
+            words.join(" ")
+        }
+        .into();
         entity["unique_id"] = format!("edge-cli_{sensor}_{id}").into();
         entity["availability_topic"] = self.settings.topic("availability").into();
         entity["device"] = json!({
@@ -158,7 +197,10 @@ impl Entities<'_> {
             "model": "edge-cli",
             "sw_version": env!("CARGO_PKG_VERSION"),
         });
-        self.messages.push((format!("homeassistant/{platform}/edge-cli_{sensor}/{id}/config"), entity.to_string()));
+        self.messages.push((
+            format!("homeassistant/{platform}/edge-cli_{sensor}/{id}/config"),
+            entity.to_string(),
+        ));
     }
 }
 
@@ -178,8 +220,16 @@ pub fn state_topic(settings: &Settings, region: Option<&str>) -> String {
 /// A name as one level of a topic. Where it must be changed, a hash keeps it apart from others.
 fn id_of(name: &str) -> String {
     const LONGEST: usize = 40;
-    let plain: String = name.chars().take(LONGEST).map(|letter| if fits_a_name(letter) { letter } else { '_' }).collect();
-    if plain == name && !name.is_empty() { plain } else { format!("{plain}-{:.8}", hex::encode(Sha256::digest(name))) }
+    let plain: String = name
+        .chars()
+        .take(LONGEST)
+        .map(|letter| if fits_a_name(letter) { letter } else { '_' })
+        .collect();
+    if plain == name && !name.is_empty() {
+        plain
+    } else {
+        format!("{plain}-{:.8}", hex::encode(Sha256::digest(name)))
+    }
 }
 
 fn state_in_place_of(label: &str) -> Option<String> {
@@ -188,7 +238,10 @@ fn state_in_place_of(label: &str) -> Option<String> {
     }
     // The hash keeps apart two labels that differ only after the cut.
     let ending = format!("… {:.8}", hex::encode(Sha256::digest(label)));
-    let start: String = label.chars().take(LONGEST_STATE - ending.chars().count()).collect();
+    let start: String = label
+        .chars()
+        .take(LONGEST_STATE - ending.chars().count())
+        .collect();
     (label.chars().count() > LONGEST_STATE).then(|| start + &ending)
 }
 
@@ -197,18 +250,26 @@ fn a_label_that_home_assistant_would_misread_gets_a_state_of_its_own() {
     assert_eq!(state_in_place_of("kitchen"), None);
     assert_eq!(state_in_place_of(&"é".repeat(255)), None);
     assert_eq!(state_in_place_of(" None").unwrap(), "None (scene)");
-    let [first, second] = ["a", "b"].map(|last| state_in_place_of(&("é".repeat(255) + last)).unwrap());
+    let [first, second] =
+        ["a", "b"].map(|last| state_in_place_of(&("é".repeat(255) + last)).unwrap());
     assert!(first != second && first.chars().count() == 255);
 }
 
 #[test]
 fn a_binary_sensor_is_on_for_the_class_that_means_something_is_there() {
     let on = |labels: &[&str]| {
-        let description = Description { labels: labels.iter().map(|&label| label.to_owned()).collect(), regions: Vec::new() };
+        let description = Description {
+            labels: labels.iter().map(|&label| label.to_owned()).collect(),
+            regions: Vec::new(),
+        };
         description.label_for_on().map(str::to_owned)
     };
     assert_eq!(on(&["empty", "occupied"]).unwrap(), "occupied");
     assert_eq!(on(&["car", "No car"]).unwrap(), "car");
     assert_eq!(on(&["a", "b", "c"]), None);
-    assert!(id_of("bay-1") == "bay-1" && id_of("bay/#") != id_of("bay/+") && id_of("a/#").chars().all(fits_a_name));
+    assert!(
+        id_of("bay-1") == "bay-1"
+            && id_of("bay/#") != id_of("bay/+")
+            && id_of("a/#").chars().all(fits_a_name)
+    );
 }

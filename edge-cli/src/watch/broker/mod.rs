@@ -13,7 +13,9 @@ use std::sync::{Arc, Condvar, Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use anyhow::{Result, bail};
-use rumqttc::{Client, ConnectReturnCode, ConnectionError, Event as Traffic, Incoming, LastWill, QoS, TlsError};
+use rumqttc::{
+    Client, ConnectReturnCode, ConnectionError, Event as Traffic, Incoming, LastWill, QoS, TlsError,
+};
 
 pub use self::home_assistant::Description;
 use self::publication::Publication;
@@ -26,7 +28,8 @@ const QUEUE: usize = 256;
 const LARGEST_PACKET: usize = 1 << 20;
 const FAREWELL: Duration = Duration::from_secs(2);
 const ACKNOWLEDGEMENT: Duration = Duration::from_secs(5);
-/// A connection that ends sooner earns no quick retry: another client may be taking its name in turn.
+/// A connection that ends sooner earns no quick retry: another client may be taking its name in
+/// turn.
 const STEADY: Duration = Duration::from_secs(10);
 
 pub struct Broker {
@@ -55,27 +58,40 @@ impl Broker {
     pub fn connect(settings: Settings, description: Description) -> Self {
         let mut state = State::default();
         state.publication.describe(description, &settings);
-        let shared = Arc::new(Shared { settings, state: Mutex::new(state), heard: Condvar::new() });
+        let shared = Arc::new(Shared {
+            settings,
+            state: Mutex::new(state),
+            heard: Condvar::new(),
+        });
         let for_thread = Arc::clone(&shared);
         std::thread::spawn(move || for_thread.stay_connected());
         Self { shared }
     }
 
-    /// Fails once the first attempt has met a refused login or a bad certificate, which no retry would mend.
+    /// Fails once the first attempt has met a refused login or a bad certificate, which no retry
+    /// would mend.
     pub fn check_welcome(&self) -> Result<()> {
         match &self.shared.lock().refusal {
-            Some(cause) => bail!("cannot use the broker at {}: {cause}", self.shared.settings.address),
+            Some(cause) => bail!(
+                "cannot use the broker at {}: {cause}",
+                self.shared.settings.address
+            ),
             None => Ok(()),
         }
     }
 
-    /// Says `offline` and asks to disconnect. Dropping it waits for that, for a short while from now.
+    /// Says `offline` and asks to disconnect. Dropping it waits for that, for a short while from
+    /// now.
     pub fn start_leaving(&self) {
         self.withdraw();
         let mut state = self.shared.lock();
         if state.leaving.is_none() {
-            let is_closing = state.client.as_ref().is_some_and(|client| client.try_disconnect().is_ok());
-            state.leaving = Some(Instant::now() + if is_closing { FAREWELL } else { Duration::ZERO });
+            let is_closing = state
+                .client
+                .as_ref()
+                .is_some_and(|client| client.try_disconnect().is_ok());
+            state.leaving =
+                Some(Instant::now() + if is_closing { FAREWELL } else { Duration::ZERO });
         }
     }
 
@@ -85,9 +101,13 @@ impl Broker {
 
     /// Waits a few seconds for the broker to acknowledge all that has been published.
     pub fn has_received_all(&self) -> bool {
-        let is_owed = |state: &mut State| state.client.is_none() || !state.publication.outbox.is_delivered();
+        let is_owed =
+            |state: &mut State| state.client.is_none() || !state.publication.outbox.is_delivered();
         let may_yet_come = |state: &mut State| is_owed(state) && state.refusal.is_none();
-        let waited = self.shared.heard.wait_timeout_while(self.shared.lock(), ACKNOWLEDGEMENT, may_yet_come);
+        let waited =
+            self.shared
+                .heard
+                .wait_timeout_while(self.shared.lock(), ACKNOWLEDGEMENT, may_yet_come);
         waited.is_ok_and(|(mut state, _)| !is_owed(&mut state))
     }
 
@@ -102,15 +122,21 @@ impl Broker {
 
     /// The picture of the last change.
     pub fn publish_picture(&self, jpeg: Vec<u8>) {
-        self.change(|publication, settings| publication.outbox.put(settings.topic("picture"), jpeg));
+        self.change(|publication, settings| {
+            publication.outbox.put(settings.topic("picture"), jpeg)
+        });
     }
 
-    /// Says that a frame from this Unix time has been looked at, and returns whether that could be sent. It is not
-    /// retained, since it is of no use once it is old.
+    /// Says that a frame from this Unix time has been looked at, and returns whether that could be
+    /// sent. It is not retained, since it is of no use once it is old.
     pub fn beat(&self, time: f64) -> bool {
         let topic = self.shared.settings.topic("heartbeat");
         let state = self.shared.lock();
-        state.client.as_ref().is_some_and(|client| client.try_publish(topic, QoS::AtMostOnce, false, utc(time)).is_ok())
+        state.client.as_ref().is_some_and(|client| {
+            client
+                .try_publish(topic, QoS::AtMostOnce, false, utc(time))
+                .is_ok()
+        })
     }
 
     /// A sensor that sees nothing is unavailable, until a scene is published again.
@@ -129,15 +155,23 @@ impl Drop for Broker {
     fn drop(&mut self) {
         self.start_leaving();
         let state = self.shared.lock();
-        let left = state.leaving.map_or(Duration::ZERO, |deadline| deadline.saturating_duration_since(Instant::now()));
+        let left = state.leaving.map_or(Duration::ZERO, |deadline| {
+            deadline.saturating_duration_since(Instant::now())
+        });
         // If this times out, the will says the same.
-        drop(self.shared.heard.wait_timeout_while(state, left, |state| state.client.is_some()));
+        drop(
+            self.shared
+                .heard
+                .wait_timeout_while(state, left, |state| state.client.is_some()),
+        );
     }
 }
 
 impl Shared {
     fn lock(&self) -> MutexGuard<'_, State> {
-        self.state.lock().expect("nothing panics while holding the state")
+        self.state
+            .lock()
+            .expect("nothing panics while holding the state")
     }
 
     fn stay_connected(&self) {
@@ -147,8 +181,12 @@ impl Shared {
         for attempt in 0u64.. {
             let mut connected_at = None;
             let error = self.converse(|| {
-                note(format_args!("Publishing to {} at {address}", self.settings.topic("state")));
-                (connected_at, trouble) = (Some(Instant::now()), None);
+                note(format_args!(
+                    "Publishing to {} at {address}",
+                    self.settings.topic("state")
+                ));
+                connected_at = Some(Instant::now());
+                trouble = None;
             });
             let refusal = refusal(&error);
             let cause = refusal.clone().unwrap_or_else(|| error.to_string());
@@ -161,10 +199,14 @@ impl Shared {
             }
             drop(state);
             if trouble.as_ref() != Some(&cause) {
-                note(format_args!("No connection to the broker at {address}: {cause}"));
+                note(format_args!(
+                    "No connection to the broker at {address}: {cause}"
+                ));
             }
             trouble = Some(cause);
-            let lasted = connected_at.map(|since| since.elapsed()).filter(|&lasted| lasted > STEADY);
+            let lasted = connected_at
+                .map(|since| since.elapsed())
+                .filter(|&lasted| lasted > STEADY);
             std::thread::sleep(backoff.after(lasted.unwrap_or_default()));
         }
     }
@@ -172,7 +214,12 @@ impl Shared {
     /// One connection, from its start to what ended it.
     fn converse(&self, mut on_connect: impl FnMut()) -> ConnectionError {
         let mut options = self.settings.connection.clone();
-        options.set_last_will(LastWill::new(self.settings.topic("availability"), "offline", QoS::AtLeastOnce, true));
+        options.set_last_will(LastWill::new(
+            self.settings.topic("availability"),
+            "offline",
+            QoS::AtLeastOnce,
+            true,
+        ));
         options.set_max_packet_size(LARGEST_PACKET, LARGEST_PACKET);
         let (client, mut connection) = Client::new(options, QUEUE);
         for traffic in connection.iter() {
@@ -181,16 +228,24 @@ impl Shared {
                 Err(error) => return error,
                 Ok(Traffic::Incoming(Incoming::ConnAck(_))) => {
                     for filter in Publication::subscriptions(&self.settings) {
-                        // The queue is empty, and a broker that refuses these still takes the states.
+                        // The queue is empty, and a broker that refuses these still takes the
+                        // states.
                         let _ = client.try_subscribe(filter, QoS::AtMostOnce);
                     }
                     state.client = Some(client.clone());
                     state.publication.outbox.start_connection();
                     on_connect();
                 }
-                Ok(Traffic::Incoming(Incoming::PubAck(_))) => state.publication.outbox.acknowledge(),
+                Ok(Traffic::Incoming(Incoming::PubAck(_))) => {
+                    state.publication.outbox.acknowledge()
+                }
                 Ok(Traffic::Incoming(Incoming::Publish(message))) => {
-                    state.publication.hear(&message.topic, &message.payload, message.retain, &self.settings);
+                    state.publication.hear(
+                        &message.topic,
+                        &message.payload,
+                        message.retain,
+                        &self.settings,
+                    );
                 }
                 Ok(_) => {}
             }

@@ -26,7 +26,13 @@ impl Outbox {
         self.turns += 1;
         self.unsent.retain(|waiting| *waiting != topic);
         self.unsent.push_back(topic.clone());
-        self.messages.insert(topic, Message { payload: payload.into(), turn: self.turns });
+        self.messages.insert(
+            topic,
+            Message {
+                payload: payload.into(),
+                turn: self.turns,
+            },
+        );
     }
 
     /// Stops sending a topic, and leaves the broker with what it has.
@@ -50,7 +56,10 @@ impl Outbox {
     pub fn send(&mut self, client: &Client) {
         while let Some(topic) = self.unsent.front() {
             if let Some(message) = self.messages.get(topic) {
-                if client.try_publish(topic, QoS::AtLeastOnce, true, message.payload.clone()).is_err() {
+                if client
+                    .try_publish(topic, QoS::AtLeastOnce, true, message.payload.clone())
+                    .is_err()
+                {
                     return;
                 }
                 self.in_flight += 1;

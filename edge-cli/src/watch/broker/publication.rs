@@ -1,6 +1,8 @@
-//! All that one sensor has on the broker: its entities, its states, and whether those can be trusted.
+//! All that one sensor has on the broker: its entities, its states, and whether those can be
+//! trusted.
 //!
-//! It also leaves a list of its topics there. A later run reads those lists, and removes what is no longer wanted.
+//! It also leaves a list of its topics there. A later run reads those lists, and removes what is no
+//! longer wanted.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -28,12 +30,18 @@ impl Publication {
 
     /// Announces the sensor's entities, in place of any that it had.
     pub fn describe(&mut self, description: Description, settings: &Settings) {
-        let mut topics = BTreeSet::from(["availability", "picture"].map(|leaf| settings.topic(leaf)));
+        let mut topics =
+            BTreeSet::from(["availability", "picture"].map(|leaf| settings.topic(leaf)));
         if description.regions.is_empty() {
             topics.insert(state_topic(settings, None));
         } else {
             topics.insert(settings.topic("count"));
-            topics.extend(description.regions.iter().map(|region| state_topic(settings, Some(region))));
+            topics.extend(
+                description
+                    .regions
+                    .iter()
+                    .map(|region| state_topic(settings, Some(region))),
+            );
         }
         for (topic, message) in description.discovery(settings) {
             topics.insert(topic.clone());
@@ -43,13 +51,17 @@ impl Publication {
             self.outbox.put(gone.clone(), "");
         }
         let list = serde_json::to_string(&topics).expect("it is plain text");
-        self.outbox.put(format!("{}/{}", settings.lists, settings.name), list);
+        self.outbox
+            .put(format!("{}/{}", settings.lists, settings.name), list);
         self.topics = topics;
         self.description = description;
 
         // Each state is published again once the new head confirms it.
         let regions = &self.description.regions;
-        let has_same_spots = self.scenes.keys().all(|name| name.as_ref().map_or(regions.is_empty(), |name| regions.contains(name)));
+        let has_same_spots = self.scenes.keys().all(|name| {
+            name.as_ref()
+                .map_or(regions.is_empty(), |name| regions.contains(name))
+        });
         if self.is_online() && has_same_spots {
             self.scenes.clear();
         } else {
@@ -61,17 +73,25 @@ impl Publication {
         self.scenes.contains_key(region)
     }
 
-    /// Until every region has a scene, a state that is retained from the last run could pass for news.
+    /// Until every region has a scene, a state that is retained from the last run could pass for
+    /// news.
     fn is_online(&self) -> bool {
         self.scenes.len() >= self.description.regions.len().max(1)
     }
 
     pub fn publish(&mut self, event: &Event, settings: &Settings) {
         let was_online = self.is_online();
-        self.scenes.insert(event.region.clone(), event.scene.clone());
-        self.outbox.put(state_topic(settings, event.region.as_deref()), self.description.payload(event));
+        self.scenes
+            .insert(event.region.clone(), event.scene.clone());
+        self.outbox.put(
+            state_topic(settings, event.region.as_deref()),
+            self.description.payload(event),
+        );
         if self.is_online() && event.region.is_some() {
-            self.outbox.put(settings.topic("count"), self.description.count(self.scenes.values()));
+            self.outbox.put(
+                settings.topic("count"),
+                self.description.count(self.scenes.values()),
+            );
         }
         if self.is_online() && !was_online {
             self.outbox.put(settings.topic("availability"), "online");
@@ -109,7 +129,9 @@ impl Publication {
         let listed: Vec<String> = serde_json::from_slice(payload).unwrap_or_default();
         // Anyone can write a list, so it is believed only about that sensor's own topics.
         let own_start = format!("{}/{sensor}/", settings.prefix);
-        let belongs = |topic: &str| topic.starts_with(&own_start) || home_assistant::is_discovery_of(sensor, topic);
+        let belongs = |topic: &str| {
+            topic.starts_with(&own_start) || home_assistant::is_discovery_of(sensor, topic)
+        };
         for topic in listed {
             if belongs(&topic) && rumqttc::valid_topic(&topic) && !self.topics.contains(&topic) {
                 self.outbox.put(topic, "");

@@ -28,7 +28,8 @@ pub fn fits_a_name(letter: char) -> bool {
 
 pub fn camera_name(text: &str) -> Result<String, &'static str> {
     let fits = (1..=64).contains(&text.len()) && text.chars().all(fits_a_name);
-    fits.then(|| text.to_owned()).ok_or("use up to 64 of A-Z, a-z, 0-9, - and _, as Home Assistant does")
+    fits.then(|| text.to_owned())
+        .ok_or("use up to 64 of A-Z, a-z, 0-9, - and _, as Home Assistant does")
 }
 
 pub struct Settings {
@@ -72,12 +73,19 @@ pub struct Identity<'a> {
 impl BrokerOptions {
     /// No message quotes the address, which may have a password.
     pub fn settings(&self, identity: Identity) -> Result<Option<Settings>> {
-        let Some(address) = self.mqtt.as_deref().filter(|address| !address.is_empty()) else { return Ok(None) };
-        let is_plain =
-            |url: &Url| url.has_host() && !url.path().contains('@') && url.query().or(url.fragment()).is_none();
-        let url = Url::parse(address).ok().filter(is_plain).filter(|url| ["mqtt", "mqtts"].contains(&url.scheme()));
+        let Some(address) = self.mqtt.as_deref().filter(|address| !address.is_empty()) else {
+            return Ok(None);
+        };
+        let is_plain = |url: &Url| {
+            url.has_host() && !url.path().contains('@') && url.query().or(url.fragment()).is_none()
+        };
+        let url = Url::parse(address)
+            .ok()
+            .filter(is_plain)
+            .filter(|url| ["mqtt", "mqtts"].contains(&url.scheme()));
         let url = url.ok_or(Usage(
-            "--mqtt takes mqtt://[USER:PASSWORD@]HOST[:PORT][/PREFIX] or mqtts://; in a password, write / as %2F, ? as %3F and # as %23",
+            "--mqtt takes mqtt://[USER:PASSWORD@]HOST[:PORT][/PREFIX] or mqtts://; in a \
+             password, write / as %2F, ? as %3F and # as %23",
         ))?;
         let decode = |text: &str| percent_decode_str(text).decode_utf8_lossy().into_owned();
         let prefix = Some(decode(url.path().trim_matches('/'))).filter(|prefix| !prefix.is_empty());
@@ -88,21 +96,35 @@ impl BrokerOptions {
             Usage("a topic prefix has up to 200 bytes, and no +, # or $")
         );
         let uses_tls = url.scheme() == "mqtts";
-        ensure!(uses_tls || self.mqtt_ca.is_none(), Usage("--mqtt-ca needs an mqtts:// address"));
+        ensure!(
+            uses_tls || self.mqtt_ca.is_none(),
+            Usage("--mqtt-ca needs an mqtts:// address")
+        );
 
-        let name = identity.name.map_or_else(|| default_name(&identity.subject), str::to_owned);
-        let (host, base) = (url.host_str().unwrap_or_default(), format!("{prefix}/{name}"));
+        let name = identity
+            .name
+            .map_or_else(|| default_name(&identity.subject), str::to_owned);
+        let host = url.host_str().unwrap_or_default();
+        let base = format!("{prefix}/{name}");
         let port = url.port().unwrap_or(if uses_tls { 8883 } else { 1883 });
-        // The same on every run, so that the broker drops a dead connection's will before a new one speaks.
-        let mut connection = MqttOptions::new(format!("edgecli{:.16}", hex::encode(Sha256::digest(&base))), host, port);
+        // The same on every run, so that the broker drops a dead connection's will before a new one
+        // speaks.
+        let mut connection = MqttOptions::new(
+            format!("edgecli{:.16}", hex::encode(Sha256::digest(&base))),
+            host,
+            port,
+        );
         connection.set_keep_alive(KEEP_ALIVE);
         if !url.username().is_empty() {
-            connection.set_credentials(decode(url.username()), decode(url.password().unwrap_or_default()));
+            connection.set_credentials(
+                decode(url.username()),
+                decode(url.password().unwrap_or_default()),
+            );
         }
         if uses_tls {
-            connection.set_transport(Transport::Tls(TlsConfiguration::Rustls(Arc::new(tls::config(
-                self.mqtt_ca.as_deref(),
-            )?))));
+            connection.set_transport(Transport::Tls(TlsConfiguration::Rustls(Arc::new(
+                tls::config(self.mqtt_ca.as_deref())?,
+            ))));
         }
         let device = identity.device.unwrap_or(&name).to_owned();
         let owner = identity.config.map_or(name.clone(), default_name_of_config);
@@ -127,8 +149,12 @@ fn default_name(subject: &str) -> String {
     format!("{host:.59}-{:.4}", hex::encode(Sha256::digest(subject)))
 }
 
-/// Two configs that were taken for one would remove each other's sensors, so this hash is a long one.
+/// Two configs that were taken for one would remove each other's sensors, so this hash is a long
+/// one.
 fn default_name_of_config(config: &str) -> String {
     let host = text_of(gethostname::gethostname());
-    format!("config.{:.16}", hex::encode(Sha256::digest(format!("{host}\n{config}"))))
+    format!(
+        "config.{:.16}",
+        hex::encode(Sha256::digest(format!("{host}\n{config}")))
+    )
 }

@@ -95,7 +95,9 @@ impl<M: Multiplier> Simd for Avx2<M> {
 
     #[inline(always)]
     fn narrow(self, first: __m256, second: __m256) -> __m256i {
-        unsafe { _mm256_blend_epi16::<0b1010_1010>(cast(first), _mm256_slli_epi32::<16>(cast(second))) }
+        unsafe {
+            _mm256_blend_epi16::<0b1010_1010>(cast(first), _mm256_slli_epi32::<16>(cast(second)))
+        }
     }
 
     #[inline(always)]
@@ -145,17 +147,28 @@ impl<const EVEX: bool> ByteSimd for Avx2<Vnni<EVEX>> {
 
     #[inline(always)]
     fn narrow_pairs(self, a: __m256i, b: __m256i) -> __m256i {
-        unsafe { _mm256_or_si256(_mm256_and_si256(a, _mm256_set1_epi16(0xFF)), _mm256_slli_epi16::<8>(b)) }
+        unsafe {
+            _mm256_or_si256(
+                _mm256_and_si256(a, _mm256_set1_epi16(0xFF)),
+                _mm256_slli_epi16::<8>(b),
+            )
+        }
     }
 
     #[inline(always)]
-    fn dot_bytes<const ROWS: usize>(self, operands: Operands<Self>, [low, high]: Panel<Self>) -> [Panel<Self>; ROWS] {
+    fn dot_bytes<const ROWS: usize>(
+        self,
+        operands: Operands<Self>,
+        [low, high]: Panel<Self>,
+    ) -> [Panel<Self>; ROWS] {
         x86::dot_products(
             self,
             operands,
             unsafe { [_mm256_cvtps_epi32(low), _mm256_cvtps_epi32(high)] },
             #[inline(always)]
-            |sums, inputs, weights| unsafe { Vnni::<EVEX>::accumulate_bytes(sums, inputs, weights) },
+            |sums, inputs, weights| unsafe {
+                Vnni::<EVEX>::accumulate_bytes(sums, inputs, weights)
+            },
         )
     }
 }
@@ -197,8 +210,9 @@ impl Multiplier for Madd {
 
 /// VNNI on 256 bits, as Intel's client cores have it from Alder Lake on.
 ///
-/// A CPU with AVX-512 has the same two instructions in the longer EVEX encoding. They are written as assembly so that
-/// the encoding is all that differs, and such a CPU can then test and time the very code that the others run.
+/// A CPU with AVX-512 has the same two instructions in the longer EVEX encoding. They are written
+/// as assembly so that the encoding is all that differs, and such a CPU can then test and time the
+/// very code that the others run.
 #[derive(Clone, Copy, Debug)]
 pub struct Vnni<const EVEX: bool>;
 

@@ -30,7 +30,12 @@ fn enabled<R>(work: impl FnOnce() -> R) -> R {
 /// `_mm512_mask_shuffle_epi8`, which the compiler would turn into two or three instructions.
 #[inline]
 #[target_feature(enable = "avx512bw")]
-fn shuffle_into(mut target: __m512i, mask: __mmask64, source: __m512i, pattern: __m512i) -> __m512i {
+fn shuffle_into(
+    mut target: __m512i,
+    mask: __mmask64,
+    source: __m512i,
+    pattern: __m512i,
+) -> __m512i {
     unsafe {
         asm!(
             "vpshufb {} {{{}}}, {}, {}",
@@ -104,7 +109,10 @@ impl Simd for Avx512 {
         unsafe {
             let even = _mm512_setr_epi32(0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30);
             let odd = _mm512_add_epi32(even, _mm512_set1_epi32(1));
-            [_mm512_permutex2var_ps(a, even, b), _mm512_permutex2var_ps(a, odd, b)]
+            [
+                _mm512_permutex2var_ps(a, even, b),
+                _mm512_permutex2var_ps(a, odd, b),
+            ]
         }
     }
 
@@ -112,7 +120,12 @@ impl Simd for Avx512 {
     fn narrow(self, first: __m512, second: __m512) -> __m512i {
         unsafe {
             let low_to_high = _mm512_set4_epi32(0x0D0C_0000, 0x0908_0000, 0x0504_0000, 0x0100_0000);
-            shuffle_into(cast(first), 0xCCCC_CCCC_CCCC_CCCC, cast(second), low_to_high)
+            shuffle_into(
+                cast(first),
+                0xCCCC_CCCC_CCCC_CCCC,
+                cast(second),
+                low_to_high,
+            )
         }
     }
 
@@ -171,7 +184,11 @@ impl ByteSimd for Avx512 {
     }
 
     #[inline(always)]
-    fn dot_bytes<const ROWS: usize>(self, operands: Operands<Self>, [low, high]: Panel<Self>) -> [Panel<Self>; ROWS] {
+    fn dot_bytes<const ROWS: usize>(
+        self,
+        operands: Operands<Self>,
+        [low, high]: Panel<Self>,
+    ) -> [Panel<Self>; ROWS] {
         x86::dot_products(
             self,
             operands,

@@ -73,7 +73,10 @@ impl<H: Half> Simd for H {
 
     #[inline(always)]
     fn mul_add(self, a: Self::Floats, b: Self::Floats, c: Self::Floats) -> Self::Floats {
-        [<H as Half>::mul_add(a[0], b[0], c[0]), <H as Half>::mul_add(a[1], b[1], c[1])]
+        [
+            <H as Half>::mul_add(a[0], b[0], c[0]),
+            <H as Half>::mul_add(a[1], b[1], c[1]),
+        ]
     }
 
     #[inline(always)]

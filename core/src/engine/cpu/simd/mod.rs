@@ -1,5 +1,5 @@
-//! The vector operations that the kernels are written in. An instruction set is one implementation of [`Simd`], and of
-//! [`ByteSimd`] too if it multiplies bytes faster than 16-bit numbers.
+//! The vector operations that the kernels are written in. An instruction set is one implementation
+//! of [`Simd`], and of [`ByteSimd`] too if it multiplies bytes faster than 16-bit numbers.
 
 #[cfg(target_arch = "x86_64")]
 pub mod avx2;
@@ -30,12 +30,17 @@ pub type Panel<S> = [<S as Simd>::Floats; 2];
 pub type PanelWords<S> = [<S as Simd>::Words; 2];
 
 /// Some tiles and a panel, to be multiplied.
-#[cfg_attr(not(target_arch = "x86_64"), expect(dead_code, reason = "only x86 fetches weights ahead"))]
+#[cfg_attr(
+    not(target_arch = "x86_64"),
+    expect(dead_code, reason = "only x86 fetches weights ahead")
+)]
 pub struct Operands<'a, S: Simd> {
-    /// A row for each tile, one after another. Each row is as long as `weights`, which is a multiple of eight.
+    /// A row for each tile, one after another. Each row is as long as `weights`, which is a
+    /// multiple of eight.
     pub rows: &'a [Word],
     pub weights: &'a [PanelWords<S>],
-    /// Where weights start that may be fetched into the cache meanwhile. They are never read through this.
+    /// Where weights start that may be fetched into the cache meanwhile. They are never read
+    /// through this.
     pub upcoming: *const i8,
     /// How many bytes of those to fetch for each word that is multiplied.
     pub stride: usize,
@@ -65,7 +70,8 @@ pub trait Simd: Copy + Send + Sync {
     const LANES: usize = size_of::<Self::Bytes>();
     /// Every layer's outputs are a multiple of this.
     const PANEL: usize = 2 * Self::LANES;
-    /// The rows that are best multiplied at once, up to six. Twelve sums and two weights fill AVX2's registers.
+    /// The rows that are best multiplied at once, up to six. Twelve sums and two weights fill
+    /// AVX2's registers.
     const ROWS: usize = 6;
 
     /// Runs `work` with the instructions enabled. All that it calls must be inlined into it.
@@ -95,17 +101,22 @@ pub trait Simd: Copy + Send + Sync {
     /// The even lanes of `a` and then of `b`, and their odd lanes likewise.
     fn unzip(self, a: Self::Floats, b: Self::Floats) -> [Self::Floats; 2];
 
-    /// Makes a pair of the low sixteen bits of each lane of both, in the order that [`Self::dot_pairs`] reads.
+    /// Makes a pair of the low sixteen bits of each lane of both, in the order that
+    /// [`Self::dot_pairs`] reads.
     fn narrow(self, first: Self::Floats, second: Self::Floats) -> Self::Words;
 
     /// Scales and rounds two vectors, whose values must then fit 16 bits.
     #[inline(always)]
     fn round_pairs(self, [first, second]: [Self::Floats; 2], gain: Self::Floats) -> Self::Words {
         let rounder = self.splat(ROUNDER);
-        self.narrow(self.mul_add(first, gain, rounder), self.mul_add(second, gain, rounder))
+        self.narrow(
+            self.mul_add(first, gain, rounder),
+            self.mul_add(second, gain, rounder),
+        )
     }
 
-    /// The dot products of `ROWS` rows with each of a panel's outputs, where each word is a pair. No sum may overflow.
+    /// The dot products of `ROWS` rows with each of a panel's outputs, where each word is a pair.
+    /// No sum may overflow.
     fn dot_pairs<const ROWS: usize>(self, operands: Operands<Self>) -> [Panel<Self>; ROWS];
 }
 
@@ -115,7 +126,8 @@ pub trait ByteSimd: Simd {
     /// What must be added to a row's bytes, where the instruction takes them as unsigned.
     const ROW_OFFSET: f32;
 
-    /// Where the first (0) or second (1) number of a lane's pair lies among a vector's 16-bit numbers.
+    /// Where the first (0) or second (1) number of a lane's pair lies among a vector's 16-bit
+    /// numbers.
     fn pair_slot(lane: usize, which: usize) -> usize {
         2 * lane + which
     }
@@ -131,9 +143,15 @@ pub trait ByteSimd: Simd {
     fn max_magnitude_pairs(self, largest: Self::Words, value: Self::Words) -> Self::Words;
     /// `a * b / 32768`, rounded with ties going up.
     fn scale_pairs(self, a: Self::Words, b: Self::Words) -> Self::Words;
-    /// Makes each lane four bytes: the low bytes of the first numbers of `a` and `b`, and then of their second numbers.
+    /// Makes each lane four bytes: the low bytes of the first numbers of `a` and `b`, and then of
+    /// their second numbers.
     fn narrow_pairs(self, a: Self::Words, b: Self::Words) -> Self::Words;
 
-    /// As [`Simd::dot_pairs`], where each word is four bytes. Each row's sums begin at `start`, which is whole numbers.
-    fn dot_bytes<const ROWS: usize>(self, operands: Operands<Self>, start: Panel<Self>) -> [Panel<Self>; ROWS];
+    /// As [`Simd::dot_pairs`], where each word is four bytes. Each row's sums begin at `start`,
+    /// which is whole numbers.
+    fn dot_bytes<const ROWS: usize>(
+        self,
+        operands: Operands<Self>,
+        start: Panel<Self>,
+    ) -> [Panel<Self>; ROWS];
 }

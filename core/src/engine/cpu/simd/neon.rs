@@ -1,7 +1,8 @@
-//! NEON. Armv8.0, as in the first Jetson Nano, multiplies 16-bit numbers. From Armv8.2, cores have a dot product of bytes.
+//! NEON. Armv8.0, as in the first Jetson Nano, multiplies 16-bit numbers. From Armv8.2, cores have
+//! a dot product of bytes.
 //!
-//! SAFETY, for every intrinsic here: this module is built only for targets that have NEON, and a `Neon<true>` exists only
-//! once `detect` has seen the dot product.
+//! SAFETY, for every intrinsic here: this module is built only for targets that have NEON, and a
+//! `Neon<true>` exists only once `detect` has seen the dot product.
 
 use std::arch::aarch64::*;
 use std::arch::{asm, is_aarch64_feature_detected};
@@ -36,14 +37,21 @@ impl<const DOT_PRODUCT: bool> Half for Neon<DOT_PRODUCT> {
 
     #[inline(always)]
     fn enable<R>(self, work: impl FnOnce() -> R) -> R {
-        if DOT_PRODUCT { unsafe { with_dot_product(work) } } else { work() }
+        if DOT_PRODUCT {
+            unsafe { with_dot_product(work) }
+        } else {
+            work()
+        }
     }
 
     #[inline(always)]
     fn widen(bytes: [i8; 8]) -> [float32x4_t; 2] {
         unsafe {
             let words = vmovl_s8(cast(bytes));
-            [vcvtq_f32_s32(vmovl_s16(vget_low_s16(words))), vcvtq_f32_s32(vmovl_high_s16(words))]
+            [
+                vcvtq_f32_s32(vmovl_s16(vget_low_s16(words))),
+                vcvtq_f32_s32(vmovl_high_s16(words)),
+            ]
         }
     }
 
@@ -80,7 +88,12 @@ impl<const DOT_PRODUCT: bool> Half for Neon<DOT_PRODUCT> {
     /// All of `first` and then all of `second`, so that the products need no shuffle.
     #[inline(always)]
     fn narrow(first: [float32x4_t; 2], second: [float32x4_t; 2]) -> Words {
-        unsafe { cast([vuzp1q_s16(cast(first[0]), cast(first[1])), vuzp1q_s16(cast(second[0]), cast(second[1]))]) }
+        unsafe {
+            cast([
+                vuzp1q_s16(cast(first[0]), cast(first[1])),
+                vuzp1q_s16(cast(second[0]), cast(second[1])),
+            ])
+        }
     }
 
     #[inline(always)]
@@ -118,7 +131,12 @@ impl ByteSimd for Neon<true> {
 
     #[inline(always)]
     fn max_magnitude(self, largest: Self::Floats, value: Self::Floats) -> Self::Floats {
-        unsafe { [vmaxq_f32(largest[0], vabsq_f32(value[0])), vmaxq_f32(largest[1], vabsq_f32(value[1]))] }
+        unsafe {
+            [
+                vmaxq_f32(largest[0], vabsq_f32(value[0])),
+                vmaxq_f32(largest[1], vabsq_f32(value[1])),
+            ]
+        }
     }
 
     #[inline(always)]
@@ -139,7 +157,9 @@ impl ByteSimd for Neon<true> {
 
     #[inline(always)]
     fn max_magnitude_pairs(self, largest: Words, value: Words) -> Words {
-        on_both_registers(largest, value, |largest, value| unsafe { vmaxq_s16(largest, vabsq_s16(value)) })
+        on_both_registers(largest, value, |largest, value| unsafe {
+            vmaxq_s16(largest, vabsq_s16(value))
+        })
     }
 
     #[inline(always)]
@@ -149,13 +169,18 @@ impl ByteSimd for Neon<true> {
 
     #[inline(always)]
     fn narrow_pairs(self, a: Words, b: Words) -> Words {
-        let interleaved = on_both_registers(a, b, |a, b| unsafe { cast(vtrn1q_s8(cast(a), cast(b))) });
+        let interleaved =
+            on_both_registers(a, b, |a, b| unsafe { cast(vtrn1q_s8(cast(a), cast(b))) });
         let [firsts, seconds]: [int16x8_t; 2] = cast(interleaved);
         unsafe { cast([vzip1q_s16(firsts, seconds), vzip2q_s16(firsts, seconds)]) }
     }
 
     #[inline(always)]
-    fn dot_bytes<const ROWS: usize>(self, operands: Operands<Self>, start: Panel<Self>) -> [Panel<Self>; ROWS] {
+    fn dot_bytes<const ROWS: usize>(
+        self,
+        operands: Operands<Self>,
+        start: Panel<Self>,
+    ) -> [Panel<Self>; ROWS] {
         let rows = operands.each_row::<ROWS>();
         let start: [float32x4_t; 4] = cast(start);
         let mut sums = [start.map(|sums| unsafe { vcvtq_s32_f32(sums) }); ROWS];
@@ -237,14 +262,23 @@ unsafe fn four_words<const ROWS: usize>(rows: &[&[Word]; ROWS], start: usize) ->
 #[inline(always)]
 fn to_floats<const ROWS: usize>(sums: [Sums; ROWS]) -> [[[float32x4_t; 2]; 2]; ROWS] {
     let mut floats = [[[float32x4_t::zeroed(); 2]; 2]; ROWS];
-    for (floats, &sums) in floats.as_flattened_mut().as_flattened_mut().iter_mut().zip(sums.as_flattened()) {
+    for (floats, &sums) in floats
+        .as_flattened_mut()
+        .as_flattened_mut()
+        .iter_mut()
+        .zip(sums.as_flattened())
+    {
         *floats = unsafe { vcvtq_f32_s32(sums) };
     }
     floats
 }
 
 #[inline(always)]
-fn on_both_registers(a: Words, b: Words, operation: impl Fn(int16x8_t, int16x8_t) -> int16x8_t) -> Words {
+fn on_both_registers(
+    a: Words,
+    b: Words,
+    operation: impl Fn(int16x8_t, int16x8_t) -> int16x8_t,
+) -> Words {
     let a: [int16x8_t; 2] = cast(a);
     let b: [int16x8_t; 2] = cast(b);
     cast([operation(a[0], b[0]), operation(a[1], b[1])])

@@ -1,5 +1,5 @@
-//! Plain arrays, which the compiler vectorises as far as the target's baseline allows. They also say, in the simplest
-//! terms, what each operation of the other instruction sets must do.
+//! Plain arrays, which the compiler vectorises as far as the target's baseline allows. They also
+//! say, in the simplest terms, what each operation of the other instruction sets must do.
 
 use std::array::from_fn;
 
@@ -62,7 +62,10 @@ impl Simd for Portable {
     #[inline(always)]
     fn unzip(self, a: Floats, b: Floats) -> [Floats; 2] {
         let both: [f32; 2 * LANES] = cast([a, b]);
-        [from_fn(|lane| both[2 * lane]), from_fn(|lane| both[2 * lane + 1])]
+        [
+            from_fn(|lane| both[2 * lane]),
+            from_fn(|lane| both[2 * lane + 1]),
+        ]
     }
 
     #[inline(always)]
@@ -129,7 +132,11 @@ impl super::ByteSimd for Portable {
     }
 
     #[inline(always)]
-    fn dot_bytes<const ROWS: usize>(self, operands: Operands<Self>, start: Panel<Self>) -> [Panel<Self>; ROWS] {
+    fn dot_bytes<const ROWS: usize>(
+        self,
+        operands: Operands<Self>,
+        start: Panel<Self>,
+    ) -> [Panel<Self>; ROWS] {
         let Operands { rows, weights, .. } = operands;
         from_fn(|row| {
             let mut sums = start.map(|half| half.map(|sum| sum as i32));

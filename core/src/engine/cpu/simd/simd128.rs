@@ -1,4 +1,5 @@
-//! WebAssembly's fixed-width SIMD. The relaxed instructions are left alone, since Safari lacks them.
+//! WebAssembly's fixed-width SIMD. The relaxed instructions are left alone, since Safari lacks
+//! them.
 
 use std::arch::wasm32::*;
 
@@ -16,7 +17,10 @@ impl Half for Simd128 {
     #[inline(always)]
     fn widen(bytes: [i8; 8]) -> [v128; 2] {
         let words = i16x8_extend_low_i8x16(i64x2(cast(bytes), 0));
-        [f32x4_convert_i32x4(i32x4_extend_low_i16x8(words)), f32x4_convert_i32x4(i32x4_extend_high_i16x8(words))]
+        [
+            f32x4_convert_i32x4(i32x4_extend_low_i16x8(words)),
+            f32x4_convert_i32x4(i32x4_extend_high_i16x8(words)),
+        ]
     }
 
     #[inline(always)]
@@ -47,7 +51,10 @@ impl Half for Simd128 {
 
     #[inline(always)]
     fn unzip(a: v128, b: v128) -> [v128; 2] {
-        [i32x4_shuffle::<0, 2, 4, 6>(a, b), i32x4_shuffle::<1, 3, 5, 7>(a, b)]
+        [
+            i32x4_shuffle::<0, 2, 4, 6>(a, b),
+            i32x4_shuffle::<1, 3, 5, 7>(a, b),
+        ]
     }
 
     #[inline(always)]
@@ -58,7 +65,11 @@ impl Half for Simd128 {
 
     /// Three rows and half a panel at a time: on x86, more sums than that are spilled.
     #[inline(always)]
-    fn dot_pairs<const ROWS: usize>(self, rows: [&[Word]; ROWS], weights: &[[Words; 2]]) -> [[[v128; 2]; 2]; ROWS] {
+    fn dot_pairs<const ROWS: usize>(
+        self,
+        rows: [&[Word]; ROWS],
+        weights: &[[Words; 2]],
+    ) -> [[[v128; 2]; 2]; ROWS] {
         let mut floats = [[[f32x4_splat(0.0); 2]; 2]; ROWS];
         for (rows, floats) in rows.chunks(3).zip(floats.chunks_mut(3)) {
             for half in 0..2 {

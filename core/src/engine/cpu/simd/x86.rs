@@ -2,7 +2,8 @@
 
 use super::{Operands, Panel, PanelWords, Simd, Word};
 
-/// What [`dot_products`] needs of an instruction set. `Words` also holds the sums, an `i32` to a lane.
+/// What [`dot_products`] needs of an instruction set. `Words` also holds the sums, an `i32` to a
+/// lane.
 pub trait Products: Simd {
     fn splat_word(self, word: Word) -> Self::Words;
     fn to_floats(self, sums: Self::Words) -> Self::Floats;
@@ -12,7 +13,12 @@ pub trait Products: Simd {
 #[inline(always)]
 pub fn dot_products<S: Products, const ROWS: usize>(
     simd: S,
-    Operands { rows, weights, upcoming, stride }: Operands<S>,
+    Operands {
+        rows,
+        weights,
+        upcoming,
+        stride,
+    }: Operands<S>,
     start: PanelWords<S>,
     accumulate: impl Fn(S::Words, S::Words, S::Words) -> S::Words,
 ) -> [Panel<S>; ROWS] {
@@ -32,7 +38,10 @@ pub fn dot_products<S: Products, const ROWS: usize>(
             for (row, sums) in sums.iter_mut().enumerate() {
                 // SAFETY: the assertion covers every row.
                 let inputs = simd.splat_word(unsafe { *rows.get_unchecked(row * length + at) });
-                *sums = [accumulate(sums[0], inputs, low), accumulate(sums[1], inputs, high)];
+                *sums = [
+                    accumulate(sums[0], inputs, low),
+                    accumulate(sums[1], inputs, high),
+                ];
             }
         }
     }

@@ -1,8 +1,9 @@
-//! Fast 3x3 convolution, a 4x4 tile at a time. This is the driver of tiles and threads, and a [`Scheme`] supplies the
-//! arithmetic.
+//! Fast 3x3 convolution, a 4x4 tile at a time. This is the driver of tiles and threads, and a
+//! [`Scheme`] supplies the arithmetic.
 //!
-//! The transforms are in floats and the products in integers. Each tile has its own scales, so nothing needs calibrating,
-//! and a view's result does not depend on its batch or on the number of threads.
+//! The transforms are in floats and the products in integers. Each tile has its own scales, so
+//! nothing needs calibrating, and a view's result does not depend on its batch or on the number of
+//! threads.
 
 mod kernels;
 mod products;
@@ -70,13 +71,19 @@ pub fn convolve<S: Simd, const N: usize>(
         weights,
         input,
         padding: &padding,
-        target: Target { maps: Scattered::new(cast_slice_mut(output)), grid, bias: cast_slice(&weights.bias) },
+        target: Target {
+            maps: Scattered::new(cast_slice_mut(output)),
+            grid,
+            bias: cast_slice(&weights.bias),
+        },
         workspace,
     };
     let blocks: Vec<_> = match input {
         Input::Maps(_) => {
             let blocks = tiles.len().div_ceil(block_tiles(weights.inputs));
-            (0..blocks).map(|block| &tiles[share(tiles.len(), blocks, block)]).collect()
+            (0..blocks)
+                .map(|block| &tiles[share(tiles.len(), blocks, block)])
+                .collect()
         }
         Input::FirstLayer(..) => {
             let patch = |&[map, row, column]: &Place| [map, row / PATCH[0], column / PATCH[1]];
@@ -86,9 +93,14 @@ pub fn convolve<S: Simd, const N: usize>(
     };
     // With few blocks, a thread that has run out helps with another's.
     let shared = blocks.len() < 4 * rayon::current_num_threads();
-    blocks.into_par_iter().with_max_len(1).for_each(|tiles| job.run_block(tiles, shared));
+    blocks
+        .into_par_iter()
+        .with_max_len(1)
+        .for_each(|tiles| job.run_block(tiles, shared));
     // SAFETY: each copy has its own target, and no target is a source.
-    copies.into_par_iter().for_each(|tiles| unsafe { job.target.copy_tile(tiles) });
+    copies
+        .into_par_iter()
+        .for_each(|tiles| unsafe { job.target.copy_tile(tiles) });
 }
 
 /// Shallow layers keep a block in L2. Deep ones have weights too large for any cache, and spread
@@ -120,34 +132,55 @@ impl<S: Simd, K: Scheme<S, N>, const N: usize> Job<'_, S, K, N> {
     fn run_block(&self, tiles: &[Place], shared: bool) {
         let inputs = self.weights.inputs;
         let vectors_a_tile = words_before(self.scheme, inputs, N * N) / S::LANES;
-        self.workspace.rounded.lend(tiles.len() * vectors_a_tile, |words| {
-            let steps = self.with_source(tiles, |source| self.round_tiles(source, tiles, words, shared));
-            let rounded = RoundedTiles::new::<S>(inputs, cast_slice(words), &steps);
-            let panels = self.target.bias.len();
-            if shared {
-                let each_panel = (0..panels).into_par_iter().with_max_len(1);
-                each_panel.for_each(|panel| self.run_panels(tiles, &rounded, panel..panel + 1));
-            } else {
-                self.run_panels(tiles, &rounded, 0..panels);
-            }
-        });
+        self.workspace
+            .rounded
+            .lend(tiles.len() * vectors_a_tile, |words| {
+                let steps = self.with_source(tiles, |source| {
+                    self.round_tiles(source, tiles, words, shared)
+                });
+                let rounded = RoundedTiles::new::<S>(inputs, cast_slice(words), &steps);
+                let panels = self.target.bias.len();
+                if shared {
+                    let each_panel = (0..panels).into_par_iter().with_max_len(1);
+                    each_panel.for_each(|panel| self.run_panels(tiles, &rounded, panel..panel + 1));
+                } else {
+                    self.run_panels(tiles, &rounded, 0..panels);
+                }
+            });
     }
 
     fn with_source<R>(&self, tiles: &[Place], work: impl FnOnce(&Source<S>) -> R) -> R {
         let grid = self.target.grid;
         let padding = self.padding;
         match self.input {
-            Input::Maps(pixels) => {
-                work(&Source { pixels: cast_slice(pixels), corner: [0; 3], pitch: grid.side, grid, padding })
-            }
+            Input::Maps(pixels) => work(&Source {
+                pixels: cast_slice(pixels),
+                corner: [0; 3],
+                pitch: grid.side,
+                grid,
+                padding,
+            }),
             Input::FirstLayer(layer, views) => {
                 let map = tiles[0][0];
                 let patch @ [rows, columns] = &grid.footprint(tiles);
-                self.workspace.floats.lend(rows.len() * columns.len() * padding.len(), |pixels| {
-                    layer.run(self.scheme.simd(), &views[map], patch, cast_slice_mut(pixels));
-                    let corner = [map, rows.start, columns.start];
-                    work(&Source { pixels, corner, pitch: columns.len(), grid, padding })
-                })
+                self.workspace
+                    .floats
+                    .lend(rows.len() * columns.len() * padding.len(), |pixels| {
+                        layer.run(
+                            self.scheme.simd(),
+                            &views[map],
+                            patch,
+                            cast_slice_mut(pixels),
+                        );
+                        let corner = [map, rows.start, columns.start];
+                        work(&Source {
+                            pixels,
+                            corner,
+                            pitch: columns.len(),
+                            grid,
+                            padding,
+                        })
+                    })
             }
         }
     }
@@ -159,25 +192,35 @@ impl<S: Simd, K: Scheme<S, N>, const N: usize> Job<'_, S, K, N> {
         words: &mut [S::Words],
         shared: bool,
     ) -> Vec<[LineScales; N]> {
-        let rounded = Rounded { words: Scattered::new(words), tiles: tiles.len() };
+        let rounded = Rounded {
+            words: Scattered::new(words),
+            tiles: tiles.len(),
+        };
         let mut steps = vec![[LineScales::default(); N]; tiles.len()];
         let round = |first: usize, steps: &mut [[LineScales; N]]| {
-            self.workspace.floats.lend(Reader::<S, K, N>::scratch_len(self.weights.inputs), |scratch| {
-                self.scheme.simd().enable(
-                    #[inline(always)]
-                    || {
-                        let mut reader = Reader::new(self.scheme, source, scratch);
-                        for (slot, steps) in (first..).zip(steps) {
-                            // SAFETY: each slot belongs to one chunk of `steps`, and so to one thread.
-                            unsafe { reader.round_tile(tiles[slot], &rounded, slot, steps) };
-                        }
-                    },
-                );
-            });
+            self.workspace.floats.lend(
+                Reader::<S, K, N>::scratch_len(self.weights.inputs),
+                |scratch| {
+                    self.scheme.simd().enable(
+                        #[inline(always)]
+                        || {
+                            let mut reader = Reader::new(self.scheme, source, scratch);
+                            for (slot, steps) in (first..).zip(steps) {
+                                // SAFETY: each slot belongs to one chunk of `steps`, and so to one
+                                // thread.
+                                unsafe { reader.round_tile(tiles[slot], &rounded, slot, steps) };
+                            }
+                        },
+                    );
+                },
+            );
         };
         if shared {
             let at_once = tiles.len().div_ceil(2 * rayon::current_num_threads());
-            steps.par_chunks_mut(at_once).enumerate().for_each(|(chunk, steps)| round(chunk * at_once, steps));
+            steps
+                .par_chunks_mut(at_once)
+                .enumerate()
+                .for_each(|(chunk, steps)| round(chunk * at_once, steps));
         } else {
             round(0, &mut steps);
         }
@@ -191,30 +234,37 @@ impl<S: Simd, K: Scheme<S, N>, const N: usize> Job<'_, S, K, N> {
             for panel in panels {
                 let scales = self.weights.scales(panel);
                 let corners = self.target.corners(tiles, panel);
-                self.workspace.weights.lend(self.weights.scratch_len(scheme), |scratch| {
-                    for line in 0..N {
-                        let weights = self.weights.line(scheme, panel, line, scratch);
-                        simd.enable(
-                            #[inline(always)]
-                            || {
-                                rounded.multiply(
-                                    scheme,
-                                    line,
-                                    weights,
-                                    &scales,
-                                    products,
-                                    #[inline(always)]
-                                    |group, point| self.target.prefetch(simd, &corners[group], point),
-                                );
-                            },
-                        );
-                    }
-                });
+                self.workspace
+                    .weights
+                    .lend(self.weights.scratch_len(scheme), |scratch| {
+                        for line in 0..N {
+                            let weights = self.weights.line(scheme, panel, line, scratch);
+                            simd.enable(
+                                #[inline(always)]
+                                || {
+                                    rounded.multiply(
+                                        scheme,
+                                        line,
+                                        weights,
+                                        &scales,
+                                        products,
+                                        #[inline(always)]
+                                        |group, point| {
+                                            self.target.prefetch(simd, &corners[group], point)
+                                        },
+                                    );
+                                },
+                            );
+                        }
+                    });
                 simd.enable(
                     #[inline(always)]
                     || {
                         // SAFETY: each panel of each block is run once.
-                        unsafe { self.target.finish(scheme, tiles, panel, products, scales.steps) }
+                        unsafe {
+                            self.target
+                                .finish(scheme, tiles, panel, products, scales.steps)
+                        }
                     },
                 );
             }

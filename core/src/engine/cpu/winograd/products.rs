@@ -21,12 +21,20 @@ pub struct RoundedTiles<'a, const N: usize> {
 impl<'a, const N: usize> RoundedTiles<'a, N> {
     pub fn new<S: Simd>(inputs: usize, words: &'a [Word], steps: &'a [[LineScales; N]]) -> Self {
         let groups = steps.len().div_ceil(S::ROWS);
-        let groups = (0..groups).map(|group| share(steps.len(), groups, group)).collect();
-        Self { inputs, words, steps, groups }
+        let groups = (0..groups)
+            .map(|group| share(steps.len(), groups, group))
+            .collect();
+        Self {
+            inputs,
+            words,
+            steps,
+            groups,
+        }
     }
 
-    /// Fills one line of each tile's `products`. They are still to be scaled by the weights' steps. `meanwhile` is told of
-    /// each group of tiles and each point before they are multiplied, so that it can spread its prefetches thinly.
+    /// Fills one line of each tile's `products`. They are still to be scaled by the weights' steps.
+    /// `meanwhile` is told of each group of tiles and each point before they are multiplied, so
+    /// that it can spread its prefetches thinly.
     #[inline(always)]
     pub fn multiply<S: Simd>(
         &self,
@@ -37,14 +45,19 @@ impl<'a, const N: usize> RoundedTiles<'a, N> {
         products: &mut [Points<Panel<S>, N>],
         meanwhile: impl Fn(Range<usize>, usize),
     ) {
-        let Line { mut words, upcoming } = weights;
+        let Line {
+            mut words,
+            upcoming,
+        } = weights;
         let stride = upcoming.len() / (words.len() * self.groups.len());
         let mut upcoming = upcoming.as_ptr();
         for x in 0..N {
             let point = N * line + x;
             let start = words_before(scheme, self.inputs, point);
             let length = words_before(scheme, self.inputs, point + 1) - start;
-            let weights = words.split_off(..length).expect("a line has all its points");
+            let weights = words
+                .split_off(..length)
+                .expect("a line has all its points");
             for group in &self.groups {
                 meanwhile(group.clone(), point);
                 let product = Product {

@@ -36,7 +36,8 @@ impl<S: Simd> Source<'_, S> {
         &self.pixels[((map - first_map) * self.grid.side + y - 1 - top) * length..][..length]
     }
 
-    /// Where a pixel starts in its row, counted likewise. For the padding, that lies past the row's end.
+    /// Where a pixel starts in its row, counted likewise. For the padding, that lies past the row's
+    /// end.
     #[inline(always)]
     fn start_of_pixel(&self, x: usize) -> usize {
         let column = x.checked_sub(1 + self.corner[2]).unwrap_or(self.pitch);
@@ -56,7 +57,10 @@ impl<S: Simd> Rounded<'_, S> {
     /// # Safety
     /// Nothing else may be using the same rows.
     #[inline(always)]
-    #[expect(clippy::mut_from_ref, reason = "threads share a block, and each writes its own slots")]
+    #[expect(
+        clippy::mut_from_ref,
+        reason = "threads share a block, and each writes its own slots"
+    )]
     unsafe fn rows<const N: usize>(
         &self,
         scheme: impl Scheme<S, N>,
@@ -73,7 +77,8 @@ impl<S: Simd> Rounded<'_, S> {
             let point = N * line + x;
             let length = scheme.bytes_at(point) * unit;
             let start = scheme.bytes_before(point) * plane + slot * length;
-            // SAFETY: the span covers every slot at every point, and the caller has this one to itself.
+            // SAFETY: the span covers every slot at every point, and the caller has this one to
+            // itself.
             unsafe { std::slice::from_raw_parts_mut(words.add(start), length) }
         })
     }
@@ -83,8 +88,8 @@ impl<S: Simd> Rounded<'_, S> {
 pub struct Reader<'a, S: Simd, K, const N: usize> {
     scheme: K,
     source: &'a Source<'a, S>,
-    /// The window's columns, transformed downwards, as `[x % WINDOW][vector][line]`. The next tile to the right shares
-    /// the last two.
+    /// The window's columns, transformed downwards, as `[x % WINDOW][vector][line]`. The next tile
+    /// to the right shares the last two.
     columns: &'a mut [[S::Floats; N]],
     /// The line that is being transformed and the one before it, as `[vector][point]`.
     lines: [&'a mut [[S::Floats; N]]; 2],
@@ -100,15 +105,28 @@ impl<'a, S: Simd, K: Scheme<S, N>, const N: usize> Reader<'a, S, K, N> {
     pub fn new(scheme: K, source: &'a Source<'a, S>, scratch: &'a mut [[S::Floats; N]]) -> Self {
         let (line, rest) = scratch.split_at_mut(source.padding.len());
         let (line_before, columns) = rest.split_at_mut(source.padding.len());
-        Self { scheme, source, columns, lines: [line, line_before], previous: None }
+        Self {
+            scheme,
+            source,
+            columns,
+            lines: [line, line_before],
+            previous: None,
+        }
     }
 
-    /// Transforms and rounds a tile into its `slot` of the block, and notes what one integer step is worth at each point.
+    /// Transforms and rounds a tile into its `slot` of the block, and notes what one integer step
+    /// is worth at each point.
     ///
     /// # Safety
     /// No other thread may be writing the same `slot`.
     #[inline(always)]
-    pub unsafe fn round_tile(&mut self, tile: Place, rounded: &Rounded<S>, slot: usize, steps: &mut [LineScales; N]) {
+    pub unsafe fn round_tile(
+        &mut self,
+        tile: Place,
+        rounded: &Rounded<S>,
+        slot: usize,
+        steps: &mut [LineScales; N],
+    ) {
         let [map, row, column] = tile;
         let follows_previous = column > 0 && self.previous == Some([map, row, column - 1]);
         self.previous = Some(tile);
@@ -136,7 +154,13 @@ impl<'a, S: Simd, K: Scheme<S, N>, const N: usize> Reader<'a, S, K, N> {
             if line < N {
                 // Each line fetches a row of the next tile's new pixels.
                 let upcoming = rows[line.min(WINDOW - 1)].as_ptr().wrapping_add(next_tile);
-                steps[line] = transform_line(self.scheme, &columns, line, &mut values[..vectors], upcoming);
+                steps[line] = transform_line(
+                    self.scheme,
+                    &columns,
+                    line,
+                    &mut values[..vectors],
+                    upcoming,
+                );
                 gains = steps[line].map(f32::recip);
             }
             if line > 0 {
@@ -145,8 +169,10 @@ impl<'a, S: Simd, K: Scheme<S, N>, const N: usize> Reader<'a, S, K, N> {
                     #[inline(always)]
                     |line| {
                         // SAFETY: passed on from the caller.
-                        let rows = unsafe { rounded.rows(self.scheme, line, slot, values_before.len()) };
-                        self.scheme.round_line(line, values_before, &gains_before, rows);
+                        let rows =
+                            unsafe { rounded.rows(self.scheme, line, slot, values_before.len()) };
+                        self.scheme
+                            .round_line(line, values_before, &gains_before, rows);
                     },
                 );
             }
@@ -168,7 +194,9 @@ impl<'a, S: Simd, K: Scheme<S, N>, const N: usize> Reader<'a, S, K, N> {
         let start = self.source.start_of_pixel(x);
         let mut pixels = [self.source.padding; WINDOW];
         for (pixel, row) in pixels.iter_mut().zip(rows) {
-            *pixel = &row.get(start..start + vectors).unwrap_or(self.source.padding)[..vectors];
+            *pixel = &row
+                .get(start..start + vectors)
+                .unwrap_or(self.source.padding)[..vectors];
         }
         let column = &mut self.columns[x % WINDOW * vectors..][..vectors];
         for vector in 0..vectors {
@@ -181,8 +209,8 @@ impl<'a, S: Simd, K: Scheme<S, N>, const N: usize> Reader<'a, S, K, N> {
     }
 }
 
-/// Transforms one line across a window's columns, and returns the step of each of its points. Meanwhile it fetches four
-/// pixels from `upcoming` on.
+/// Transforms one line across a window's columns, and returns the step of each of its points.
+/// Meanwhile it fetches four pixels from `upcoming` on.
 #[inline(always)]
 fn transform_line<S: Simd, const N: usize>(
     scheme: impl Scheme<S, N>,
@@ -215,7 +243,10 @@ fn transform_line<S: Simd, const N: usize>(
 
 /// Lane `i` of the result is the size of all the lanes of vector `i` together.
 #[inline(always)]
-fn combine_lanes<S: Simd, const N: usize>(scheme: impl Scheme<S, N>, mut sizes: [S::Floats; 8]) -> S::Floats {
+fn combine_lanes<S: Simd, const N: usize>(
+    scheme: impl Scheme<S, N>,
+    mut sizes: [S::Floats; 8],
+) -> S::Floats {
     let simd = scheme.simd();
     // Each round halves the lanes that a size takes, and so the number of vectors.
     for round in 1..=S::LANES.ilog2() {

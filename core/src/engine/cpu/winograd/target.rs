@@ -41,20 +41,35 @@ impl<S: Simd> Target<'_, S> {
     /// Where one panel of each tile's first output lies.
     pub fn corners(&self, tiles: &[Place], panel: usize) -> Vec<*const Panel<S>> {
         let size = if self.grid.pooled { 2 } else { 4 };
-        tiles.iter().map(|&tile| self.maps.span(self.corner(tile, size) + panel, 1).cast_const()).collect()
+        tiles
+            .iter()
+            .map(|&tile| {
+                self.maps
+                    .span(self.corner(tile, size) + panel, 1)
+                    .cast_const()
+            })
+            .collect()
     }
 
-    /// Asks for one of the cache lines that these tiles will write. They lie a pixel apart, which the hardware does not
-    /// foresee.
+    /// Asks for one of the cache lines that these tiles will write. They lie a pixel apart, which
+    /// the hardware does not foresee.
     #[inline(always)]
     pub fn prefetch(&self, simd: S, corners: &[*const Panel<S>], cache_line: usize) {
         let byte = cache_line * CACHE_LINE;
         let pixel = byte / size_of::<Panel<S>>();
-        let (down, across, size) = if self.grid.pooled { (pixel / 2, pixel % 2, 2) } else { (pixel / 4, pixel % 4, 4) };
+        let (down, across, size) = if self.grid.pooled {
+            (pixel / 2, pixel % 2, 2)
+        } else {
+            (pixel / 4, pixel % 4, 4)
+        };
         if down < size {
             let place = (down * self.grid.output_side() + across) * self.bias.len();
             for corner in corners {
-                simd.prefetch_for_later(corner.wrapping_add(place).wrapping_byte_add(byte % size_of::<Panel<S>>()));
+                simd.prefetch_for_later(
+                    corner
+                        .wrapping_add(place)
+                        .wrapping_byte_add(byte % size_of::<Panel<S>>()),
+                );
             }
         }
     }
@@ -80,7 +95,10 @@ impl<S: Simd> Target<'_, S> {
         let panels = self.bias.len();
         let height = SIZE.min(side - SIZE * tile[1]);
         let width = SIZE.min(side - SIZE * tile[2]);
-        let corner = self.maps.span(self.corner(tile, SIZE) + panel, ((height - 1) * side + width - 1) * panels + 1);
+        let corner = self.maps.span(
+            self.corner(tile, SIZE) + panel,
+            ((height - 1) * side + width - 1) * panels + 1,
+        );
         for half in 0..2 {
             let mut lines = [[simd.zero(); 4]; N];
             for (y, line) in lines.iter_mut().enumerate() {
@@ -91,14 +109,16 @@ impl<S: Simd> Target<'_, S> {
                 *line = scheme.output(points);
             }
             let bias = self.bias[panel][half];
-            // An output past the map's edge goes to the last place inside it, whose own output is written afterwards.
-            // With a branch here, the compiler would scatter the transform among the branches and run out of registers.
+            // An output past the map's edge goes to the last place inside it, whose own output is
+            // written afterwards. With a branch here, the compiler would scatter the transform
+            // among the branches and run out of registers.
             for across in (0..SIZE).rev() {
                 let pixels = output_column::<S, N, SIZE>(scheme, &lines, across);
                 for down in (0..SIZE).rev() {
                     let value = simd.max(simd.add(pixels[down], bias), simd.zero());
                     let place = (down.min(height - 1) * side + across.min(width - 1)) * panels;
-                    // SAFETY: it is in the span, tiles do not overlap, and this panel is the caller's alone.
+                    // SAFETY: it is in the span, tiles do not overlap, and this panel is the
+                    // caller's alone.
                     unsafe { (*corner.add(place))[half] = value };
                 }
             }
@@ -108,17 +128,24 @@ impl<S: Simd> Target<'_, S> {
     /// # Safety
     /// The two tiles must differ. No other thread may be writing the first, or using the second.
     pub unsafe fn copy_tile(&self, tiles: [Place; 2]) {
-        let (side, size, panels) = (self.grid.output_side(), if self.grid.pooled { 2 } else { 4 }, self.bias.len());
+        let side = self.grid.output_side();
+        let size = if self.grid.pooled { 2 } else { 4 };
+        let panels = self.bias.len();
         let len = size * panels;
         for down in 0..size {
             let [from, to] = tiles.map(|tile| self.corner(tile, size) + down * side * panels);
             // SAFETY: passed on from the caller. A tile in a fill lies wholly inside its map.
-            unsafe { self.maps.span(to, len).copy_from_nonoverlapping(self.maps.span(from, len), len) };
+            unsafe {
+                self.maps
+                    .span(to, len)
+                    .copy_from_nonoverlapping(self.maps.span(from, len), len)
+            };
         }
     }
 }
 
-/// One column of a tile's outputs. Pooling before bias and ReLU gives the same with a quarter of their work.
+/// One column of a tile's outputs. Pooling before bias and ReLU gives the same with a quarter of
+/// their work.
 #[inline(always)]
 fn output_column<S: Simd, const N: usize, const SIZE: usize>(
     scheme: impl Scheme<S, N>,

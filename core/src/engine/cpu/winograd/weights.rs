@@ -1,7 +1,8 @@
 //! A layer's weights at a scheme's points, rounded.
 //!
-//! That form is five to eight times the size of the int8 one. A deep layer's would fit no cache, and making it as it is
-//! used takes about as long as reading it from memory, so only shallow layers keep theirs.
+//! That form is five to eight times the size of the int8 one. A deep layer's would fit no cache,
+//! and making it as it is used takes about as long as reading it from memory, so only shallow
+//! layers keep theirs.
 
 use bytemuck::{Zeroable, cast_slice, cast_slice_mut};
 use rayon::prelude::*;
@@ -46,7 +47,8 @@ type StoredScales<S, const N: usize> = [Points<Panel<S>, N>; 3];
 pub struct Line<'a, S: Simd> {
     /// `[point][word]`.
     pub words: &'a [PanelWords<S>],
-    /// To be fetched while those are multiplied: the points one further on, or a share of the next panel's kernels.
+    /// To be fetched while those are multiplied: the points one further on, or a share of the next
+    /// panel's kernels.
     pub upcoming: &'a [i8],
 }
 
@@ -56,35 +58,68 @@ impl Weights {
         let outputs = layer.outputs();
         assert!(inputs.is_multiple_of(size_of::<S::Words>()) && outputs.is_multiple_of(S::PANEL));
         let is_kept = inputs * outputs <= MOST_KEPT;
-        let panel_bytes = S::PANEL * inputs * if is_kept { scheme.bytes_before(N * N) } else { 9 };
+        let panel_bytes = S::PANEL
+            * inputs
+            * if is_kept {
+                scheme.bytes_before(N * N)
+            } else {
+                9
+            };
 
         let mut bytes = Buffer::zeroed(outputs / S::PANEL * panel_bytes);
         let mut scales = Buffer::zeroed(3 * N * N * outputs);
-        let each_panel = bytes.par_chunks_mut(panel_bytes).zip(cast_slice_mut(&mut scales));
+        let each_panel = bytes
+            .par_chunks_mut(panel_bytes)
+            .zip(cast_slice_mut(&mut scales));
         // Whichever form is not stored is still needed, for a moment, to find the scales.
-        let passing_bytes = S::PANEL * inputs * if is_kept { 9 } else { scheme.bytes_before(N * N) };
+        let passing_bytes = S::PANEL
+            * inputs
+            * if is_kept {
+                9
+            } else {
+                scheme.bytes_before(N * N)
+            };
         each_panel.enumerate().for_each_init(
             || Buffer::zeroed(passing_bytes),
             |passing, (panel, (stored, scales))| {
-                let (kernels, expanded) = if is_kept { (&mut **passing, stored) } else { (stored, &mut **passing) };
+                let (kernels, expanded) = if is_kept {
+                    (&mut **passing, stored)
+                } else {
+                    (stored, &mut **passing)
+                };
                 *scales = prepare_panel(scheme, layer, panel, kernels, cast_slice_mut(expanded));
             },
         );
-        let form = if is_kept { Form::Kept(bytes) } else { Form::Packed(bytes) };
-        Self { inputs, form, scales, bias: Buffer::copy_of(&layer.bias) }
+        let form = if is_kept {
+            Form::Kept(bytes)
+        } else {
+            Form::Packed(bytes)
+        };
+        Self {
+            inputs,
+            form,
+            scales,
+            bias: Buffer::copy_of(&layer.bias),
+        }
     }
 
     #[inline(always)]
     pub fn scales<S: Simd, const N: usize>(&self, panel: usize) -> Scales<'_, S, N> {
         let [gains, steps, starts] = &cast_slice::<_, StoredScales<S, N>>(&self.scales)[panel];
-        Scales { gains, steps, starts }
+        Scales {
+            gains,
+            steps,
+            starts,
+        }
     }
 
     /// The length of the `scratch` that [`Self::line`] needs.
     pub fn scratch_len<S: Simd, const N: usize>(&self, scheme: impl Scheme<S, N>) -> usize {
         match self.form {
             Form::Kept(_) => 0,
-            Form::Packed(_) => (0..N).map(|line| line_words(scheme, self.inputs, line)).fold(0, usize::max),
+            Form::Packed(_) => (0..N)
+                .map(|line| line_words(scheme, self.inputs, line))
+                .fold(0, usize::max),
         }
     }
 
@@ -102,15 +137,27 @@ impl Weights {
                 let words_before = |point| words_before(scheme, self.inputs, point);
                 let start = panel * words_before(N * N) + words_before(N * line);
                 let upcoming = part(words, start + words_before(1), length);
-                Line { words: &words[start..][..length], upcoming: cast_slice(upcoming) }
+                Line {
+                    words: &words[start..][..length],
+                    upcoming: cast_slice(upcoming),
+                }
             }
             Form::Packed(bytes) => {
                 let panel_bytes = 9 * self.inputs * S::PANEL;
                 let kernels = cast_slice(&bytes[panel * panel_bytes..][..panel_bytes]);
                 let words = &mut scratch[..length];
-                expand(scheme, kernels, line, &self.scales::<S, N>(panel).gains[line], words);
+                expand(
+                    scheme,
+                    kernels,
+                    line,
+                    &self.scales::<S, N>(panel).gains[line],
+                    words,
+                );
                 let share = panel_bytes.div_ceil(N);
-                Line { words, upcoming: part(bytes, (panel + 1) * panel_bytes + line * share, share) }
+                Line {
+                    words,
+                    upcoming: part(bytes, (panel + 1) * panel_bytes + line * share, share),
+                }
             }
         }
     }
@@ -118,11 +165,19 @@ impl Weights {
 
 /// The words that a tile or an output takes at all the points before this one.
 #[inline(always)]
-pub fn words_before<S: Simd, const N: usize>(scheme: impl Scheme<S, N>, inputs: usize, point: usize) -> usize {
+pub fn words_before<S: Simd, const N: usize>(
+    scheme: impl Scheme<S, N>,
+    inputs: usize,
+    point: usize,
+) -> usize {
     scheme.bytes_before(point) * (inputs / size_of::<Word>())
 }
 
-fn line_words<S: Simd, const N: usize>(scheme: impl Scheme<S, N>, inputs: usize, line: usize) -> usize {
+fn line_words<S: Simd, const N: usize>(
+    scheme: impl Scheme<S, N>,
+    inputs: usize,
+    line: usize,
+) -> usize {
     words_before(scheme, inputs, N * (line + 1)) - words_before(scheme, inputs, N * line)
 }
 
@@ -182,7 +237,12 @@ fn start_of_sums<S: Simd, const N: usize>(
     let simd = scheme.simd();
     let zero = simd.zero();
     let row = vec![scheme.zero_word(point); weights.len()];
-    let operands = Operands { rows: &row, weights, upcoming: weights.as_ptr().cast(), stride: 0 };
+    let operands = Operands {
+        rows: &row,
+        weights,
+        upcoming: weights.as_ptr().cast(),
+        stride: 0,
+    };
     let [[low, high]] = scheme.dot_products(point, operands, [zero; 2]);
     [simd.sub(zero, low), simd.sub(zero, high)]
 }

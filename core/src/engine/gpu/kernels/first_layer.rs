@@ -15,7 +15,8 @@ const RUN: usize = 8;
 const OUTPUTS: usize = 64;
 
 pub struct FirstLayer {
-    /// `[row][column][colour][output]`, and then the bias. Red comes first whatever the backbone's order.
+    /// `[row][column][colour][output]`, and then the bias. Red comes first whatever the backbone's
+    /// order.
     weights: Buffer,
     /// Red, green and blue.
     mean: [f32; 3],
@@ -27,11 +28,16 @@ impl FirstLayer {
         let channel_of = |colour: usize| if input.blue_first { 2 - colour } else { colour };
         let floats = layer.float_weights();
         let weight = |at: usize| {
-            let (tap, channel, output) = (at / OUTPUTS / 3, channel_of(at / OUTPUTS % 3), at % OUTPUTS);
+            let tap = at / OUTPUTS / 3;
+            let channel = channel_of(at / OUTPUTS % 3);
+            let output = at % OUTPUTS;
             floats[(output * 3 + channel) * 9 + tap] / input.deviation[channel]
         };
-        let weights: Vec<f32> =
-            (0..floats.len()).map(weight).chain(layer.bias.iter().copied()).map(|value| gain * value).collect();
+        let weights: Vec<f32> = (0..floats.len())
+            .map(weight)
+            .chain(layer.bias.iter().copied())
+            .map(|value| gain * value)
+            .collect();
         Self {
             weights: Buffer::holding(client, &weights),
             mean: [0, 1, 2].map(|colour| input.mean[channel_of(colour)]),
@@ -40,22 +46,39 @@ impl FirstLayer {
 
     /// Its maps have blocks of `block` channels.
     pub fn run<F: Float>(&self, client: &Client, views: &[View], block: Option<usize>) -> Maps {
-        let (pixels, side) = (self.cut(client, views), views[0].side());
-        let maps = Maps { block: block.unwrap_or(OUTPUTS), ..Maps::empty::<F>(client, views.len(), side, OUTPUTS) };
+        let pixels = self.cut(client, views);
+        let side = views[0].side();
+        let maps = Maps {
+            block: block.unwrap_or(OUTPUTS),
+            ..Maps::empty::<F>(client, views.len(), side, OUTPUTS)
+        };
         let units = views.len() * side.div_ceil(RUN) * side * OUTPUTS / 4;
         let (count, size) = spread(client, units);
-        let (pixels, weights, target) = (pixels.of::<f32>(), self.weights.of::<f32>(), maps.values.of::<F>());
+        let pixels = pixels.of::<f32>();
+        let weights = self.weights.of::<f32>();
+        let target = maps.values.of::<F>();
         unsafe {
-            convolve::launch_unchecked::<F>(client, count, size, pixels, weights, target, side, units, maps.block / 4)
+            convolve::launch_unchecked::<F>(
+                client,
+                count,
+                size,
+                pixels,
+                weights,
+                target,
+                side,
+                units,
+                maps.block / 4,
+            )
         };
         maps
     }
 
     fn cut(&self, client: &Client, views: &[View]) -> Buffer {
-        let (side, [red, green, blue]) = (views[0].side(), self.mean);
+        let side = views[0].side();
+        let [red, green, blue] = self.mean;
         let units = views.len() * side * side;
-        let (upload, pixels) =
-            (Buffer::taking(client, rows_and_sheets(views)), Buffer::empty::<[f32; 4]>(client, units));
+        let upload = Buffer::taking(client, rows_and_sheets(views));
+        let pixels = Buffer::empty::<[f32; 4]>(client, units);
         let (count, size) = spread(client, units);
         unsafe {
             cut::launch_unchecked(
@@ -78,7 +101,9 @@ impl FirstLayer {
 /// Three words for each row of each view: its first byte, and where its slice starts and ends. Then
 /// each sheet once, however many views share it.
 fn rows_and_sheets(views: &[View]) -> Vec<u8> {
-    let (mut placed, mut parts, mut rows) = (HashMap::new(), Vec::<&[u8]>::new(), Vec::new());
+    let mut placed = HashMap::new();
+    let mut parts = Vec::<&[u8]>::new();
+    let mut rows = Vec::new();
     let mut end = views.len() * views[0].side() * size_of::<[u32; 3]>();
     for view in views {
         let first = *placed.entry(Arc::as_ptr(&view.sheet)).or_insert_with(|| {
@@ -87,10 +112,9 @@ fn rows_and_sheets(views: &[View]) -> Vec<u8> {
             end - view.sheet.len()
         });
         let each_row = view.inside.iter().enumerate();
-        rows.extend(
-            each_row
-                .map(|(row, inside)| [first + 3 * view.row_start(row), inside.start, inside.end].map(|at| at as u32)),
-        );
+        rows.extend(each_row.map(|(row, inside)| {
+            [first + 3 * view.row_start(row), inside.start, inside.end].map(|at| at as u32)
+        }));
     }
     parts.insert(0, bytemuck::cast_slice(&rows));
     parts.push(&[0; 3][..end.next_multiple_of(4) - end]);
@@ -98,7 +122,15 @@ fn rows_and_sheets(views: &[View]) -> Vec<u8> {
 }
 
 #[cube(launch_unchecked)]
-fn cut(upload: &[u32], pixels: &mut [Four<f32>], red: f32, green: f32, blue: f32, side: usize, units: usize) {
+fn cut(
+    upload: &[u32],
+    pixels: &mut [Four<f32>],
+    red: f32,
+    green: f32,
+    blue: f32,
+    side: usize,
+    units: usize,
+) {
     if ABSOLUTE_POS < units {
         let row = 3 * (ABSOLUTE_POS / side);
         let column = ABSOLUTE_POS % side;
@@ -113,8 +145,8 @@ fn cut(upload: &[u32], pixels: &mut [Four<f32>], red: f32, green: f32, blue: f32
     }
 }
 
-/// A unit has four outputs of a run of pixels down a column, so that its neighbours write beside it.
-/// A block of channels has `groups` of four.
+/// A unit has four outputs of a run of pixels down a column, so that its neighbours write beside
+/// it. A block of channels has `groups` of four.
 #[cube(launch_unchecked)]
 fn convolve<F: Float>(
     pixels: &[Four<f32>],
@@ -151,7 +183,8 @@ fn convolve<F: Float>(
                 }
                 #[unroll]
                 for tap in 0..9usize {
-                    let weight = weights[(3 * across + comptime!(tap / 3 * 9 + tap % 3)) * all_groups + group];
+                    let weight = weights
+                        [(3 * across + comptime!(tap / 3 * 9 + tap % 3)) * all_groups + group];
                     #[unroll]
                     for at in 0..RUN {
                         sums[at] += weight * Four::new(window[at + tap / 3].extract(tap % 3));
@@ -159,7 +192,8 @@ fn convolve<F: Float>(
                 }
             }
         }
-        let first = (((view * blocks + line % blocks) * side + top) * side + x) * groups + ABSOLUTE_POS % groups;
+        let first = (((view * blocks + line % blocks) * side + top) * side + x) * groups
+            + ABSOLUTE_POS % groups;
         #[unroll]
         for at in 0..RUN {
             if top + at < side {

@@ -1,7 +1,7 @@
 //! Our CubeCL kernels. Each is launched from beside its source.
 //!
-//! SAFETY, for every launch: the buffers are sized there from the same numbers that the kernel gets,
-//! and each kernel drops the units past its work. `guards` tests that.
+//! SAFETY, for every launch: the buffers are sized there from the same numbers that the kernel
+//! gets, and each kernel drops the units past its work. `guards` tests that.
 
 pub mod first_layer;
 #[cfg(not(target_family = "wasm"))]
@@ -51,7 +51,10 @@ impl Buffer {
             // Not a number, so that what is read and was never written shows.
             return Self::taking(client, vec![0xFF; len * size_of::<T>()]);
         }
-        Self { handle: client.empty(len * size_of::<T>()), bytes: len * size_of::<T>() }
+        Self {
+            handle: client.empty(len * size_of::<T>()),
+            bytes: len * size_of::<T>(),
+        }
     }
 
     pub fn holding<T: bytemuck::Pod>(client: &Client, values: &[T]) -> Self {
@@ -63,7 +66,10 @@ impl Buffer {
         let create = |bytes| client.create(Bytes::from_elems(bytes));
         #[cfg(test)]
         let create = |bytes| guards::with_guard(bytes, create);
-        Self { bytes: bytes.len(), handle: create(bytes) }
+        Self {
+            bytes: bytes.len(),
+            handle: create(bytes),
+        }
     }
 
     /// As a kernel's slice of `T`, or of vectors of it.
@@ -100,7 +106,10 @@ impl Maps {
 /// At least this many units, in as many cubes as that takes.
 fn spread(client: &Client, units: usize) -> (CubeCount, CubeDim) {
     let size = CubeDim::new_1d(128);
-    (cubecl::calculate_cube_count_elemwise(client, units, size), size)
+    (
+        cubecl::calculate_cube_count_elemwise(client, units, size),
+        size,
+    )
 }
 
 /// One byte of a buffer that is bound as words.

@@ -34,12 +34,19 @@ pub fn multiply(
         Staging::Unstaged if tiles > 16 * CUBE_ROWS => 8,
         Staging::SharedMemory | Staging::Unstaged => 4,
     };
-    let count =
-        CubeCount::Static(tiles.div_ceil(rows * CUBE_ROWS) as u32, (outputs / CUBE_OUTPUTS) as u32, points as u32);
-    let (size, left, weights, products) =
-        (CubeDim::new_2d(8, CUBE_ROWS as u32), left.of::<f32>(), weights.of::<u32>(), products.of::<f32>());
+    let count = CubeCount::Static(
+        tiles.div_ceil(rows * CUBE_ROWS) as u32,
+        (outputs / CUBE_OUTPUTS) as u32,
+        points as u32,
+    );
+    let size = CubeDim::new_2d(8, CUBE_ROWS as u32);
+    let left = left.of::<f32>();
+    let weights = weights.of::<u32>();
+    let products = products.of::<f32>();
     unsafe {
-        product::launch_unchecked(client, count, size, left, weights, products, tiles, inputs, outputs, rows, staging)
+        product::launch_unchecked(
+            client, count, size, left, weights, products, tiles, inputs, outputs, rows, staging,
+        )
     };
 }
 
@@ -76,7 +83,14 @@ fn product(
             #[unroll]
             for input in 0..4usize {
                 let packed = weights[(point * inputs + 4 * four + input) * (outputs / 8) + eight];
-                accumulate(&mut sums, &values, unpack(packed, 0u32), unpack(packed, 16u32), input, rows);
+                accumulate(
+                    &mut sums,
+                    &values,
+                    unpack(packed, 0u32),
+                    unpack(packed, 16u32),
+                    input,
+                    rows,
+                );
             }
         }
     } else {
@@ -105,7 +119,14 @@ fn product(
                 #[unroll]
                 for input in 0..4usize {
                     let first = 16 * (4 * four + input) + lane;
-                    accumulate(&mut sums, &values, staged_weights[first], staged_weights[first + 8], input, rows);
+                    accumulate(
+                        &mut sums,
+                        &values,
+                        staged_weights[first],
+                        staged_weights[first + 8],
+                        input,
+                        rows,
+                    );
                 }
             }
             sync_cube();

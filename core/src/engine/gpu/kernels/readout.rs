@@ -6,10 +6,12 @@ use super::{Buffer, Four, Maps, spread};
 use crate::engine::Readout;
 use crate::recipe::Tap;
 
-/// An average comes back in this many parts. As one, a large GPU would have a few hundred units to work with.
+/// An average comes back in this many parts. As one, a large GPU would have a few hundred units to
+/// work with.
 const PARTS: usize = 4;
 
-/// Four floats that hold the overflow flag, and then each output as `[view][part or pixel][channel]`.
+/// Four floats that hold the overflow flag, and then each output as `[view][part or
+/// pixel][channel]`.
 pub struct Outputs {
     pub buffer: Buffer,
     readout: Readout,
@@ -20,19 +22,48 @@ pub struct Outputs {
 }
 
 impl Outputs {
-    pub fn new(client: &Client, taps: impl Iterator<Item = Tap>, [views, side]: [usize; 2], readout: Readout) -> Self {
-        let parts = |tap: Tap| if readout == Readout::Maps { (side >> (3 + tap as usize)).pow(2) } else { PARTS };
+    pub fn new(
+        client: &Client,
+        taps: impl Iterator<Item = Tap>,
+        [views, side]: [usize; 2],
+        readout: Readout,
+    ) -> Self {
+        let parts = |tap: Tap| {
+            if readout == Readout::Maps {
+                (side >> (3 + tap as usize)).pow(2)
+            } else {
+                PARTS
+            }
+        };
         let shapes: Vec<_> = taps.map(|tap| [parts(tap), tap.channels()]).collect();
         let buffer = Buffer::empty::<f32>(client, start(&shapes, views));
-        Self { buffer, readout, views, shapes, filled: 0 }
+        Self {
+            buffer,
+            readout,
+            views,
+            shapes,
+            filled: 0,
+        }
     }
 
     /// Takes the next output from its maps, times `gain`.
     pub fn gather<F: Float>(&mut self, client: &Client, maps: &Maps, gain: f32, overflow: &Buffer) {
-        let (&Maps { views, side, channels, block, .. }, [parts, expected]) = (maps, self.shapes[self.filled]);
+        let &Maps {
+            views,
+            side,
+            channels,
+            block,
+            ..
+        } = maps;
+        let [parts, expected] = self.shapes[self.filled];
         assert_eq!([views, channels], [self.views, expected]);
-        let gain = if self.readout == Readout::Maps { gain } else { gain / (side * side) as f32 };
-        let (first, units) = (start(&self.shapes[..self.filled], views) / 4, views * parts * channels / 4);
+        let gain = if self.readout == Readout::Maps {
+            gain
+        } else {
+            gain / (side * side) as f32
+        };
+        let first = start(&self.shapes[..self.filled], views) / 4;
+        let units = views * parts * channels / 4;
         let (count, size) = spread(client, units);
         unsafe {
             sum_pixels::launch_unchecked::<F>(
@@ -58,9 +89,13 @@ impl Outputs {
     pub fn unpack(&self, bytes: &[u8]) -> Option<Vec<Vec<f32>>> {
         let floats: Vec<f32> = bytemuck::pod_collect_to_vec(bytes);
         let output = |(at, &[parts, channels]): (usize, &[usize; 2])| {
-            let values = &floats[start(&self.shapes[..at], self.views)..][..self.views * parts * channels];
-            let total =
-                |view: &[f32]| Vec::from_iter((0..channels).map(|at| view[at..].iter().step_by(channels).sum::<f32>()));
+            let values =
+                &floats[start(&self.shapes[..at], self.views)..][..self.views * parts * channels];
+            let total = |view: &[f32]| {
+                Vec::from_iter(
+                    (0..channels).map(|at| view[at..].iter().step_by(channels).sum::<f32>()),
+                )
+            };
             match self.readout {
                 Readout::Maps => values.to_vec(),
                 Readout::Averages => values.chunks(parts * channels).flat_map(total).collect(),
@@ -72,7 +107,11 @@ impl Outputs {
 
 /// Where the output after these begins.
 fn start(earlier: &[[usize; 2]], views: usize) -> usize {
-    4 + views * earlier.iter().map(|[parts, channels]| parts * channels).sum::<usize>()
+    4 + views
+        * earlier
+            .iter()
+            .map(|[parts, channels]| parts * channels)
+            .sum::<usize>()
 }
 
 /// A block of channels has `groups` of four, and a unit sums one group over every `parts`th pixel.
@@ -95,10 +134,13 @@ fn sum_pixels<F: Float>(
         let block = ABSOLUTE_POS / groups / parts;
         let mut sum = Four::new(0.0f32);
         for step in 0..(pixels + parts - 1 - part) / parts {
-            sum += Four::<f32>::cast_from(maps[(block * pixels + step * parts + part) * groups + group]);
+            sum += Four::<f32>::cast_from(
+                maps[(block * pixels + step * parts + part) * groups + group],
+            );
         }
-        sums[first + ((block / blocks * parts + part) * blocks + block % blocks) * groups + group] =
-            sum * Four::new(gain);
+        sums[first
+            + ((block / blocks * parts + part) * blocks + block % blocks) * groups
+            + group] = sum * Four::new(gain);
         if ABSOLUTE_POS == 0 {
             sums[0] = Four::new(overflow[0] as f32);
         }

@@ -24,7 +24,9 @@ pub struct Winograd {
 
 impl Winograd {
     pub fn new(client: &Client, layer: &Layer, staging: Staging) -> Self {
-        let (inputs, outputs, steps) = (layer.inputs(), layer.outputs(), Buffer::holding(client, layer.steps()));
+        let inputs = layer.inputs();
+        let outputs = layer.outputs();
+        let steps = Buffer::holding(client, layer.steps());
         let weights = Buffer::empty::<u16>(client, POINTS * inputs * outputs);
         let (count, size) = spread(client, inputs * outputs / 2);
         unsafe {
@@ -38,9 +40,18 @@ impl Winograd {
                 outputs / 2,
             )
         };
-        let finishing: Vec<[f32; 2]> =
-            layer.scales.iter().zip(&layer.bias).map(|(&scale, &bias)| [scale, bias]).collect();
-        Self { weights, finishing: Buffer::holding(client, &finishing), outputs, staging }
+        let finishing: Vec<[f32; 2]> = layer
+            .scales
+            .iter()
+            .zip(&layer.bias)
+            .map(|(&scale, &bias)| [scale, bias])
+            .collect();
+        Self {
+            weights,
+            finishing: Buffer::holding(client, &finishing),
+            outputs,
+            staging,
+        }
     }
 }
 
@@ -52,13 +63,20 @@ impl Convolution for Winograd {
     }
 
     fn run(&self, client: &Client, maps: &Maps, pooled: bool) -> Maps {
-        let (&Maps { views, side, channels: inputs, .. }, outputs) = (maps, self.outputs);
-        let result = Maps::empty::<f32>(client, views, if pooled { side / 2 } else { side }, outputs);
+        let &Maps {
+            views,
+            side,
+            channels: inputs,
+            ..
+        } = maps;
+        let outputs = self.outputs;
+        let result =
+            Maps::empty::<f32>(client, views, if pooled { side / 2 } else { side }, outputs);
         // Pooling drops an odd last row and column, so no tile is spent on them.
         let across = result.side.div_ceil(if pooled { 2 } else { 4 });
         let tiles = views * across * across;
-        let [points, products] =
-            [inputs, outputs].map(|channels| Buffer::empty::<f32>(client, POINTS * tiles * channels));
+        let [points, products] = [inputs, outputs]
+            .map(|channels| Buffer::empty::<f32>(client, POINTS * tiles * channels));
 
         let (count, size) = spread(client, tiles * inputs);
         unsafe {
@@ -75,10 +93,16 @@ impl Convolution for Winograd {
             )
         };
 
-        multiply(client, [&points, &self.weights, &products], [POINTS, tiles, inputs, outputs], self.staging);
+        multiply(
+            client,
+            [&points, &self.weights, &products],
+            [POINTS, tiles, inputs, outputs],
+            self.staging,
+        );
 
         let (count, size) = spread(client, tiles * outputs);
-        let (finishing, target) = (self.finishing.of::<f32>(), result.values.of::<f32>());
+        let finishing = self.finishing.of::<f32>();
+        let target = result.values.of::<f32>();
         unsafe {
             finish_tiles::launch_unchecked(
                 client,
@@ -192,7 +216,14 @@ fn transform_weights(steps: &[u32], weights: &mut [u32], inputs: usize, words: u
 
 /// A unit has one channel of one tile. `points` is `[point][tile][channel]`.
 #[cube(launch_unchecked)]
-fn transform_tiles(maps: &[f32], points: &mut [f32], side: usize, across: usize, channels: usize, units: usize) {
+fn transform_tiles(
+    maps: &[f32],
+    points: &mut [f32],
+    side: usize,
+    across: usize,
+    channels: usize,
+    units: usize,
+) {
     if ABSOLUTE_POS < units {
         let number = ABSOLUTE_POS / channels;
         let first_row = number / (across * across) * side;
@@ -204,7 +235,8 @@ fn transform_tiles(maps: &[f32], points: &mut [f32], side: usize, across: usize,
             let x = number % across * 4 + at % 6;
             tile[at] = 0.0;
             if y >= 1 && y <= side && x >= 1 && x <= side {
-                tile[at] = maps[((first_row + y - 1) * side + x - 1) * channels + ABSOLUTE_POS % channels];
+                tile[at] =
+                    maps[((first_row + y - 1) * side + x - 1) * channels + ABSOLUTE_POS % channels];
             }
         }
         transform_tile(&mut tile, Transform::Inputs);
@@ -246,12 +278,16 @@ fn finish_tiles(
             let mut value = 0.0f32;
             #[unroll]
             for within in 0..window * window {
-                value = value.max(tile[(at / size * window + within / 2) * 6 + at % size * window + within % 2] + bias);
+                value = value.max(
+                    tile[(at / size * window + within / 2) * 6 + at % size * window + within % 2]
+                        + bias,
+                );
             }
             let y = number / across % across * size + at / size;
             let x = number % across * size + at % size;
             if y < side && x < side {
-                maps[((number / (across * across) * side + y) * side + x) * channels + channel] = value;
+                maps[((number / (across * across) * side + y) * side + x) * channels + channel] =
+                    value;
             }
         }
     }

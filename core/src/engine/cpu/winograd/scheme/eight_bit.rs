@@ -1,22 +1,26 @@
 //! A 4x4 tile from 49 products, of which all but one are in 8 bits.
 //!
-//! The interpolation points are 0, ±1, ±i and infinity, where the transforms only add and subtract, and so barely magnify
-//! the rounding. The complex pair takes three real products, so a line has seven points.
+//! The interpolation points are 0, ±1, ±i and infinity, where the transforms only add and subtract,
+//! and so barely magnify the rounding. The complex pair takes three real products, so a line has
+//! seven points.
 //!
-//! At each point, a tile's channels are scaled so that the largest fills its byte, and so are an output's weights.
+//! At each point, a tile's channels are scaled so that the largest fills its byte, and so are an
+//! output's weights.
 
 use bytemuck::{Zeroable, cast_slice, cast_slice_mut};
 
 use super::{KernelPair, LineScales, Points, Scheme};
 use crate::engine::cpu::simd::{ByteSimd, Operands, Panel, PanelWords, ROUNDER, Word};
 
-/// This point is the sum of sixteen pixels. After a ReLU it carries their mean, which dwarfs the detail that the other
-/// points hold, so it alone is kept in 16 bits.
+/// This point is the sum of sixteen pixels. After a ReLU it carries their mean, which dwarfs the
+/// detail that the other points hold, so it alone is kept in 16 bits.
 const SUM: usize = 8;
-/// The weights at the sum point are exact, and at most 9 x 128. With this range, 512 products still fit 32 bits.
+/// The weights at the sum point are exact, and at most 9 x 128. With this range, 512 products still
+/// fit 32 bits.
 const SUM_RANGE: f32 = 3600.0;
 const BYTE_RANGE: f32 = 127.0;
-/// The weights' gains are whole multiples of one over this, which is how [`ByteSimd::scale_pairs`] takes them.
+/// The weights' gains are whole multiples of one over this, which is how [`ByteSimd::scale_pairs`]
+/// takes them.
 const FIXED_ONE: f32 = 32768.0;
 
 #[derive(Clone, Copy, Debug)]
@@ -55,7 +59,12 @@ impl<S: ByteSimd> Scheme<S, 7> for EightBit<S> {
         let odd = s.sub(m[1], m[2]);
         let real = s.add(m[4], m[5]);
         let imaginary = s.add(s.sub(m[6], m[4]), m[5]);
-        [s.add(s.add(even, real), m[0]), s.add(odd, imaginary), s.sub(even, real), s.add(s.sub(odd, imaginary), m[3])]
+        [
+            s.add(s.add(even, real), m[0]),
+            s.add(odd, imaginary),
+            s.sub(even, real),
+            s.add(s.sub(odd, imaginary), m[3]),
+        ]
     }
 
     #[inline(always)]
@@ -76,20 +85,40 @@ impl<S: ByteSimd> Scheme<S, 7> for EightBit<S> {
 
     #[inline(always)]
     fn step(self, point: usize, size: f32) -> f32 {
-        let share = if point == SUM { SUM_RANGE.recip() } else { BYTE_RANGE.recip() };
+        let share = if point == SUM {
+            SUM_RANGE.recip()
+        } else {
+            BYTE_RANGE.recip()
+        };
         (size + 1e-15) * share
     }
 
     #[inline(always)]
-    fn round_line(self, line: usize, values: &[[S::Floats; 7]], gains: &LineScales, mut rows: [&mut [S::Words]; 7]) {
+    fn round_line(
+        self,
+        line: usize,
+        values: &[[S::Floats; 7]],
+        gains: &LineScales,
+        mut rows: [&mut [S::Words]; 7],
+    ) {
         let s = self.0;
         for (at, [a, b, c, d]) in values.as_chunks().0.iter().enumerate() {
             for (x, row) in rows.iter_mut().enumerate() {
                 let is_sum = 7 * line + x == SUM;
                 let gain = s.splat(gains[x]);
-                let rounder = s.splat(if is_sum { ROUNDER } else { ROUNDER + S::ROW_OFFSET });
-                let first = s.narrow(s.mul_add(a[x], gain, rounder), s.mul_add(b[x], gain, rounder));
-                let second = s.narrow(s.mul_add(c[x], gain, rounder), s.mul_add(d[x], gain, rounder));
+                let rounder = s.splat(if is_sum {
+                    ROUNDER
+                } else {
+                    ROUNDER + S::ROW_OFFSET
+                });
+                let first = s.narrow(
+                    s.mul_add(a[x], gain, rounder),
+                    s.mul_add(b[x], gain, rounder),
+                );
+                let second = s.narrow(
+                    s.mul_add(c[x], gain, rounder),
+                    s.mul_add(d[x], gain, rounder),
+                );
                 if is_sum {
                     row[2 * at] = first;
                     row[2 * at + 1] = second;
@@ -106,7 +135,10 @@ impl<S: ByteSimd> Scheme<S, 7> for EightBit<S> {
 
     #[inline(always)]
     fn filter_gains(self, kernels: &[KernelPair<S>]) -> Points<Panel<S>, 7> {
-        assert!(2 * kernels.len() <= 512, "more inputs could overflow the sum point");
+        assert!(
+            2 * kernels.len() <= 512,
+            "more inputs could overflow the sum point"
+        );
         let mut largest: Points<PanelWords<S>, 7> = Zeroable::zeroed();
         for (at, taps) in kernels.as_flattened().iter().enumerate() {
             let half = at % 2;
@@ -119,7 +151,10 @@ impl<S: ByteSimd> Scheme<S, 7> for EightBit<S> {
 
         let mut gains: Points<Panel<S>, 7> = Zeroable::zeroed();
         let vectors = cast_slice::<_, i16>(&largest).chunks_exact(2 * S::LANES);
-        for (gains, largest) in cast_slice_mut::<_, f32>(&mut gains).chunks_exact_mut(S::LANES).zip(vectors) {
+        for (gains, largest) in cast_slice_mut::<_, f32>(&mut gains)
+            .chunks_exact_mut(S::LANES)
+            .zip(vectors)
+        {
             for (lane, gain) in gains.iter_mut().enumerate() {
                 let largest = largest[S::pair_slot(lane, 0)].max(largest[S::pair_slot(lane, 1)]);
                 // Whole numbers that already fit a byte gain nothing from being scaled up.
@@ -141,11 +176,16 @@ impl<S: ByteSimd> Scheme<S, 7> for EightBit<S> {
     ) {
         let s = self.0;
         let mut multipliers: [PanelWords<S>; 7] = Zeroable::zeroed();
-        for (multiplier, &gain) in multipliers.as_flattened_mut().iter_mut().zip(gains.as_flattened()) {
+        for (multiplier, &gain) in multipliers
+            .as_flattened_mut()
+            .iter_mut()
+            .zip(gains.as_flattened())
+        {
             *multiplier = s.round_pairs([gain, gain], s.splat(FIXED_ONE));
         }
         for word in 0..kernels.len() / 2 {
-            // As in a row, a word's four inputs are a pair and its like in the next vector of pairs.
+            // As in a row, a word's four inputs are a pair and its like in the next vector of
+            // pairs.
             let first_at = word / S::LANES * 2 * S::LANES + word % S::LANES;
             let second_at = first_at + S::LANES;
             for half in 0..2 {
@@ -166,12 +206,25 @@ impl<S: ByteSimd> Scheme<S, 7> for EightBit<S> {
     }
 
     fn zero_word(self, point: usize) -> Word {
-        if point == SUM { 0 } else { Word::from_ne_bytes([S::ROW_OFFSET as u8; 4]) }
+        if point == SUM {
+            0
+        } else {
+            Word::from_ne_bytes([S::ROW_OFFSET as u8; 4])
+        }
     }
 
     #[inline(always)]
-    fn dot_products<const ROWS: usize>(self, point: usize, operands: Operands<S>, start: Panel<S>) -> [Panel<S>; ROWS] {
-        if point == SUM { self.0.dot_pairs(operands) } else { self.0.dot_bytes(operands, start) }
+    fn dot_products<const ROWS: usize>(
+        self,
+        point: usize,
+        operands: Operands<S>,
+        start: Panel<S>,
+    ) -> [Panel<S>; ROWS] {
+        if point == SUM {
+            self.0.dot_pairs(operands)
+        } else {
+            self.0.dot_bytes(operands, start)
+        }
     }
 }
 
@@ -182,7 +235,15 @@ impl<S: ByteSimd> EightBit<S> {
         let s = self.0;
         let ends = s.add_pairs(g[0], g[2]);
         let real = s.sub_pairs(g[0], g[2]);
-        [g[0], s.add_pairs(ends, g[1]), s.sub_pairs(ends, g[1]), g[2], real, g[1], s.sub_pairs(real, g[1])]
+        [
+            g[0],
+            s.add_pairs(ends, g[1]),
+            s.sub_pairs(ends, g[1]),
+            g[2],
+            real,
+            g[1],
+            s.sub_pairs(real, g[1]),
+        ]
     }
 
     /// One line of the transform of a pair of inputs' weights.
@@ -191,7 +252,11 @@ impl<S: ByteSimd> EightBit<S> {
         let s = self.0;
         let mut row = [S::Words::zeroed(); 3];
         for (x, value) in row.iter_mut().enumerate() {
-            let column = [s.widen_pairs(taps[x]), s.widen_pairs(taps[3 + x]), s.widen_pairs(taps[6 + x])];
+            let column = [
+                s.widen_pairs(taps[x]),
+                s.widen_pairs(taps[3 + x]),
+                s.widen_pairs(taps[6 + x]),
+            ];
             *value = self.filter(column)[line];
         }
         self.filter(row)

@@ -1,4 +1,5 @@
-//! The arithmetic of a fast convolution: its three linear maps, and how their values are rounded and multiplied.
+//! The arithmetic of a fast convolution: its three linear maps, and how their values are rounded
+//! and multiplied.
 
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64", test))]
 mod eight_bit;
@@ -9,7 +10,8 @@ pub use self::eight_bit::EightBit;
 pub use self::sixteen_bit::SixteenBit;
 use crate::engine::cpu::simd::{Operands, Panel, PanelWords, Simd, Word};
 
-/// Something for each point of a tile, as `[line][point of the line]`. Points are numbered in that order.
+/// Something for each point of a tile, as `[line][point of the line]`. Points are numbered in that
+/// order.
 pub type Points<T, const N: usize> = [[T; N]; N];
 
 /// A number for each point of a line, and more to fill a vector.
@@ -22,7 +24,8 @@ pub type KernelPair<S> = [[[<S as Simd>::Bytes; 2]; 9]; 2];
 ///
 /// Each map is applied down a tile and then across it.
 pub trait Scheme<S: Simd, const N: usize>: Copy + Send + Sync {
-    /// What the filter's transform leaves out at each point of a line, since the rounding's scale carries it for free.
+    /// What the filter's transform leaves out at each point of a line, since the rounding's scale
+    /// carries it for free.
     const FILTER_FACTORS: [f32; N];
 
     fn simd(self) -> S;
@@ -50,10 +53,18 @@ pub trait Scheme<S: Simd, const N: usize>: Copy + Send + Sync {
     /// What one integer step is worth, for a tile's channels of this size.
     fn step(self, point: usize, size: f32) -> f32;
 
-    /// Rounds a tile's channels into a row for each point of a line. `values` is that line, as `[vector][point]`.
-    fn round_line(self, line: usize, values: &[[S::Floats; N]], gains: &LineScales, rows: [&mut [S::Words]; N]);
+    /// Rounds a tile's channels into a row for each point of a line. `values` is that line, as
+    /// `[vector][point]`.
+    fn round_line(
+        self,
+        line: usize,
+        values: &[[S::Floats; N]],
+        gains: &LineScales,
+        rows: [&mut [S::Words]; N],
+    );
 
-    /// Where a lane's weight for the first (0) or second (1) input of a pair lies among a tap's bytes.
+    /// Where a lane's weight for the first (0) or second (1) input of a pair lies among a tap's
+    /// bytes.
     fn slot(self, lane: usize, which: usize) -> usize;
 
     /// What a panel's transformed weights are multiplied by, before they are rounded.
@@ -72,12 +83,20 @@ pub trait Scheme<S: Simd, const N: usize>: Copy + Send + Sync {
     fn zero_word(self, point: usize) -> Word;
 
     /// The dot products at a point. If rounding adds an offset to the rows, `start` must cancel it.
-    fn dot_products<const ROWS: usize>(self, point: usize, operands: Operands<S>, start: Panel<S>) -> [Panel<S>; ROWS];
+    fn dot_products<const ROWS: usize>(
+        self,
+        point: usize,
+        operands: Operands<S>,
+        start: Panel<S>,
+    ) -> [Panel<S>; ROWS];
 }
 
 /// One column of a tile held row by row.
 #[inline(always)]
-pub fn column<T: Copy, const ROWS: usize, const COLUMNS: usize>(rows: &[[T; COLUMNS]; ROWS], at: usize) -> [T; ROWS] {
+pub fn column<T: Copy, const ROWS: usize, const COLUMNS: usize>(
+    rows: &[[T; COLUMNS]; ROWS],
+    at: usize,
+) -> [T; ROWS] {
     let mut column = [rows[0][at]; ROWS];
     for row in 1..ROWS {
         column[row] = rows[row][at];
@@ -85,7 +104,8 @@ pub fn column<T: Copy, const ROWS: usize, const COLUMNS: usize>(rows: &[[T; COLU
     column
 }
 
-/// Calls `work` with `line`, and compiles it anew for each line, so that the arithmetic of the others is left out.
+/// Calls `work` with `line`, and compiles it anew for each line, so that the arithmetic of the
+/// others is left out.
 #[inline(always)]
 pub fn with_constant_line<const N: usize>(line: usize, work: impl FnOnce(usize)) {
     assert!(line < N);

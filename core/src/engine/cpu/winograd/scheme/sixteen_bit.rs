@@ -1,10 +1,11 @@
 //! Winograd's F(4x4, 3x3) at 36 points, with products in 16 bits.
 //!
-//! The interpolation points are 0, ±1/√2, ±√2 and infinity. They cost as many operations as the usual 0, ±1 and ±2, and
-//! magnify rounding errors less.
+//! The interpolation points are 0, ±1/√2, ±√2 and infinity. They cost as many operations as the
+//! usual 0, ±1 and ±2, and magnify rounding errors less.
 //!
-//! At each point, a tile's channels and an output's weights are both scaled to one length and rounded. By
-//! Cauchy-Schwarz their dot product is then under the square of that length, so no input can overflow it.
+//! At each point, a tile's channels and an output's weights are both scaled to one length and
+//! rounded. By Cauchy-Schwarz their dot product is then under the square of that length, so no
+//! input can overflow it.
 
 use std::f32::consts::{FRAC_1_SQRT_2 as NEAR, SQRT_2 as FAR};
 
@@ -55,7 +56,11 @@ impl<S: Simd> Scheme<S, 6> for SixteenBit<S> {
             s.add(s.add(m[0], near_even), far_even),
             s.mul_add(s.splat(FAR), far_odd, near_odd),
             s.mul_add(s.splat(2.0), far_even, s.mul(s.splat(0.5), near_even)),
-            s.mul_add(s.splat(2.0 * FAR), far_odd, s.mul_add(s.splat(0.5), near_odd, m[5])),
+            s.mul_add(
+                s.splat(2.0 * FAR),
+                far_odd,
+                s.mul_add(s.splat(0.5), near_odd, m[5]),
+            ),
         ]
     }
 
@@ -81,7 +86,13 @@ impl<S: Simd> Scheme<S, 6> for SixteenBit<S> {
     }
 
     #[inline(always)]
-    fn round_line(self, _line: usize, values: &[[S::Floats; 6]], gains: &LineScales, mut rows: [&mut [S::Words]; 6]) {
+    fn round_line(
+        self,
+        _line: usize,
+        values: &[[S::Floats; 6]],
+        gains: &LineScales,
+        mut rows: [&mut [S::Words]; 6],
+    ) {
         let s = self.0;
         for (at, [first, second]) in values.as_chunks().0.iter().enumerate() {
             for (x, row) in rows.iter_mut().enumerate() {
@@ -101,7 +112,8 @@ impl<S: Simd> Scheme<S, 6> for SixteenBit<S> {
             let half = at % 2;
             for which in 0..2 {
                 for (line, sizes) in sizes.iter_mut().enumerate() {
-                    for (size, values) in sizes.iter_mut().zip(self.filter_line(taps, which, line)) {
+                    for (size, values) in sizes.iter_mut().zip(self.filter_line(taps, which, line))
+                    {
                         size[half] = self.measure(size[half], values);
                     }
                 }
@@ -137,7 +149,12 @@ impl<S: Simd> Scheme<S, 6> for SixteenBit<S> {
     }
 
     #[inline(always)]
-    fn dot_products<const ROWS: usize>(self, _point: usize, operands: Operands<S>, _: Panel<S>) -> [Panel<S>; ROWS] {
+    fn dot_products<const ROWS: usize>(
+        self,
+        _point: usize,
+        operands: Operands<S>,
+        _: Panel<S>,
+    ) -> [Panel<S>; ROWS] {
         self.0.dot_pairs(operands)
     }
 }
@@ -165,7 +182,11 @@ impl<S: Simd> SixteenBit<S> {
         let s = self.0;
         let mut row = [s.zero(); 3];
         for (x, value) in row.iter_mut().enumerate() {
-            let column = [s.widen(taps[x][which]), s.widen(taps[3 + x][which]), s.widen(taps[6 + x][which])];
+            let column = [
+                s.widen(taps[x][which]),
+                s.widen(taps[3 + x][which]),
+                s.widen(taps[6 + x][which]),
+            ];
             *value = self.filter(column)[line];
         }
         self.filter(row)

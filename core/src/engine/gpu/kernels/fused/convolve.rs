@@ -33,7 +33,8 @@ pub fn convolve(
     #[comptime] tiling: Tiling,
 ) {
     let tile = tiling.tile;
-    let mut shared = Shared::<[Word]>::new_aligned_slice(comptime!(tiling.shared_words()), 128usize);
+    let mut shared =
+        Shared::<[Word]>::new_aligned_slice(comptime!(tiling.shared_words()), 128usize);
     let mut sums = Sequence::<Matrix<f32>>::new();
     #[unroll]
     for _ in 0..comptime!(tiling.rows * tiling.blocks) {
@@ -58,7 +59,13 @@ pub fn convolve(
         }
         #[unroll]
         for step in 0..comptime!(3 * tiling.depth) {
-            multiply(shared.as_slice(), &sums, comptime!(step / 3), comptime!(step % 3), tiling);
+            multiply(
+                shared.as_slice(),
+                &sums,
+                comptime!(step / 3),
+                comptime!(step % 3),
+                tiling,
+            );
         }
         sync_cube();
     }
@@ -74,16 +81,41 @@ pub fn convolve(
         #[unroll]
         for row in 0..tiling.rows {
             let at = (first_row + row) * matrix_words;
-            let halves = cmma::cast::<f32, f16, cmma::Plane>(&sums[comptime!(row * tiling.blocks + output)]);
+            let halves =
+                cmma::cast::<f32, f16, cmma::Plane>(&sums[comptime!(row * tiling.blocks + output)]);
             let stride = comptime!(LANES * tiling.sum_pitch() as u32);
-            cmma::store(&mut shared[at..at + matrix_words], &halves, stride, MatrixLayout::RowMajor);
+            cmma::store(
+                &mut shared[at..at + matrix_words],
+                &halves,
+                stride,
+                MatrixLayout::RowMajor,
+            );
         }
         sync_cube();
-        let block = CUBE_POS_X as usize * comptime!(tiling.cube_blocks()) + comptime!(output * tiling.across);
+        let block = CUBE_POS_X as usize * comptime!(tiling.cube_blocks())
+            + comptime!(output * tiling.across);
         if shape.window == 2 {
-            finish(shared.as_slice(), bias, result, overflow, shape, block, 2usize, tiling);
+            finish(
+                shared.as_slice(),
+                bias,
+                result,
+                overflow,
+                shape,
+                block,
+                2usize,
+                tiling,
+            );
         } else {
-            finish(shared.as_slice(), bias, result, overflow, shape, block, 1usize, tiling);
+            finish(
+                shared.as_slice(),
+                bias,
+                result,
+                overflow,
+                shape,
+                block,
+                1usize,
+                tiling,
+            );
         }
     }
 }
@@ -116,20 +148,34 @@ fn multiply(
     #[unroll]
     for index in 0..comptime!(3 * tiling.blocks) {
         let at = first_filter
-            + comptime!(index / 3 * tiling.across * filter_words + (3 * column + index % 3) * tiling.words());
-        let mut filter =
-            unsafe { Matrix::<f16>::uninitialized(MatrixIdent::B, tile, tile, tile, MatrixLayout::ColMajor) };
-        cmma::load(&mut filter, &shared[at..at + filter_words], comptime!(LANES * filter_pitch(tile) as u32));
+            + comptime!(
+                index / 3 * tiling.across * filter_words
+                    + (3 * column + index % 3) * tiling.words()
+            );
+        let mut filter = unsafe {
+            Matrix::<f16>::uninitialized(MatrixIdent::B, tile, tile, tile, MatrixLayout::ColMajor)
+        };
+        cmma::load(
+            &mut filter,
+            &shared[at..at + filter_words],
+            comptime!(LANES * filter_pitch(tile) as u32),
+        );
         filters.push(filter);
     }
 
     let first_pixel = plane_row(tiling) * comptime!((tile + 2) * pitch);
     #[unroll]
     for row in 0..comptime!(tiling.rows + 2) {
-        let at = first_pixel + comptime!((row * (tile + 2) + column) * pitch + block * tiling.words());
-        let mut pixels =
-            unsafe { Matrix::<f16>::uninitialized(MatrixIdent::A, tile, tile, tile, MatrixLayout::RowMajor) };
-        cmma::load(&mut pixels, &shared[at..at + tile * pitch], comptime!(LANES * pitch as u32));
+        let at =
+            first_pixel + comptime!((row * (tile + 2) + column) * pitch + block * tiling.words());
+        let mut pixels = unsafe {
+            Matrix::<f16>::uninitialized(MatrixIdent::A, tile, tile, tile, MatrixLayout::RowMajor)
+        };
+        cmma::load(
+            &mut pixels,
+            &shared[at..at + tile * pitch],
+            comptime!(LANES * pitch as u32),
+        );
         #[unroll]
         for index in 0..comptime!(3 * tiling.blocks) {
             if comptime!(row >= index % 3 && row - index % 3 < tiling.rows) {

@@ -28,7 +28,8 @@ pub fn finish(
     let word = UNIT_POS as usize % words;
     let across = UNIT_POS as usize / words % width * window;
     let column = CUBE_POS_Y as usize * tiling.tile + across;
-    let (view, x) = (column / period(shape.side), column % period(shape.side) / window);
+    let view = column / period(shape.side);
+    let x = column % period(shape.side) / window;
     let side = shape.side / window;
 
     let zero = Pair::new(f16::new(0.0));
@@ -40,12 +41,14 @@ pub fn finish(
             let y = CUBE_POS_Z as usize * height + line % height;
             if line < comptime!(tiling.across * height) && y < side {
                 let block = first_block + line / height;
-                let corner = (line * comptime!(window * tiling.tile) + across) * comptime!(tiling.sum_pitch()) + word;
+                let corner = (line * comptime!(window * tiling.tile) + across)
+                    * comptime!(tiling.sum_pitch())
+                    + word;
                 let mut found = Array::<Word>::new(window * window);
                 #[unroll]
                 for within in 0..window * window {
-                    found[within] =
-                        sums[corner + comptime!((within / 2 * tiling.tile + within % 2) * tiling.sum_pitch())];
+                    found[within] = sums[corner
+                        + comptime!((within / 2 * tiling.tile + within % 2) * tiling.sum_pitch())];
                 }
                 let offsets = bias[block * words + word];
                 let mut packed = Word::new(0u32);
@@ -60,7 +63,8 @@ pub fn finish(
                     largest = largest.max(sum).max(value);
                     packed.insert(lane, u32::reinterpret(value));
                 }
-                result[(((view * shape.outputs + block) * side + y) * side + x) * words + word] = packed;
+                result[(((view * shape.outputs + block) * side + y) * side + x) * words + word] =
+                    packed;
             }
         }
     }

@@ -18,7 +18,8 @@ use crate::backbone::layer::Layer;
 pub const LARGEST_HALF: f32 = 65_000.0;
 
 pub struct Fused {
-    /// `[input block][output][column][row][input]`, with each output padded to its [`filter_pitch`].
+    /// `[input block][output][column][row][input]`, with each output padded to its
+    /// [`filter_pitch`].
     weights: Buffer,
     bias: Buffer,
     overflow: Buffer,
@@ -28,15 +29,43 @@ pub struct Fused {
 
 impl Fused {
     /// Its input is `gain` times the true one, and so is its output.
-    pub fn new(client: &Client, layer: &Layer, gain: f32, overflow: &Buffer, settings: Settings) -> Self {
-        let (inputs, outputs, tile) = (layer.inputs(), layer.outputs(), settings.tile());
-        let weights = Buffer::empty::<[f16; WORD_HALVES]>(client, inputs / tile * outputs * filter_pitch(tile));
-        let (steps, scales) = (Buffer::holding(client, layer.steps()), Buffer::holding(client, &layer.scales));
-        let (steps, scales, target) = (steps.of::<u32>(), scales.of::<f32>(), weights.of::<f16>());
+    pub fn new(
+        client: &Client,
+        layer: &Layer,
+        gain: f32,
+        overflow: &Buffer,
+        settings: Settings,
+    ) -> Self {
+        let inputs = layer.inputs();
+        let outputs = layer.outputs();
+        let tile = settings.tile();
+        let weights = Buffer::empty::<[f16; WORD_HALVES]>(
+            client,
+            inputs / tile * outputs * filter_pitch(tile),
+        );
+        let steps = Buffer::holding(client, layer.steps());
+        let scales = Buffer::holding(client, &layer.scales);
+        let steps = steps.of::<u32>();
+        let scales = scales.of::<f32>();
+        let target = weights.of::<f16>();
         let (count, size) = spread(client, inputs * outputs);
-        unsafe { arrange::launch_unchecked(client, count, size, steps, scales, target, inputs, outputs, tile) };
-        let bias: Vec<_> = layer.bias.iter().map(|bias| f16::from_f32(gain * bias).to_bits()).collect();
-        Self { weights, bias: Buffer::holding(client, &bias), overflow: overflow.clone(), outputs, settings }
+        unsafe {
+            arrange::launch_unchecked(
+                client, count, size, steps, scales, target, inputs, outputs, tile,
+            )
+        };
+        let bias: Vec<_> = layer
+            .bias
+            .iter()
+            .map(|bias| f16::from_f32(gain * bias).to_bits())
+            .collect();
+        Self {
+            weights,
+            bias: Buffer::holding(client, &bias),
+            overflow: overflow.clone(),
+            outputs,
+            settings,
+        }
     }
 }
 
@@ -48,8 +77,18 @@ impl Convolution for Fused {
     }
 
     fn run(&self, client: &Client, maps: &Maps, pooled: bool) -> Maps {
-        let (&Maps { views, side, channels, block, .. }, window) = (maps, if pooled { 2 } else { 1 });
-        let result = Maps { block, ..Maps::empty::<f16>(client, views, side / window, self.outputs) };
+        let &Maps {
+            views,
+            side,
+            channels,
+            block,
+            ..
+        } = maps;
+        let window = if pooled { 2 } else { 1 };
+        let result = Maps {
+            block,
+            ..Maps::empty::<f16>(client, views, side / window, self.outputs)
+        };
         let (tiling, [x, y, z]) = self.settings.plan(views, side, self.outputs, window);
         unsafe {
             convolve::convolve::launch_unchecked(
@@ -61,7 +100,13 @@ impl Convolution for Fused {
                 self.bias.of::<u32>(),
                 result.values.of::<u32>(),
                 self.overflow.of::<u32>(),
-                convolve::ShapeLaunch::new(views, side, channels / block, self.outputs / block, window),
+                convolve::ShapeLaunch::new(
+                    views,
+                    side,
+                    channels / block,
+                    self.outputs / block,
+                    window,
+                ),
                 tiling,
             )
         };
@@ -71,15 +116,24 @@ impl Convolution for Fused {
 
 /// A unit turns the nine int8 weights from one input to one output into halves.
 #[cube(launch_unchecked)]
-fn arrange(steps: &[u32], scales: &[f32], weights: &mut [f16], inputs: usize, outputs: usize, #[comptime] tile: usize) {
+fn arrange(
+    steps: &[u32],
+    scales: &[f32],
+    weights: &mut [f16],
+    inputs: usize,
+    outputs: usize,
+    #[comptime] tile: usize,
+) {
     if ABSOLUTE_POS < inputs * outputs {
         let input = ABSOLUTE_POS % inputs;
         let output = ABSOLUTE_POS / inputs;
-        let first = (input / tile * outputs + output) * comptime!(WORD_HALVES * filter_pitch(tile)) + input % tile;
+        let first = (input / tile * outputs + output) * comptime!(WORD_HALVES * filter_pitch(tile))
+            + input % tile;
         #[unroll]
         for tap in 0..9usize {
             let step = (byte_at(steps, 9 * ABSOLUTE_POS + tap) ^ 128) as f32 - 128.0;
-            weights[first + comptime!((tap % 3 * 3 + tap / 3) * tile)] = f16::cast_from(step * scales[output]);
+            weights[first + comptime!((tap % 3 * 3 + tap / 3) * tile)] =
+                f16::cast_from(step * scales[output]);
         }
     }
 }

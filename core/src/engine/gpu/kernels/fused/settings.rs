@@ -11,7 +11,12 @@ use super::tiling::{Tiling, WORD_HALVES, period};
 type Shape = [usize; 5];
 
 // In each list, the default comes first.
-const LARGE: [Shape; 4] = [[7, 1, 2, 4, 1], [7, 1, 2, 2, 1], [7, 2, 2, 2, 1], [4, 2, 2, 2, 1]];
+const LARGE: [Shape; 4] = [
+    [7, 1, 2, 4, 1],
+    [7, 1, 2, 2, 1],
+    [7, 2, 2, 2, 1],
+    [4, 2, 2, 2, 1],
+];
 const SMALL: [Shape; 3] = [[4, 1, 2, 2, 2], [4, 1, 1, 4, 2], [2, 1, 2, 2, 2]];
 /// Vulkan does not say how many cores there are.
 const CUBES_AT_ONCE: [usize; 4] = [128, 8, 32, 512];
@@ -48,23 +53,39 @@ struct Limits {
 
 impl Limits {
     fn tiling(self, [rows, blocks, down, across, depth]: Shape) -> Tiling {
-        Tiling { tile: self.tile, plane: self.plane, rows, blocks, down, across, depth }
+        Tiling {
+            tile: self.tile,
+            plane: self.plane,
+            rows,
+            blocks,
+            down,
+            across,
+            depth,
+        }
     }
 
     fn fitting(self, shapes: &[Shape]) -> impl Iterator<Item = Shape> {
         shapes.iter().copied().filter(move |&shape| {
             let tiling = self.tiling(shape);
-            tiling.units() <= self.units && tiling.shared_words() * size_of::<[f16; WORD_HALVES]>() <= self.shared_bytes
+            tiling.units() <= self.units
+                && tiling.shared_words() * size_of::<[f16; WORD_HALVES]>() <= self.shared_bytes
         })
     }
 
     fn defaults(self) -> Option<Settings> {
-        let (large, small) = (self.fitting(&LARGE).next()?, self.fitting(&SMALL).next()?);
-        Some(Settings { limits: self, large, small, cubes_at_once: CUBES_AT_ONCE[0] })
+        let large = self.fitting(&LARGE).next()?;
+        let small = self.fitting(&SMALL).next()?;
+        Some(Settings {
+            limits: self,
+            large,
+            small,
+            cubes_at_once: CUBES_AT_ONCE[0],
+        })
     }
 }
 
-/// Two tilings serve all layers and batches, since each one that is used is compiled at every start.
+/// Two tilings serve all layers and batches, since each one that is used is compiled at every
+/// start.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Settings {
     limits: Limits,
@@ -82,9 +103,14 @@ impl Settings {
         if client.name() != "wgpu<spirv>" || hardware.plane_size_min != hardware.plane_size_max {
             return None;
         }
-        let (types, configs) = ([f16::elem_type_native(), f32::elem_type_native()], &client.features().matmul.cmma);
-        let mut configs = configs.iter().filter(|config| [config.a_type, config.cd_type] == types);
-        let tile = configs.find(|config| matches!([config.m, config.n, config.k], [16, 16, 16] | [8, 8, 8]))?.m;
+        let types = [f16::elem_type_native(), f32::elem_type_native()];
+        let configs = &client.features().matmul.cmma;
+        let mut configs = configs
+            .iter()
+            .filter(|config| [config.a_type, config.cd_type] == types);
+        let tile = configs
+            .find(|config| matches!([config.m, config.n, config.k], [16, 16, 16] | [8, 8, 8]))?
+            .m;
         let limits = Limits {
             tile: tile as usize,
             plane: hardware.plane_size_max as usize,
@@ -97,9 +123,22 @@ impl Settings {
     /// With each other value of one setting.
     pub fn variants(self, setting: Setting) -> impl Iterator<Item = Self> {
         let all: Vec<_> = match setting {
-            Setting::LargeTiling => self.limits.fitting(&LARGE).map(|large| Self { large, ..self }).collect(),
-            Setting::Crossover => CUBES_AT_ONCE.map(|cubes_at_once| Self { cubes_at_once, ..self }).into(),
-            Setting::SmallTiling => self.limits.fitting(&SMALL).map(|small| Self { small, ..self }).collect(),
+            Setting::LargeTiling => self
+                .limits
+                .fitting(&LARGE)
+                .map(|large| Self { large, ..self })
+                .collect(),
+            Setting::Crossover => CUBES_AT_ONCE
+                .map(|cubes_at_once| Self {
+                    cubes_at_once,
+                    ..self
+                })
+                .into(),
+            Setting::SmallTiling => self
+                .limits
+                .fitting(&SMALL)
+                .map(|small| Self { small, ..self })
+                .collect(),
         };
         all.into_iter().filter(move |&other| other != self)
     }
@@ -109,8 +148,15 @@ impl Settings {
         self.limits.tile
     }
 
-    /// The tiling that should finish first, with its cubes across the blocks, the columns and the rows.
-    pub(super) fn plan(self, views: usize, side: usize, outputs: usize, window: usize) -> (Tiling, [usize; 3]) {
+    /// The tiling that should finish first, with its cubes across the blocks, the columns and the
+    /// rows.
+    pub(super) fn plan(
+        self,
+        views: usize,
+        side: usize,
+        outputs: usize,
+        window: usize,
+    ) -> (Tiling, [usize; 3]) {
         let columns = (views - 1) * period(side) + side;
         // A small cube loads more for each product, so its sums cost more.
         let plans = [(self.large, 5), (self.small, 7)].map(|(shape, cost)| {
@@ -121,9 +167,16 @@ impl Settings {
                 (side / window * window).div_ceil(tiling.cube_rows()),
             ];
             let cube_time = cost * tiling.cube_rows() * tiling.cube_blocks();
-            (cube_time * cubes.iter().product::<usize>().max(self.cubes_at_once), (tiling, cubes))
+            (
+                cube_time * cubes.iter().product::<usize>().max(self.cubes_at_once),
+                (tiling, cubes),
+            )
         });
-        plans.into_iter().min_by_key(|&(time, _)| time).expect("there are two").1
+        plans
+            .into_iter()
+            .min_by_key(|&(time, _)| time)
+            .expect("there are two")
+            .1
     }
 }
 
@@ -133,7 +186,8 @@ impl fmt::Display for Settings {
         if Some(*self) == self.limits.defaults() {
             return Ok(());
         }
-        let [large, small] = [self.large, self.small].map(|shape| shape.map(|digit| digit.to_string()).concat());
+        let [large, small] =
+            [self.large, self.small].map(|shape| shape.map(|digit| digit.to_string()).concat());
         write!(f, "-{large}-{small}-{}", self.cubes_at_once)
     }
 }
@@ -145,13 +199,28 @@ mod tests {
     use super::*;
     use crate::backbone::{LAYERS, LayerShape};
 
-    const NVIDIA: Limits = Limits { tile: 16, plane: 32, units: 1024, shared_bytes: 48 << 10 };
-    const LAVAPIPE: Limits = Limits { tile: 8, plane: 8, units: 1024, shared_bytes: 32 << 10 };
+    const NVIDIA: Limits = Limits {
+        tile: 16,
+        plane: 32,
+        units: 1024,
+        shared_bytes: 48 << 10,
+    };
+    const LAVAPIPE: Limits = Limits {
+        tile: 8,
+        plane: 8,
+        units: 1024,
+        shared_bytes: 32 << 10,
+    };
 
     fn all(limits: Limits) -> Vec<Settings> {
-        Setting::ALL.into_iter().fold(limits.defaults().into_iter().collect(), |found, setting| {
-            found.into_iter().flat_map(|one| one.variants(setting).chain([one])).collect()
-        })
+        Setting::ALL
+            .into_iter()
+            .fold(limits.defaults().into_iter().collect(), |found, setting| {
+                found
+                    .into_iter()
+                    .flat_map(|one| one.variants(setting).chain([one]))
+                    .collect()
+            })
     }
 
     /// Of each layer, after checking that its cubes cover it.
@@ -160,7 +229,13 @@ mod tests {
             let window = if layer.pooled { 2 } else { 1 };
             let (tiling, [blocks, _, rows]) = settings.plan(views, side, layer.outputs, window);
             assert_eq!(blocks * tiling.cube_blocks() * tiling.tile, layer.outputs);
-            assert_eq!([layer.inputs % (tiling.tile * tiling.depth), tiling.cube_rows() % 2], [0, 0]);
+            assert_eq!(
+                [
+                    layer.inputs % (tiling.tile * tiling.depth),
+                    tiling.cube_rows() % 2
+                ],
+                [0, 0]
+            );
             side /= window;
             assert!(rows * tiling.cube_rows() >= side * window);
             tiling
@@ -171,7 +246,13 @@ mod tests {
     #[test]
     fn every_setting_has_its_own_name_and_covers_every_layer() {
         let all = all(NVIDIA);
-        assert_eq!(all.iter().map(Settings::to_string).collect::<HashSet<_>>().len(), 48);
+        assert_eq!(
+            all.iter()
+                .map(Settings::to_string)
+                .collect::<HashSet<_>>()
+                .len(),
+            48
+        );
         for settings in all {
             for (views, side) in [(1, 32), (1, 224), (5, 131), (21, 224)] {
                 assert_eq!(tilings(settings, views, side).len(), 12);
@@ -181,23 +262,55 @@ mod tests {
 
     #[test]
     fn a_device_gets_only_the_tilings_that_fit_it() {
-        let modest = all(Limits { shared_bytes: 32 << 10, ..NVIDIA });
-        assert!(!modest.is_empty() && modest.iter().all(|one| one.large != LARGE[0] && one.small == SMALL[2]));
-        assert_eq!(Limits { shared_bytes: 16 << 10, ..NVIDIA }.defaults(), None);
+        let modest = all(Limits {
+            shared_bytes: 32 << 10,
+            ..NVIDIA
+        });
+        assert!(
+            !modest.is_empty()
+                && modest
+                    .iter()
+                    .all(|one| one.large != LARGE[0] && one.small == SMALL[2])
+        );
+        assert_eq!(
+            Limits {
+                shared_bytes: 16 << 10,
+                ..NVIDIA
+            }
+            .defaults(),
+            None
+        );
     }
 
     #[test]
     fn little_work_takes_the_small_tiling_unless_the_gpu_is_small_too() {
         let large_gpu = NVIDIA.defaults().unwrap();
-        let small_gpu = Settings { cubes_at_once: 8, ..large_gpu };
-        let last = [(large_gpu, 1), (large_gpu, 21), (small_gpu, 1)].map(|(gpu, views)| tilings(gpu, views, 224)[11]);
-        assert_eq!(last, [SMALL[0], LARGE[0], LARGE[0]].map(|shape| NVIDIA.tiling(shape)));
+        let small_gpu = Settings {
+            cubes_at_once: 8,
+            ..large_gpu
+        };
+        let last = [(large_gpu, 1), (large_gpu, 21), (small_gpu, 1)]
+            .map(|(gpu, views)| tilings(gpu, views, 224)[11]);
+        assert_eq!(
+            last,
+            [SMALL[0], LARGE[0], LARGE[0]].map(|shape| NVIDIA.tiling(shape))
+        );
     }
 
     #[test]
     fn the_end_to_end_tests_batch_reaches_both_tilings() {
-        for settings in all(LAVAPIPE).into_iter().filter(|settings| settings.cubes_at_once == 32) {
-            assert_eq!(tilings(settings, 2, 35).into_iter().collect::<HashSet<_>>().len(), 2, "{settings}");
+        for settings in all(LAVAPIPE)
+            .into_iter()
+            .filter(|settings| settings.cubes_at_once == 32)
+        {
+            assert_eq!(
+                tilings(settings, 2, 35)
+                    .into_iter()
+                    .collect::<HashSet<_>>()
+                    .len(),
+                2,
+                "{settings}"
+            );
         }
     }
 }

@@ -31,26 +31,50 @@ impl Staging {
             let pixel = at / words % comptime!(tiling.patch_pixels());
             let block = at / words / comptime!(tiling.patch_pixels());
             // Views and rows count from one here, so that the border is not negative.
-            let column = CUBE_POS_Y as usize * tiling.tile + pixel % comptime!(tiling.tile + 2) + period(side) - 1;
-            let (view, x) = (column / period(side), column % period(side));
-            let y = CUBE_POS_Z as usize * comptime!(tiling.cube_rows()) + pixel / comptime!(tiling.tile + 2);
-            let inside = block < tiling.depth && view >= 1 && view <= shape.views && x < side && y >= 1 && y <= side;
-            let source = ((((view - 1) * shape.inputs + block) * side + y - 1) * side + x) * words + at % words;
+            let column = CUBE_POS_Y as usize * tiling.tile
+                + pixel % comptime!(tiling.tile + 2)
+                + period(side)
+                - 1;
+            let view = column / period(side);
+            let x = column % period(side);
+            let y = CUBE_POS_Z as usize * comptime!(tiling.cube_rows())
+                + pixel / comptime!(tiling.tile + 2);
+            let inside = block < tiling.depth
+                && view >= 1
+                && view <= shape.views
+                && x < side
+                && y >= 1
+                && y <= side;
+            let source = ((((view - 1) * shape.inputs + block) * side + y - 1) * side + x) * words
+                + at % words;
             sources[turn] = select(inside, source, PADDING);
             pixels[turn] = Word::new(0u32);
         }
-        let filters = Array::<Word>::new(comptime!(tiling.depth * tiling.cube_filter_words().div_ceil(tiling.units())));
-        Staging { sources, pixels, filters }
+        let filters = Array::<Word>::new(comptime!(
+            tiling.depth * tiling.cube_filter_words().div_ceil(tiling.units())
+        ));
+        Staging {
+            sources,
+            pixels,
+            filters,
+        }
     }
 
     /// The blocks of inputs from `input` on.
-    pub fn load(&mut self, maps: &[Word], weights: &[Word], shape: &Shape, input: usize, #[comptime] tiling: Tiling) {
+    pub fn load(
+        &mut self,
+        maps: &[Word],
+        weights: &[Word],
+        shape: &Shape,
+        input: usize,
+        #[comptime] tiling: Tiling,
+    ) {
         let units = comptime!(tiling.units());
         #[unroll]
         for turn in 0..comptime!(tiling.patch_words().div_ceil(units)) {
             if self.sources[turn] != PADDING {
-                self.pixels[turn] =
-                    maps[self.sources[turn] + input * shape.side * shape.side * comptime!(tiling.words())];
+                self.pixels[turn] = maps[self.sources[turn]
+                    + input * shape.side * shape.side * comptime!(tiling.words())];
             }
         }
         let run = comptime!(tiling.cube_filter_words());
@@ -62,7 +86,8 @@ impl Staging {
             #[unroll]
             for turn in 0..comptime!(run.div_ceil(units)) {
                 if has_turn(turn, run, units) {
-                    self.filters[comptime!(turn * tiling.depth + block)] = weights[first + turn * units];
+                    self.filters[comptime!(turn * tiling.depth + block)] =
+                        weights[first + turn * units];
                 }
             }
         }
@@ -78,17 +103,20 @@ impl Staging {
                 let at = UNIT_POS as usize + turn * units;
                 let pixel = at / words % comptime!(tiling.patch_pixels());
                 let block = at / words / comptime!(tiling.patch_pixels());
-                shared[pixel * comptime!(tiling.patch_pitch()) + block * words + at % words] = self.pixels[turn];
+                shared[pixel * comptime!(tiling.patch_pitch()) + block * words + at % words] =
+                    self.pixels[turn];
             }
         }
         let run = comptime!(tiling.cube_filter_words());
         #[unroll]
         for block in 0..tiling.depth {
-            let first = comptime!(tiling.patch_pixels() * tiling.patch_pitch() + block * run) + UNIT_POS as usize;
+            let first = comptime!(tiling.patch_pixels() * tiling.patch_pitch() + block * run)
+                + UNIT_POS as usize;
             #[unroll]
             for turn in 0..comptime!(run.div_ceil(units)) {
                 if has_turn(turn, run, units) {
-                    shared[first + turn * units] = self.filters[comptime!(turn * tiling.depth + block)];
+                    shared[first + turn * units] =
+                        self.filters[comptime!(turn * tiling.depth + block)];
                 }
             }
         }

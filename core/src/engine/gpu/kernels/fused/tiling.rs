@@ -9,14 +9,15 @@ use cubecl::prelude::*;
 pub type Word = Vector<u32, Const<4>>;
 pub const WORD_HALVES: usize = 8;
 
-/// The columns from one view to the next: its own and a gap, made even so that pooling pairs the right ones.
+/// The columns from one view to the next: its own and a gap, made even so that pooling pairs the
+/// right ones.
 #[cube]
 pub fn period(side: usize) -> usize {
     (side + 2) / 2 * 2
 }
 
-/// The words of one output's filter for a block of inputs. An odd count spreads a matrix's rows over
-/// the banks of shared memory, here and in the other pitches.
+/// The words of one output's filter for a block of inputs. An odd count spreads a matrix's rows
+/// over the banks of shared memory, here and in the other pitches.
 pub fn filter_pitch(tile: usize) -> usize {
     9 * tile / WORD_HALVES + 1
 }
@@ -83,7 +84,8 @@ impl Tiling {
 
     /// The patch and the filters, whose room the sums then take.
     pub fn shared_words(self) -> usize {
-        let operands = self.patch_pixels() * self.patch_pitch() + self.depth * self.cube_filter_words();
+        let operands =
+            self.patch_pixels() * self.patch_pitch() + self.depth * self.cube_filter_words();
         operands.max(self.across * self.cube_rows() * self.tile * self.sum_pitch())
     }
 }
