@@ -146,6 +146,30 @@ fn heads_of_formats_2_and_3_give_the_scores_that_they_gave() {
 }
 
 #[test]
+fn a_head_of_format_4_keeps_its_regions_and_its_camera() {
+    let sandbox = Sandbox::new();
+    let head = "fixtures/format-4/regions.head";
+    let answers = sandbox
+        .run(&format!(
+            "tag fixtures/golden/coffee.png --json --head {head}"
+        ))
+        .exits(0)
+        .lines();
+    assert_eq!(answers.len(), 2);
+    for (answer, [region, label]) in answers.iter().zip([["west", "left"], ["east", "right"]]) {
+        let best = &answer["tags"][0];
+        assert_eq!([&answer["region"], &best["label"]], [region, label]);
+        assert!((best["score"].as_f64().unwrap() - 0.989).abs() < 0.01);
+    }
+    sandbox
+        .run(&format!("info {head}"))
+        .exits(0)
+        .prints("100.0% right (likely 76 to 100)")
+        .prints("learned in other light too; shifts are followed")
+        .prints("no frames from 13:00 to 08:00");
+}
+
+#[test]
 fn a_weight_free_head_that_is_damaged_behind_a_good_checksum_is_refused_or_harmless() {
     let mut rng = Rng::with_seed(4);
     let picture = Picture::from_rgb(8, 8, (0..192).collect()).unwrap();
@@ -271,10 +295,10 @@ fn damaged_weight_files_never_give_unchecked_values() {
 fn the_command_line_says_what_is_wrong_with_a_file() {
     let sandbox = Sandbox::new();
     let head = small_head();
-    let newer = [&head[..8], &[4, 0, 0, 0], &head[12..]].concat();
+    let newer = [&head[..8], &[5, 0, 0, 0], &head[12..]].concat();
     for (bytes, cause) in [
         (&head[..500], "cut short"),
-        (&newer, "format 4"),
+        (&newer, "format 5"),
         (b"hello", "not a head"),
     ] {
         sandbox.write("bad.head", bytes);

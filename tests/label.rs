@@ -2,6 +2,7 @@
 
 use std::os::unix::fs::symlink;
 
+use serde::Deserialize;
 use serde_json::{Value, json};
 
 use crate::support::background::Background;
@@ -90,11 +91,11 @@ fn groups_are_named_and_trained_and_a_wrong_label_is_pointed_out() {
         .exits(0)
         .prints("0%,0%,75%,100%");
 
-    for _ in 0..3 {
+    for _ in 0..4 {
         page.act(json!("undo")).unwrap();
     }
     assert!(
-        sandbox.names("frames").len() == 13 && page.act(json!("look")).unwrap()["groups"] == groups
+        sandbox.names("frames").len() == 14 && page.act(json!("look")).unwrap()["groups"] == groups
     );
 }
 
@@ -200,4 +201,104 @@ fn it_keeps_the_region_and_the_note_that_train_gave_the_head_meanwhile() {
         [&head["region"][2], &head["note"]],
         [&json!(0.5), &json!("credit")]
     );
+}
+
+#[test]
+fn labels_follow_their_regions_and_every_change_can_be_undone() {
+    let sandbox = Sandbox::new();
+    let page = Page::open(&sandbox);
+    let half = json!([0.0, 0.0, 0.5, 1.0]);
+    page.act(json!({ "region": half })).unwrap();
+    page.name(&json!(["0-0.png"]), "across").unwrap();
+
+    // The one region becomes the first of two, and keeps its labels.
+    let other = json!({ "name": "2", "region": [0.5, 0.0, 0.5, 1.0] });
+    let state = page
+        .act(json!({ "regions": [{ "name": "1", "region": half, "was": "" }, other] }))
+        .unwrap();
+    assert_eq!(state["labelled"], json!([["across/0-0.png#1", "across"]]));
+    page.name(&json!(["1-0.png#2"]), "down").unwrap();
+    let renamed =
+        |name: &str| page.act(json!({ "regions": [{ "name": name, "region": half, "was": "2" }] }));
+    assert!(renamed("=1+1").is_err());
+    assert_eq!(
+        renamed("door").unwrap()["labelled"],
+        json!([["1-0.png#door", "down"]])
+    );
+    assert_eq!(
+        sandbox.text("frames/labels.csv"),
+        "frame,region,label\n./1-0.png,door,down\n"
+    );
+    assert_eq!(
+        page.act(json!({ "aside": ["1-0.png#door"] })).unwrap()["labelled"],
+        json!([])
+    );
+    assert!(sandbox.path("frames/.aside/1-0.png").exists());
+
+    let undone: Vec<_> = (0..6).map(|_| page.act(json!("undo")).unwrap()).collect();
+    assert_eq!(undone[1]["labelled"].as_array().unwrap().len(), 2);
+    assert_eq!(
+        [&undone[3]["region"], &undone[3]["regions"]],
+        [&half, &json!([])]
+    );
+    assert_eq!(
+        [&undone[5]["region"], &undone[5]["labelled"]],
+        [&Value::Null, &json!([])]
+    );
+    assert!(sandbox.path("frames/1-0.png").exists() && !sandbox.path("frames/labels.csv").exists());
+}
+
+#[test]
+fn it_suggests_labels_reports_what_was_left_out_and_can_go_back() {
+    let sandbox = Sandbox::new();
+    let page = Page::open(&sandbox);
+    page.name(&json!(["0-0.png", "0-1.png", "0-2.png"]), "across")
+        .unwrap();
+    page.name(&json!(["1-0.png", "1-1.png", "1-2.png"]), "down")
+        .unwrap();
+    sandbox.write("frames/down/broken.png", "no picture");
+    let trained = page.act(json!("train")).unwrap();
+    let first_head = sandbox.read("frames/scenes.head");
+    assert_eq!(
+        [&trained["result"]["leftOut"], &trained["isOutOfDate"]],
+        [&json!(["down/broken.png"]), &json!(false)]
+    );
+    let suggestions = trained["suggestions"].as_array().unwrap();
+    assert!(suggestions.len() >= 2);
+    for Guess { name, label } in suggestions
+        .iter()
+        .map(|guess| Guess::deserialize(guess).unwrap())
+    {
+        assert_eq!(
+            label,
+            if name.starts_with('0') {
+                "across"
+            } else {
+                "down"
+            }
+        );
+    }
+    let why: Value = serde_json::from_slice(&page.ask("GET", "why?name=0-4.png", "").1).unwrap();
+    assert_eq!(
+        [&why["best"]["label"], &why["alike"][0]["label"]],
+        ["across"; 2]
+    );
+
+    assert_eq!(
+        page.name(&json!(["0-3.png"]), "across").unwrap()["isOutOfDate"],
+        true
+    );
+    let retrained = page.act(json!("train")).unwrap();
+    assert!(
+        retrained["result"]["before"].is_string()
+            && sandbox.read("frames/scenes.head") != first_head
+    );
+    assert_eq!(page.act(json!("back")).unwrap()["canGoBack"], false);
+    assert!(sandbox.read("frames/scenes.head") == first_head);
+}
+
+#[derive(Deserialize)]
+struct Guess {
+    name: String,
+    label: String,
 }

@@ -3,6 +3,7 @@
 
 mod api;
 mod cache;
+mod camera_heads;
 mod datasets;
 mod download;
 mod features;

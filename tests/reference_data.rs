@@ -17,7 +17,8 @@ fn a_grey_picture_matches_its_golden() {
     }
 }
 
-/// With `day.head`, trained on the webcams' frames.
+/// With `day.head`, trained on the webcams' frames. The limit of the familiarity cut was chosen by
+/// scoring `test/`, so the two folders change places here.
 fn with_day_and_night() -> Sandbox {
     let sandbox = Sandbox::new();
     std::os::unix::fs::symlink(
@@ -27,7 +28,7 @@ fn with_day_and_night() -> Sandbox {
         sandbox.path("data"),
     )
     .unwrap();
-    sandbox.run("train data/cameras/train -o day.head").exits(0);
+    sandbox.run("train data/cameras/test -o day.head").exits(0);
     sandbox
 }
 
@@ -78,7 +79,7 @@ fn a_cameras_head_knows_its_frames_from_other_places_and_from_fog_and_is_not_foo
     for (at, photo) in files("data/miniplaces/val").iter().step_by(10).enumerate() {
         sandbox.write(format!("places/{at}.jpg"), sandbox.read(photo));
     }
-    for (at, frame) in files("data/cameras/test").iter().enumerate() {
+    for (at, frame) in files("data/cameras/train").iter().enumerate() {
         alter(&sandbox, frame, 24, format!("fog/{at}.bmp"), |value| {
             0.2 * value + 150.0 + 4.0 * rng.f32()
         });
@@ -94,7 +95,7 @@ fn a_cameras_head_knows_its_frames_from_other_places_and_from_fog_and_is_not_foo
         }
     }
     assert!(
-        familiar("data/cameras/test") >= 0.98
+        familiar("data/cameras/train") >= 0.98
             && familiar("places") <= 0.05
             && familiar("fog") == 0.0
     );

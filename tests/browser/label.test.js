@@ -127,7 +127,11 @@ test("an unlabelled clip becomes a sensor's state in at most 15 clicks", async (
 	assert.equal(await stream.locator("h2").textContent(), before);
 
 	await page.click("#train");
-	await says(page, "#headline", "Accuracy 100.0%");
+	await says(
+		page,
+		"#headline",
+		"cannot show how often it will be right tomorrow",
+	);
 	await says(page, "#cautions", "Too few distinct views");
 	await says(page, "#views", "&amp; temple");
 	const subscribe = [

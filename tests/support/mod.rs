@@ -2,6 +2,7 @@ pub mod background;
 pub mod client;
 pub mod server;
 pub mod weights;
+pub mod yard;
 
 use std::fs;
 use std::path::{Path, PathBuf};

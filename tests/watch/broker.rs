@@ -76,7 +76,23 @@ impl Mosquitto {
         broker
     }
 
-    fn watch(&self, sandbox: &Sandbox, arguments: &str) -> Command {
+    /// One of Mosquitto's own clients, logged in.
+    pub fn client(&self, program: &str) -> Command {
+        let mut client = Command::new(program);
+        client.args([
+            "-h",
+            "127.0.0.1",
+            "-p",
+            &self.plain.to_string(),
+            "-u",
+            "me",
+            "-P",
+            "hunter/2",
+        ]);
+        client
+    }
+
+    pub fn watch(&self, sandbox: &Sandbox, arguments: &str) -> Command {
         sandbox.command(&format!(
             "watch {arguments} --mqtt mqtt://{LOGIN}@127.0.0.1:{}",
             self.plain
@@ -86,18 +102,10 @@ impl Mosquitto {
     /// Waits until a new subscriber is handed a message with this text.
     #[track_caller]
     pub fn retains(&self, topic: &str, text: &str) -> String {
-        let subscribe = format!(
-            "-h 127.0.0.1 -p {} -u me -P hunter/2 -t {topic} --retained-only -C 1 -W 1",
-            self.plain
-        );
         let read = || {
-            String::from_utf8(
-                Command::new("mosquitto_sub")
-                    .args(subscribe.split(' '))
-                    .output()
-                    .unwrap()
-                    .stdout,
-            )
+            let mut subscribe = self.client("mosquitto_sub");
+            subscribe.args(["-t", topic, "--retained-only", "-C", "1", "-W", "1"]);
+            String::from_utf8(subscribe.output().unwrap().stdout)
         };
         eventually(
             || format!("{text} on {topic}, which has {:?}", read()),
@@ -119,7 +127,7 @@ fn state_and_availability_survive_a_lost_camera_and_a_killed_broker() {
 
     let broker = mosquitto.start(&sandbox);
     let sensor: Value =
-        serde_json::from_str(&mosquitto.retains("homeassistant/sensor/+/+/config", "door"))
+        serde_json::from_str(&mosquitto.retains("homeassistant/sensor/+/scene/config", "door"))
             .unwrap();
     let [state, availability] =
         ["state_topic", "availability_topic"].map(|name| sensor[name].as_str().unwrap());
@@ -141,7 +149,7 @@ fn state_and_availability_survive_a_lost_camera_and_a_killed_broker() {
     let _broker = mosquitto.start(&sandbox);
     mosquitto.retains(state, r#""label":"down""#);
     mosquitto.retains(availability, "online");
-    mosquitto.retains("homeassistant/#", "value_json.label");
+    mosquitto.retains("homeassistant/sensor/+/scene/config", "value_json.label");
 
     assert!(
         !watch
@@ -208,11 +216,8 @@ fn after_an_outage_the_old_scene_is_never_online() {
     let camera = Camera::start(Mode::Show(0));
     let mosquitto = Mosquitto::configure(&sandbox);
     let _broker = mosquitto.start(&sandbox);
-    let subscribe = format!(
-        "-h 127.0.0.1 -p {} -u me -P hunter/2 -t edge-cli/#",
-        mosquitto.plain
-    );
-    let mut heard = Background::start(Command::new("mosquitto_sub").args(subscribe.split(' ')));
+    let topics = ["-t", "edge-cli/+/state", "-t", "edge-cli/+/availability"];
+    let mut heard = Background::start(mosquitto.client("mosquitto_sub").args(topics));
     let _watch = Background::start(
         &mut mosquitto.watch(&sandbox, &format!("{} --head scenes.head", camera.address)),
     );

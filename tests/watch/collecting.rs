@@ -4,8 +4,8 @@ use std::fs;
 
 use super::camera::{Camera, Mode};
 use super::{frame, frames_in, write_clip};
-use crate::support::Sandbox;
 use crate::support::background::{Background, eventually};
+use crate::support::{Sandbox, side_by_side};
 
 #[test]
 #[ignore = "needs ffmpeg"]
@@ -73,4 +73,36 @@ fn one_camera_has_a_folder_and_frames_that_come_back_count_towards_its_limit() {
     watch.stderr.wait_for("over the limit of 2");
     watch.end_with(libc::SIGTERM).exits(0);
     assert!(frames_in(&sandbox, "frames").len() <= 3);
+}
+
+#[test]
+#[ignore = "needs ffmpeg"]
+fn variety_is_judged_in_the_region_and_nothing_is_replaced_while_someone_labels() {
+    let sandbox = Sandbox::new();
+    // Only the right half changes.
+    write_clip(
+        &sandbox,
+        "clip.mp4",
+        (0..60).map(|number| side_by_side(0, number / 20, 0)),
+    );
+    let collect = |folder: &str, options: &str| {
+        sandbox
+            .run(&format!(
+                "watch clip.mp4 --head places100-fast --collect {folder} {options}"
+            ))
+            .exits(0);
+        frames_in(&sandbox, folder)
+    };
+    assert_eq!(collect("left", "--region 0,0,25%,100%").len(), 1);
+    assert_eq!(collect("right", "--region 50%,0,50%,100%").len(), 3);
+
+    sandbox.write("attended/.labelling", "");
+    let kept = collect("attended", "--collect-limit 2 --hold 1 --threshold 1");
+    let replaced = collect("alone", "--collect-limit 2 --hold 1 --threshold 1");
+    let is_of_last_shot =
+        |frame: &std::path::PathBuf| frame.to_str().unwrap().contains("/0000000004.");
+    assert!(
+        !kept.iter().any(is_of_last_shot) && replaced.iter().any(is_of_last_shot),
+        "{kept:?} {replaced:?}"
+    );
 }

@@ -7,6 +7,7 @@ mod config;
 mod files;
 #[cfg(target_os = "linux")]
 mod live;
+mod regions;
 #[cfg(target_os = "linux")]
 mod rtsp;
 mod snapshots;

@@ -28,6 +28,8 @@ const RETAG_INTERVAL: Duration = Duration::from_secs(10);
 /// Named regions are small, so little is too fine for their thumbnails, and there may be hundreds
 /// of them.
 const RETAG_INTERVAL_OF_NAMED_REGIONS: Duration = Duration::from_secs(300);
+/// When less than this share of a region is left in the picture, what has gone may be the answer.
+const LEAST_IN_SIGHT: f32 = 0.8;
 
 /// Turns one camera's frames into events. The `sensor` example of `hdf-weights` runs one.
 pub struct Sensor {
@@ -135,7 +137,7 @@ impl Sensor {
             spot.region = spot.fixed_region.map(|region| region.moved(across, down));
             let is_out_of_sight = spot
                 .fixed_region
-                .is_some_and(|region| region.share_in_sight(across, down) < 0.5);
+                .is_some_and(|region| region.share_in_sight(across, down) < LEAST_IN_SIGHT);
             let has_moved = !is_blank && (self.aim.is_lost || is_out_of_sight);
             let fault = if is_frozen {
                 Some(Reason::Frozen)

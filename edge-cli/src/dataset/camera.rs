@@ -105,7 +105,8 @@ impl Corpus<'_> {
             ));
         }
         let worker = runtime.worker();
-        Reader::new(&worker, method)?.read_parts(tasks, |index, readings| {
+        let reader = Reader::new(&worker, method)?.with_noun("altered picture");
+        reader.read_parts(tasks, |index, readings| {
             let (at, _) = members[index];
             let name = self.samples[at].input.name();
             for reading in readings.with_context(|| format!("{name} can no longer be read"))? {

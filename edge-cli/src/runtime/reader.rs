@@ -26,6 +26,8 @@ pub struct Reader<'a> {
     method: Method,
     cache: Option<Cache>,
     wants_hashes: bool,
+    /// What is being read, as the note at the end calls it.
+    noun: &'static str,
 }
 
 /// What is to be read of one picture. It is decoded once for all of them.
@@ -104,6 +106,7 @@ impl<'a> Reader<'a> {
             method: method.clone(),
             cache,
             wants_hashes: false,
+            noun: "picture",
         })
     }
 
@@ -119,6 +122,10 @@ impl<'a> Reader<'a> {
             wants_hashes: true,
             ..self
         }
+    }
+
+    pub fn with_noun(self, noun: &'static str) -> Self {
+        Self { noun, ..self }
     }
 
     pub fn method(&self) -> &Method {
@@ -205,7 +212,7 @@ impl<'a> Reader<'a> {
         if self.cache.is_some() && extracted + recalled > 0 {
             note(format_args!(
                 "Extracted {}; {recalled} came from the cache",
-                count(extracted, "picture")
+                count(extracted, self.noun)
             ));
         }
         Ok(failed)

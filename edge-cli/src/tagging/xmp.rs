@@ -200,7 +200,7 @@ impl Packet {
 
     fn splice(&mut self, choose: impl FnOnce(Node) -> Option<Splice>) -> Result<()> {
         let splice = choose(root(&self.parse()?)?);
-        for (place, text) in splice {
+        if let Some((place, text)) = splice {
             self.0.replace_range(place, &text);
         }
         Ok(())
