@@ -399,7 +399,8 @@ fn start_nginx(sandbox: &Sandbox, keyed: &Api, open: &Api) -> (Background, [u16;
         .replace("127.0.0.1:8080", &keyed.address)
         .replace("/etc/nginx/", "");
     let plain = format!(
-        "server {{ listen 127.0.0.1:{}; location / {{ proxy_pass http://{}; }} }}",
+        "server {{ listen 127.0.0.1:{}; client_max_body_size 0; \
+         location / {{ proxy_pass http://{}; }} }}",
         ports[1], open.address
     );
     let scratch = ["client_body", "proxy", "fastcgi", "uwsgi", "scgi"]

@@ -44,7 +44,7 @@ pub(crate) struct Waiting {
 pub struct Part {
     /// With none, all of the picture.
     pub region: Option<Region>,
-    /// In place of the region as it is, the copy with this number. Copies are a little out of place
+    /// In place of the region as it is, the copy with this number. Copies are out of place
     /// and in other light, and [a camera's head](Head::train_for_camera) learns from them too.
     pub copy: Option<u8>,
 }

@@ -1,7 +1,8 @@
 """How often a camera's head is right on later days: later_days.py DATA [--early]
 
-DATA holds `street`, `parking` and `cameras`. Heads are taught on the street's first days, and `watch` is run on a video
-of its last three at a frame a second. With --early the video is of days 2 to 5 instead, which are for choosing a method.
+DATA holds `street`, `parking` and `cameras`. Heads are taught on the street's first
+days, and `watch` is run on a video of its last three. With --early the video is of days
+2 to 5 instead, which are for choosing a method.
 """
 
 import json
@@ -113,22 +114,24 @@ def score(frames: list[Path], events: list[Any]) -> str:
     )
 
 
+def score_street(
+    frames: list[Path], head: Path, shift: tuple[float, float] = (0, 0)
+) -> str:
+    """The frames are minutes apart, so each is judged alone."""
+    video = write_video(frames, head.with_suffix(".avi"), "1", shift)
+    return score(frames, watch(video, head, "--hold", "1"))
+
+
 def street(data: Path, folder: Path, is_early: bool) -> None:
     later = frames_of(data, 16, 19) if is_early else frames_of(data, 20, 22)
-    video = write_video(later, folder / "later.avi", "1")
     afternoon, _ = train(frames_of(data, 15, 15)[:30], folder / "afternoon")
-    print("30 frames of one afternoon:", score(later, watch(video, afternoon)))
-    print("  each frame alone:", score(later, watch(video, afternoon, "--hold", "1")))
+    print("30 frames of one afternoon:", score_street(later, afternoon))
     for name, shift in SHIFTS.items():
-        shifted = write_video(later, folder / "shifted.avi", "1", shift)
-        print(f"  shifted 5% {name}:", score(later, watch(shifted, afternoon)))
+        print(f"  shifted 5% {name}:", score_street(later, afternoon, shift))
     if not is_early:
         three_days, training = train(frames_of(data, 15, 17), folder / "three")
         print("Three days, as train reports:", training["camera"]["forecast"])
-        print("  later days:", score(later, watch(video, three_days)))
-        print(
-            "  each frame alone:", score(later, watch(video, three_days, "--hold", "1"))
-        )
+        print("  later days:", score_street(later, three_days))
 
 
 def bays_of(frame: Path) -> dict[str, tuple[str, list[int]]]:

@@ -79,12 +79,13 @@ fn one_camera_has_a_folder_and_frames_that_come_back_count_towards_its_limit() {
 #[ignore = "needs ffmpeg"]
 fn variety_is_judged_in_the_region_and_nothing_is_replaced_while_someone_labels() {
     let sandbox = Sandbox::new();
-    // Only the right half changes.
-    write_clip(
-        &sandbox,
-        "clip.mp4",
-        (0..60).map(|number| side_by_side(0, number / 20, 0)),
-    );
+    // Only the right half changes. The left is flat, so that the codec leaves it alone too.
+    let frame = |number: usize| {
+        let mut frame = side_by_side(0, number / 20, 0);
+        image::imageops::replace(&mut frame, &image::RgbImage::new(32, 32), 0, 0);
+        frame
+    };
+    write_clip(&sandbox, "clip.mp4", (0..60).map(frame));
     let collect = |folder: &str, options: &str| {
         sandbox
             .run(&format!(

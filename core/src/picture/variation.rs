@@ -1,10 +1,14 @@
-//! Copies of a frame's region as it might look on another day: a little out of place, in other
+//! Copies of a frame's region as it might look on another day: out of place, in other
 //! light, and softer.
 
 use super::{Frame, Picture, Region};
 
-/// A copy is moved and zoomed by up to this share of the region's sides.
-const MOST_MOVEMENT: f32 = 0.1;
+/// The first copies are near ones, and any others are far ones.
+pub const NEAR_COPIES: usize = 4;
+/// A near copy is moved and zoomed by up to this share of the region's sides.
+const NEAR_MOVEMENT: f32 = 0.1;
+/// A far copy stands in for things of other sizes and in other places, which a small lesson lacks.
+const FAR_MOVEMENT: f32 = 0.3;
 
 /// Makes one of a region's copies, at no more than `longest` pixels a side. The same pixels give
 /// the same copy.
@@ -24,9 +28,11 @@ pub fn copy_of(frame: Frame, region: Option<Region>, number: u8, longest: usize)
 
     let region = region.unwrap_or(Region::WHOLE);
     let [_, _, width, height] = region.into();
-    let zoom = 1.0 + between(-MOST_MOVEMENT, MOST_MOVEMENT);
-    let across = width * between(-MOST_MOVEMENT, MOST_MOVEMENT);
-    let down = height * between(-MOST_MOVEMENT, MOST_MOVEMENT);
+    let is_near = usize::from(number) < NEAR_COPIES;
+    let most = if is_near { NEAR_MOVEMENT } else { FAR_MOVEMENT };
+    let zoom = 1.0 + between(-most, most);
+    let across = width * between(-most, most);
+    let down = height * between(-most, most);
     let crop = frame.within(Some(region.zoomed(zoom).moved(across, down)));
 
     let (width, height) = crop.size();

@@ -200,11 +200,12 @@ impl Tracker {
             }
             _ => streak.frames >= frames * times as usize,
         };
-        let is_brief =
-            self.settings.hold.is_none() && now.saturating_sub(held.start) < PASSING_DOUBT;
-        let is_passing = interrupts && self.may_pass(&scene) && is_brief;
-        let has_held = !is_passing
-            && (held_clearly.is_some_and(|streak| lasts(streak, 1)) || lasts(held, NARROW_HOLD));
+        let is_timed_doubt = interrupts && self.may_pass(&scene) && self.settings.hold.is_none();
+        let has_held = if is_timed_doubt {
+            now.saturating_sub(held.start) >= PASSING_DOUBT
+        } else {
+            held_clearly.is_some_and(|streak| lasts(streak, 1)) || lasts(held, NARROW_HOLD)
+        };
 
         if let Scene::Known(label) = &scene
             && (has_held || self.is_reported(&scene))

@@ -18,10 +18,12 @@ use super::{
     Examples, Fit, Learner, Reach, SMALLEST_CLASS, fit_with_copies, ranking, usual_threshold,
 };
 use crate::Result;
+use crate::picture::variation::NEAR_COPIES;
 
 /// In a larger lesson the frames vary enough by themselves, so each gets fewer copies.
 const COPIES_IN_ALL: usize = 1600;
-const MOST_COPIES: usize = 4;
+/// A lesson of up to this many examples shows few things, so it gets far copies too.
+const SMALL_LESSON: usize = 100;
 /// Copies are given up only if they lose more than this share of the held-out frames. Their gain is
 /// mostly in light that no held-out frame has, so a tie is in their favour.
 const LEAST_LOSS: f32 = 0.02;
@@ -30,7 +32,10 @@ const LEAST_FRAMES_LOST: f32 = 1.5;
 
 /// How many [copies](crate::job::Part::copy) each example needs, in a lesson of this many.
 pub fn copies_each(examples: usize) -> u8 {
-    (COPIES_IN_ALL / examples.max(1)).clamp(1, MOST_COPIES) as u8
+    if examples <= SMALL_LESSON {
+        return 2 * NEAR_COPIES as u8;
+    }
+    (COPIES_IN_ALL / examples).clamp(1, NEAR_COPIES) as u8
 }
 
 /// One labelled region of one frame.
@@ -65,25 +70,13 @@ pub(crate) fn fit(
 ) -> Result<CameraFit> {
     let periods = Periods::of(examples, classes);
     let all: Vec<_> = examples.iter().collect();
-    let trial = |has_copies| {
+    let (copies, held_out) = choose_copies(examples, |copies| {
         hold_out(examples, &periods, classes, |taught| {
-            fit_on(taught, has_copies, learner, seed)
+            fit_on(taught, copies, learner, seed)
         })
-    };
-    let (has_copies, held_out) = match (trial(true)?, trial(false)?) {
-        (Some(with), Some(without)) => {
-            let loss = without.tally.right() - with.tally.right();
-            let light_matters = loss > LEAST_LOSS.max(LEAST_FRAMES_LOST / examples.len() as f32);
-            if light_matters {
-                (false, Some(without))
-            } else {
-                (true, Some(with))
-            }
-        }
-        _ => (true, None),
-    };
+    })?;
 
-    let mut fit = fit_on(&all, has_copies, learner, seed)?;
+    let mut fit = fit_on(&all, copies, learner, seed)?;
     let mut forecast = None;
     if let Some(HeldOut { scores, tally }) = held_out {
         fit.held_out = scores;
@@ -91,27 +84,56 @@ pub(crate) fn fit(
     }
     Ok(CameraFit {
         fit,
-        has_copies,
+        has_copies: copies > 0,
         forecast,
         gaps: periods.gaps,
     })
 }
 
-fn fit_on(taught: &[&Example], has_copies: bool, learner: Learner, seed: u64) -> Result<Fit> {
+/// How many of each example's copies to learn from, and how that did on held-out periods.
+///
+/// Far copies do harm if a thing's place is the question, and all copies do if the light is.
+fn choose_copies(
+    examples: &[Example],
+    trial: impl Fn(usize) -> Result<Option<HeldOut>>,
+) -> Result<(usize, Option<HeldOut>)> {
+    let all = examples.first().map_or(0, |example| example.copies.len());
+    let near = all.min(NEAR_COPIES);
+    let mut choices = vec![all, near, 0];
+    choices.dedup();
+
+    let mut trials = Vec::new();
+    for copies in choices {
+        match trial(copies)? {
+            Some(held_out) => trials.push((copies, held_out)),
+            None => return Ok((near, None)),
+        }
+    }
+    let shares_right = trials.iter().map(|(_, held_out)| held_out.tally.right());
+    let best = shares_right.fold(0.0, f32::max);
+    let bearable_loss = LEAST_LOSS.max(LEAST_FRAMES_LOST / examples.len() as f32);
+    let (copies, held_out) = trials
+        .into_iter()
+        .find(|(_, held_out)| best - held_out.tally.right() <= bearable_loss)
+        .expect("the best trial loses nothing");
+    Ok((copies, Some(held_out)))
+}
+
+fn fit_on(taught: &[&Example], copies: usize, learner: Learner, seed: u64) -> Result<Fit> {
     let mut examples: Examples = taught
         .iter()
         .map(|example| (example.features.clone(), example.class))
         .collect();
     let mut originals = Vec::new();
-    for (at, example) in taught.iter().enumerate().filter(|_| has_copies) {
-        for copy in &example.copies {
+    for (at, example) in taught.iter().enumerate() {
+        for copy in example.copies.iter().take(copies) {
             examples.features.push(copy.clone());
             examples.classes.push(example.class);
             originals.push(at);
         }
     }
     let mut fit = fit_with_copies(&examples, &originals, learner, Reach::Hdf, seed, || {})?;
-    if has_copies {
+    if copies > 0 {
         fit.summary.allow_for_other_days();
     }
     Ok(fit)

@@ -62,6 +62,21 @@ fn copies_are_kept_unless_the_light_is_the_question() {
 }
 
 #[test]
+fn far_copies_that_mislead_are_dropped_and_the_near_ones_kept() {
+    let mut examples = lesson(72, false);
+    let mut rng = fastrand::Rng::with_seed(2);
+    // Each far copy has moved the thing into or out of the region.
+    for example in &mut examples {
+        let thing = 0.4 * (1 - example.class) as f32;
+        example
+            .copies
+            .extend((0..8).map(|_| features(&mut rng, 0.2, thing)));
+    }
+    let found = fit(&examples, 2, Learner::Logistic, 0).unwrap();
+    assert!(found.has_copies && found.forecast.unwrap().right == 1.0);
+}
+
+#[test]
 fn what_differs_only_from_day_to_day_is_not_forecast_as_learned() {
     let mut examples = lesson(4 * 24, false);
     let mut rng = fastrand::Rng::with_seed(1);
