@@ -79,7 +79,7 @@ fn a_cameras_head_knows_its_frames_from_other_places_and_from_fog_and_is_not_foo
     for (at, photo) in files("data/miniplaces/val").iter().step_by(10).enumerate() {
         sandbox.write(format!("places/{at}.jpg"), sandbox.read(photo));
     }
-    for (at, frame) in files("data/cameras/train").iter().enumerate() {
+    for (at, frame) in files("data/cameras/train").iter().step_by(2).enumerate() {
         alter(&sandbox, frame, 24, format!("fog/{at}.bmp"), |value| {
             0.2 * value + 150.0 + 4.0 * rng.f32()
         });

@@ -79,23 +79,25 @@ impl Edges {
 
 /// How far a picture has moved to the right and down, in shares of the frame's sides.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(crate) struct Shift {
+pub struct Shift {
+    /// To the left, this is negative.
     pub across: f32,
+    /// Upwards, this is negative.
     pub down: f32,
 }
 
 impl Shift {
     /// A difference of less than this is within the error of finding a shift.
-    pub const SMALLEST: f32 = 0.008;
+    pub(crate) const SMALLEST: f32 = 0.008;
 
     /// The larger of the differences across and down.
-    pub fn distance_to(self, other: Self) -> f32 {
+    pub(crate) fn distance_to(self, other: Self) -> f32 {
         (self.across - other.across)
             .abs()
             .max((self.down - other.down).abs())
     }
 
-    pub fn size(self) -> f32 {
+    pub(crate) fn size(self) -> f32 {
         self.distance_to(Self::default())
     }
 }

@@ -92,6 +92,7 @@ def start_watch(folder, camera, port, questions):
 
 
 async def start_home_assistant(folder, broker_port):
+    (folder / "configuration.yaml").touch()
     hass = core.HomeAssistant(str(folder))
     hass.config.skip_pip = True
     loader.async_setup(hass)

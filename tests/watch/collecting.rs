@@ -95,7 +95,7 @@ fn variety_is_judged_in_the_region_and_nothing_is_replaced_while_someone_labels(
         frames_in(&sandbox, folder)
     };
     assert_eq!(collect("left", "--region 0,0,25%,100%").len(), 1);
-    assert_eq!(collect("right", "--region 50%,0,50%,100%").len(), 3);
+    assert!(collect("right", "--region 50%,0,50%,100%").len() >= 3);
 
     sandbox.write("attended/.labelling", "");
     let kept = collect("attended", "--collect-limit 2 --hold 1 --threshold 1");

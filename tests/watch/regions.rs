@@ -77,6 +77,29 @@ fn each_region_has_events_of_its_own_through_a_knock_and_a_turn() {
 }
 
 #[test]
+#[ignore = "needs ffmpeg"]
+fn frames_from_after_a_knock_are_kept_in_line_with_those_from_before() {
+    let sandbox = with_bays();
+    let taken = [true, false, true];
+    write_clip(
+        &sandbox,
+        "clip.mp4",
+        std::iter::repeat_n(yard(taken, 50, 26), 10),
+    );
+    sandbox
+        .run("watch clip.mp4 --head bays.head --collect later")
+        .exits(0);
+    let kept = image::open(&super::frames_in(&sandbox, "later")[0]).unwrap();
+    let [kept, steady] =
+        [kept, yard(taken, 50, 0).into()].map(|frame| frame.crop_imm(0, 0, 280, 240).into_luma8());
+    let differences = kept
+        .iter()
+        .zip(steady.iter())
+        .map(|(a, b)| u32::from(a.abs_diff(*b)));
+    assert!(differences.sum::<u32>() < 5 * 280 * 240);
+}
+
+#[test]
 #[ignore = "needs ffmpeg, Mosquitto and OpenSSL"]
 fn each_region_is_an_entity_and_those_that_are_gone_are_removed() {
     let sandbox = with_bays();

@@ -19,7 +19,7 @@ use self::tracker::{Reading, Subject, Tracker};
 use self::whole_frame::{Aim, Freeze};
 use crate::head::{Camera, Evidence};
 use crate::job::{Findings, Job, Means};
-use crate::landmarks::Shift;
+pub use crate::landmarks::Shift;
 use crate::picture::{Frame, Region, Thumbnail};
 use crate::{Error, Head, Result, Tagger, Ticket};
 
@@ -211,6 +211,16 @@ impl Sensor {
     /// The head in use.
     pub fn head(&self) -> &Head {
         &self.head
+    }
+
+    /// The shift of the camera that the regions are following. There is none if the camera has
+    /// moved too far to follow.
+    pub fn shift(&self) -> Shift {
+        if self.aim.is_lost {
+            Shift::default()
+        } else {
+            self.aim.shift
+        }
     }
 
     /// What the sensor reports on: each of the head's named regions, or else its one region or the

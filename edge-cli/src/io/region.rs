@@ -12,7 +12,7 @@ pub struct Rectangle([Length; 4]);
 
 #[derive(Clone, Copy, Debug)]
 enum Length {
-    Pixels(u16),
+    Pixels(f32),
     Percent(f32),
 }
 
@@ -26,13 +26,23 @@ impl FromStr for Rectangle {
                 .ok()
                 .filter(|share| (0.0..=100.0).contains(share))
                 .map(Length::Percent),
-            None => text.trim().parse().ok().map(Length::Pixels),
+            None => text
+                .trim()
+                .parse()
+                .ok()
+                .filter(|pixels| (0.0..=65535.0).contains(pixels))
+                .map(Length::Pixels),
         };
         let lengths: Option<Vec<_>> = text.split(',').map(length).collect();
         let lengths = lengths.and_then(|lengths| <[Length; 4]>::try_from(lengths).ok());
         let has_area = |[.., width, height]: &[Length; 4]| width.of(1) > 0.0 && height.of(1) > 0.0;
+        // Some tools give shares of 1, which would be taken for a region of one pixel.
+        let is_in_shares = |[.., width, height]: &[Length; 4]| {
+            let is_share = |length: &Length| matches!(length, Length::Pixels(..=1.0));
+            text.contains('.') && is_share(width) && is_share(height)
+        };
         lengths
-            .filter(has_area)
+            .filter(|lengths| has_area(lengths) && !is_in_shares(lengths))
             .map(Self)
             .ok_or("give X,Y,WIDTH,HEIGHT in pixels, or each with %")
     }
@@ -41,7 +51,7 @@ impl FromStr for Rectangle {
 impl Length {
     fn of(self, whole: u32) -> f32 {
         match self {
-            Self::Pixels(pixels) => pixels.into(),
+            Self::Pixels(pixels) => pixels,
             Self::Percent(share) => share * whole as f32 / 100.0,
         }
     }
@@ -92,6 +102,10 @@ fn regions_are_in_pixels_or_per_cent_and_must_fit() {
         crop("50%,0,50%,100%", (101, 51)),
         Some(([51, 0, 0], (50, 51)))
     );
+    assert_eq!(
+        crop("10.0,20.2,91.0,5", (101, 51)),
+        Some(([10, 20, 0], (91, 5)))
+    );
     assert_eq!(crop("10,20,92,5", (101, 51)), None);
     assert_eq!(
         crop("200,100,204,104", (404, 204)),
@@ -107,6 +121,7 @@ fn regions_are_in_pixels_or_per_cent_and_must_fit() {
         "-1,2,3,4",
         "1,2,3,101%",
         "0.1,0.1,0.5,0.5",
+        "0,0,1.0,1.0",
         "1,2,3,NaN%",
     ] {
         assert!(text.parse::<Rectangle>().is_err(), "{text}");

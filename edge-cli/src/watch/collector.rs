@@ -11,7 +11,7 @@ use hdf_core::job::{Findings, Job};
 use hdf_core::picture::{Region, Thumbnail};
 use hdf_core::training::cosine;
 
-use super::feed::Frame;
+use super::frame::Frame;
 use super::saved_frame;
 use crate::console::is_being_labelled;
 use crate::dataset::RegionLabels;
@@ -208,7 +208,7 @@ impl<'a> Collector<'a> {
     }
 
     fn consider(&mut self, frame: &Frame, is_wanted: bool) -> Result<()> {
-        let thumbnails = self.thumbnails_of(&frame.picture);
+        let thumbnails = self.thumbnails_of(frame.steadied());
         // Sensor noise is not variety.
         let is_alike = |known: &Known| {
             known
@@ -244,7 +244,7 @@ impl<'a> Collector<'a> {
                 .max_by(|a, b| redundancy(a).total_cmp(&redundancy(b)));
             let replaced = replaced.expect("the limit is at least two");
             if !is_wanted {
-                let features = self.features_of_picture(&frame.picture)?;
+                let features = self.features_of_picture(frame.steadied())?;
                 if self.nearest(&features, None) >= self.known[replaced].redundancy {
                     return Ok(());
                 }
@@ -252,7 +252,7 @@ impl<'a> Collector<'a> {
             // It goes first, so that not even a killed run leaves one too many.
             self.remove(replaced)?;
         }
-        let path = saved_frame::save(&self.folder, frame, frame.picture.within(None))?;
+        let path = saved_frame::save(&self.folder, frame, frame.steadied().within(None))?;
         let features = self.features_of_file(&Input::file(path.clone()))?;
         self.add(Known {
             loose: Some(path),

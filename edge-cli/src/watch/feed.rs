@@ -9,6 +9,7 @@ use super::backoff::Backoff;
 use super::cadence::Cadence;
 use super::decoder::{Decoded, Decoder};
 use super::ffmpeg::{Decoding, Recording};
+use super::frame::{Frame, Knock};
 use super::gstreamer::BAD_PIPELINE;
 use super::mailbox::Delivery;
 use super::snapshot_camera::{Snapshots, Undecided};
@@ -23,20 +24,6 @@ const FIRST_FRAME: Duration = Duration::from_secs(20);
 const SNAPSHOT_GAP: Duration = Duration::from_millis(500);
 /// A whole file's frames may end this much before its stated length.
 const MISSING_SECONDS: f64 = 0.25;
-
-pub struct Frame {
-    pub picture: Picture,
-    /// Counted from 0: in a file, or over all that a live source has sent.
-    pub number: u64,
-    /// Seconds into a file, or Unix time.
-    pub time: f64,
-    /// On a clock that never jumps.
-    pub elapsed: Duration,
-    pub arrived: Instant,
-    /// Frames that came and went since the one before.
-    pub dropped: u64,
-    pub is_live: bool,
-}
 
 pub enum News {
     Frame(Frame),
@@ -220,6 +207,7 @@ impl<'a> Feed<'a> {
                 arrived,
                 dropped: 0,
                 is_live: false,
+                knock: Knock::default(),
             };
         }
         if let Some(most) = self.decoding.most_fps {
@@ -240,6 +228,7 @@ impl<'a> Feed<'a> {
             arrived,
             dropped: replaced,
             is_live: true,
+            knock: Knock::default(),
         }
     }
 

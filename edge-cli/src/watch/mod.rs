@@ -14,6 +14,7 @@ mod decoder;
 mod event;
 mod feed;
 mod ffmpeg;
+mod frame;
 pub mod gstreamer;
 mod hdr;
 mod mailbox;

@@ -7,7 +7,7 @@ use std::sync::Arc;
 use anyhow::Result;
 
 use super::event::Event;
-use super::feed::Frame;
+use super::frame::Frame;
 use super::question::Question;
 use super::saved_frame;
 use crate::console::{Camera, Change, Live, LiveView, Site, SpotState, Timeline};
@@ -94,7 +94,7 @@ impl PageFeed {
             score: event.score,
             can_be_corrected: question.is_taught_by_page,
         };
-        let saved = saved_frame::save(timeline.folder(), frame, frame.picture.within(None));
+        let saved = saved_frame::save(timeline.folder(), frame, frame.steadied().within(None));
         let outcome = saved
             .and_then(|picture| timeline.add(&picture, events.iter().map(change_of).collect()));
         if let Err(cause) = &outcome

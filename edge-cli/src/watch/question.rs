@@ -10,7 +10,7 @@ use hdf_core::{Head, Sensor};
 
 use super::broker::Description;
 use super::event::{Event, Position};
-use super::feed::Frame;
+use super::frame::Frame;
 use super::outlet::Outlet;
 use super::unsure::Unsure;
 use crate::io::output::jpeg;
@@ -116,7 +116,7 @@ impl Question<'_> {
             let head = sensor.head();
             let region =
                 only_region.filter(|_| head.region().is_none() && head.regions().is_empty());
-            unsure.offer(frame, frame.picture.within(region));
+            unsure.offer(frame, frame.steadied().within(region));
         }
         if let Some(broker) = self.outlet.broker.as_ref().filter(|_| frame.is_live) {
             // The picture goes first, so that whatever the change sets off finds it there.

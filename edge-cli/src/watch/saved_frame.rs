@@ -6,7 +6,7 @@ use anyhow::Result;
 use hdf_core::picture::Crop;
 use sha2::{Digest, Sha256};
 
-use super::feed::Frame;
+use super::frame::Frame;
 use crate::io::files;
 use crate::io::output::{Output, jpeg};
 use crate::io::terminal::{text_of, utc};

@@ -3,11 +3,13 @@
 use std::time::Duration;
 
 use anyhow::{Context, Result};
+use hdf_core::sensor::{Sensor, Shift};
 use indicatif::ProgressBar;
 
 use super::broker::Broker;
 use super::collector::Collector;
-use super::feed::{Feed, Frame, News};
+use super::feed::{Feed, News};
+use super::frame::{Frame, Knock};
 use super::page::PageFeed;
 use super::question::Question;
 use super::statistics::Statistics;
@@ -125,17 +127,18 @@ impl Session<'_> {
     }
 
     /// The jobs of all the questions go to the engine as one batch.
-    fn look_at(&mut self, frame: Frame) -> Result<()> {
+    fn look_at(&mut self, mut frame: Frame) -> Result<()> {
         let mut jobs = Vec::new();
         let mut begun = Vec::new();
-        for question in &mut self.questions {
+        for (at, question) in self.questions.iter_mut().enumerate() {
             if let Some(sensor) = question.sensor_for(&frame)? {
                 let (own_jobs, pending) = sensor.begin(&frame.picture, frame.elapsed);
                 let places = jobs.len()..jobs.len() + own_jobs.len();
                 jobs.extend(own_jobs);
-                begun.push((question, pending, places));
+                begun.push((at, pending, places));
             }
         }
+        frame.knock = Knock::of(self.shift());
         let findings = self.worker.submit(jobs).wait()?;
         if !begun.is_empty() {
             let latency = (!findings.is_empty()).then(|| frame.arrived.elapsed());
@@ -144,7 +147,8 @@ impl Session<'_> {
 
         let mut is_doubtful = false;
         let mut is_change = false;
-        for (question, pending, places) in begun {
+        for (at, pending, places) in begun {
+            let question = &mut self.questions[at];
             let sensor = question.sensor.as_mut().context("there is no head")?;
             let update = sensor.finish(pending, &findings[places])?;
             let events = question.report(&frame, &update)?;
@@ -161,6 +165,18 @@ impl Session<'_> {
             page.show(frame, &self.questions);
         }
         Ok(())
+    }
+
+    /// Heads may have been taught at different times, so the one that learns from the frames that
+    /// are kept is asked first.
+    fn shift(&self) -> Shift {
+        let taught = self
+            .questions
+            .iter()
+            .find(|question| question.is_taught_by_page);
+        let question = taught.or(self.questions.first());
+        let sensor = question.and_then(|question| question.sensor.as_ref());
+        sensor.map(Sensor::shift).unwrap_or_default()
     }
 
     fn show_statistics(&mut self) {

@@ -7,7 +7,7 @@ use std::time::Duration;
 use anyhow::Result;
 use hdf_core::picture::{Crop, Thumbnail};
 
-use super::feed::Frame;
+use super::frame::Frame;
 use super::saved_frame;
 use crate::io::output::Output;
 use crate::io::search::{UNLABELLED_MARK, has_picture_ending, is_marked_unlabelled};

@@ -74,8 +74,9 @@ const joined = (...parts) => parts.filter(Boolean).join(", ");
 /** @param {Spot} spot */
 function spotInWords(spot) {
 	const title = joined(spot.question, spot.name);
-	const score =
-		spot.score === null ? null : `${spot.likeliest} at ${percent(spot.score)}`;
+	const isState = !spot.reason && spot.likeliest === spot.label;
+	const leader = isState ? "" : `${spot.likeliest} at `;
+	const score = spot.score === null ? null : leader + percent(spot.score);
 	const lastKnown =
 		spot.reason && spot.lastKnown ? `last ${spot.lastKnown}` : null;
 	const details = joined(score, lastKnown);

@@ -47,9 +47,7 @@ impl Publication {
             topics.insert(topic.clone());
             self.outbox.put(topic, message);
         }
-        for gone in self.topics.difference(&topics) {
-            self.outbox.put(gone.clone(), "");
-        }
+        self.remove(self.topics.difference(&topics).cloned().collect());
         let list = serde_json::to_string(&topics).expect("it is plain text");
         self.outbox
             .put(format!("{}/{}", settings.lists, settings.name), list);
@@ -66,6 +64,14 @@ impl Publication {
             self.scenes.clear();
         } else {
             self.withdraw(settings);
+        }
+    }
+
+    /// Entities go before their states, since Home Assistant cannot read an empty state.
+    fn remove(&mut self, mut topics: Vec<String>) {
+        topics.sort_by_key(|topic| !topic.ends_with("/config"));
+        for topic in topics {
+            self.outbox.put(topic, "");
         }
     }
 
@@ -132,11 +138,10 @@ impl Publication {
         let belongs = |topic: &str| {
             topic.starts_with(&own_start) || home_assistant::is_discovery_of(sensor, topic)
         };
-        for topic in listed {
-            if belongs(&topic) && rumqttc::valid_topic(&topic) && !self.topics.contains(&topic) {
-                self.outbox.put(topic, "");
-            }
-        }
+        let is_gone = |topic: &String| {
+            belongs(topic) && rumqttc::valid_topic(topic) && !self.topics.contains(topic)
+        };
+        self.remove(listed.into_iter().filter(is_gone).collect());
         if !is_own {
             self.outbox.put(topic.to_owned(), "");
         }
