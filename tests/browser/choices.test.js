@@ -1,6 +1,7 @@
 // On a slow network, every click shows at once and the last choice wins.
 
 import assert from "node:assert/strict";
+import { writeFileSync } from "node:fs";
 import { test } from "node:test";
 import {
 	chosenHead,
@@ -13,6 +14,7 @@ import {
 	sample,
 	says,
 	scene,
+	scratch,
 	settled,
 	shownTags,
 	tag,
@@ -132,4 +134,35 @@ test("with the camera on, Evidence never says that the head has none", async (t)
 		"",
 	);
 	await says(page, "#legend", "Red speaks");
+});
+
+test("a site that starts with another head overrules an earlier visit's choice", async (t) => {
+	const { url, site } = await publish(t);
+	const page = await visit(t, url);
+	await page.selectOption("#heads", "scene15");
+	await says(page, "#head-note", "15 scenes");
+	await page.reload();
+	await says(page, "#head-note", "15 scenes");
+
+	const index = scratch("site/site.json");
+	const [first, second, third] = site.heads;
+	writeFileSync(
+		index,
+		JSON.stringify({ ...site, heads: [second, first, third] }),
+	);
+	t.after(() => writeFileSync(index, JSON.stringify(site)));
+	await page.reload();
+	await says(page, "#head-note", "100 scenes");
+	assert.equal(await chosenHead(page), "places100-fast");
+});
+
+test("it shows that it is busy until there is an answer", async (t) => {
+	const { url, hinder, weights } = await publish(t);
+	const release = hinder(weights);
+	const page = await visit(t, url);
+	await page.click("#samples button");
+	await page.locator("#looking").waitFor();
+	release();
+	await settled(page);
+	assert.equal(await page.isVisible("#looking"), false);
 });

@@ -105,6 +105,30 @@ for (const [device, options] of Object.entries({
 	});
 }
 
+test("in a short window, the picture and its answer are in sight together", async (t) => {
+	const page = await visit(t, (await publish(t)).url);
+	for (const [width, height] of [
+		[932, 380],
+		[844, 340],
+	]) {
+		await page.setViewportSize({ width, height });
+		await page.click("#samples button");
+		await settled(page);
+		await page.evaluate(() =>
+			scrollTo(0, document.querySelector("main").offsetTop),
+		);
+		if (process.env.SCREENSHOTS)
+			await page.screenshot({
+				path: join(process.env.SCREENSHOTS, `${width}.png`),
+			});
+		for (const part of ["#stage", "#choose", "#tags li"])
+			assert.ok(
+				await isInSight(page.locator(part).first()),
+				`${width}: ${part}`,
+			);
+	}
+});
+
 test("on a phone, each message is in sight beside its cause, and goes when that is mended", async (t) => {
 	const page = await visit(t, (await publish(t)).url, {
 		...PHONE,

@@ -247,6 +247,9 @@ test("where nothing can be stored, the page says so and warns until the lesson i
 	const page = await visit(t, (await publish(t)).url, { before });
 	await teach(page);
 	await says(page, "#storage", "not keeping your lesson");
+	await page.evaluate(() => document.querySelector("#teach").scrollIntoView());
+	const { y, height } = await page.locator("#storage").boundingBox();
+	assert.ok(y + height <= (await page.evaluate(() => innerHeight)));
 	await save(page, "#save");
 	assert.equal(await warnsOnLeaving(page), true);
 	await save(page, "#save-lesson");
@@ -380,4 +383,46 @@ test("Train stays under the pointer while pictures arrive", async (t) => {
 	letWeightsThrough();
 	await counts(page, 1, "2 pictures");
 	assert.equal(await placeInCard(), before);
+});
+
+test("heads that are opened together all join the menu, and an error goes with the next answer", async (t) => {
+	const page = await visit(t, (await publish(t)).url);
+	await page.setInputFiles("#head-files", [
+		fixture("format-3/pair.head"),
+		fixture("format-2/gist.head"),
+		fixture("format-2/pair.head"),
+	]);
+	await says(page, "#head-message", "gist.head");
+	assert.deepEqual(await menu(page), [
+		...BUILT_IN,
+		"pair.head",
+		"pair.head (2)",
+	]);
+	assert.equal(await chosenHead(page), "pair.head");
+	await tag(page, sample("pagoda.jpg"));
+	assert.equal(await page.textContent("#head-message"), "");
+});
+
+test("a zip's scene joins one whose name differs only in case", async (t) => {
+	const page = await visit(t, (await publish(t)).url);
+	await teach(page);
+	const zip = await save(page, "#save-lesson");
+	await idle(page);
+	await scene(page, 0, ".name").fill("Outside");
+	await page.setInputFiles("#lesson-file", zip);
+	await says(page, "#open-lesson", "Open a zip");
+	await idle(page);
+	assert.deepEqual(await names(page), ["Outside", "café/bar"]);
+});
+
+test("a recording can be undone", async (t) => {
+	const camera = fakeCamera(sample("pagoda.jpg"));
+	const page = await visit(t, (await publish(t)).url, camera);
+	await scene(page, 0, ".files").setInputFiles(LESSON.outside);
+	await counts(page, 0, "2 pictures");
+	await scene(page, 0, ".record").click();
+	await says(page, ".undo", "Undo recording");
+	await scene(page, 0, ".undo").press("Enter");
+	await counts(page, 0, "2 pictures");
+	assert.equal(await scene(page, 0, ".undo").isVisible(), false);
 });

@@ -73,6 +73,20 @@ test("the offline copy outlasts a failed download, and then serves the first tab
 	await says(page, "#head-note", "15 scenes");
 });
 
+test("an application that takes the page's address is not answered for", async (t) => {
+	const { url, hinder } = await publish(t);
+	const page = await visit(t, url);
+	await page.locator("body[data-kept]").waitFor();
+	hinder("site.json", 404);
+	await page.reload();
+	const workers = () =>
+		page.evaluate(
+			async () => (await navigator.serviceWorker.getRegistrations()).length,
+		);
+	while ((await workers()) > 0) await page.waitForTimeout(100);
+	await says(page, "#message", "the server answered 404");
+});
+
 test("a failed download is reported with its cause, and tried again", async (t) => {
 	const { url, hinder, weights } = await publish(t);
 	const mendIndex = hinder("site.json", 503);

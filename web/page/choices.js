@@ -38,6 +38,19 @@ export class Choices extends EventTarget {
 	}
 
 	/**
+	 * A site that now starts with another head, as after `serve --head`, overrules
+	 * an earlier visit's choice.
+	 * @param {string} name
+	 */
+	async noteFirstHead(name) {
+		const before = await store.get("choices", "first head");
+		if (before?.value === name) return;
+		store.put("choices", { id: "first head", value: name });
+		const isFromEarlierVisit = this.now.head && !this.#claims.has("head");
+		if (before && isFromEarlierVisit) this.set("head", undefined);
+	}
+
+	/**
 	 * For a choice whose value comes later. Giving it does nothing if there has
 	 * been another since.
 	 * @template {keyof Chosen} Key

@@ -94,6 +94,16 @@ export class Client {
 		return /** @type {ReturnType<Calls[Name]>} */ (answer);
 	}
 
+	/** Waits until nothing is queued, and nothing has followed on at once. */
+	async whenIdle() {
+		let awaited;
+		while (awaited !== this.#queue) {
+			awaited = this.#queue;
+			await awaited;
+			await new Promise((resolve) => setTimeout(resolve));
+		}
+	}
+
 	/**
 	 * @template T
 	 * @param {() => Promise<T>} work

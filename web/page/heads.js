@@ -45,11 +45,13 @@ export class Heads extends EventTarget {
 			this.#loading.delete(id);
 			this.#changed();
 		});
-		choices.addEventListener("change", () => this.#show());
-		this.#select.addEventListener("change", () => {
+		choices.addEventListener("change", () => {
 			complain("#head-message");
-			choices.set("head", this.#select.value);
+			this.#show();
 		});
+		this.#select.addEventListener("change", () =>
+			choices.set("head", this.#select.value),
+		);
 		onFiles(
 			find("#open-head", HTMLButtonElement),
 			find("#head-files", HTMLInputElement),
@@ -82,6 +84,7 @@ export class Heads extends EventTarget {
 			readSite(),
 			this.#restored,
 		]);
+		await this.#choices.noteFirstHead(this.#offered[0]?.name ?? "");
 		this.#show();
 		const id = this.#chosen;
 		const loading = this.#loading.get(id) ?? this.#load(id);
@@ -103,60 +106,69 @@ export class Heads extends EventTarget {
 		});
 	}
 
-	/** @param {File[]} files One head, and any backbones that it needs. */
+	/**
+	 * Adds each head to the menu, and chooses the first.
+	 * @param {File[]} files Heads, and any backbones that they need.
+	 */
 	async open(files) {
 		const choose = this.#choices.claim("head");
 		const kinds = await Promise.all(files.map(kindOf));
-		const file =
-			files[kinds.indexOf("head")] ??
-			files.find((_, at) => kinds[at] !== "backbone");
+		const backbones = files.filter((_, at) => kinds[at] === "backbone");
+		let heads = files.filter((_, at) => kinds[at] === "head");
+		// A file of no known kind is tried too, so that it gets a message.
+		if (heads.length === 0)
+			heads = files.filter((file) => !backbones.includes(file)).slice(0, 1);
 		complain("#head-message");
 		say("#open-head", "Opening…");
-		try {
-			if (!file)
-				throw new Error(
-					"open a backbone together with the .head that needs it",
-				);
-			// A chosen file can change on the disk, and a copy cannot.
-			const copy = async (/** @type {File} */ file) =>
-				new Uint8Array(await checkSize(file).arrayBuffer());
-			const given = await Promise.all(
-				files.filter((_, at) => kinds[at] === "backbone").map(copy),
-			);
-			const [bytes, backbones] = [
-				await copy(file),
-				given.map((bytes) => new Blob([bytes])),
-			];
-			await this.#restored;
-			for (const backbone of backbones)
-				await this.#client.call("checkBackbone", backbone);
-			const needed = await this.#neededBy(bytes, [
-				...backbones,
-				...this.#backbones,
-			]);
-			await this.#client.call("checkHead", { bytes, backbones: needed });
 
-			const own = [...this.#own.values()];
-			const same = own.find(
-				(head) => head.id !== TAUGHT && indexedDB.cmp(head.bytes, bytes) === 0,
-			);
-			const isTaken = (/** @type {string} */ name) =>
-				[...own, ...this.#offered].some((head) => head.name === name);
-			const name =
-				same?.name ??
-				firstFree(file.name, (number) => `${file.name} (${number})`, isTaken);
-			choose(
-				this.#keep({
-					id: same?.id ?? `/${newId()}`,
-					name,
-					bytes,
-					backbones: needed,
-				}),
-			);
-		} catch (error) {
-			complain("#head-message", describe(error, file?.name));
+		const opened = [];
+		const failures = [];
+		if (heads.length === 0)
+			failures.push("open a backbone together with the .head that needs it");
+		for (const file of heads) {
+			try {
+				opened.push(await this.#openOne(file, backbones));
+			} catch (error) {
+				failures.push(describe(error, file.name));
+			}
 		}
+		if (opened.length > 0) choose(opened[0]);
+		complain("#head-message", failures.join("\n"));
 		say("#open-head", "Open a .head");
+	}
+
+	/**
+	 * @param {File} file
+	 * @param {File[]} backboneFiles
+	 * @returns {Promise<string>} What to choose it by.
+	 */
+	async #openOne(file, backboneFiles) {
+		// A chosen file can change on the disk, and a copy cannot.
+		const copy = async (/** @type {File} */ file) =>
+			new Uint8Array(await checkSize(file).arrayBuffer());
+		const given = await Promise.all(backboneFiles.map(copy));
+		const backbones = given.map((bytes) => new Blob([bytes]));
+		const bytes = await copy(file);
+		await this.#restored;
+		for (const backbone of backbones)
+			await this.#client.call("checkBackbone", backbone);
+		const needed = await this.#neededBy(bytes, [
+			...backbones,
+			...this.#backbones,
+		]);
+		await this.#client.call("checkHead", { bytes, backbones: needed });
+
+		const own = [...this.#own.values()];
+		const same = own.find(
+			(head) => head.id !== TAUGHT && indexedDB.cmp(head.bytes, bytes) === 0,
+		);
+		const isTaken = (/** @type {string} */ name) =>
+			[...own, ...this.#offered].some((head) => head.name === name);
+		const name =
+			same?.name ??
+			firstFree(file.name, (number) => `${file.name} (${number})`, isTaken);
+		const id = same?.id ?? `/${newId()}`;
+		return this.#keep({ id, name, bytes, backbones: needed });
 	}
 
 	/**

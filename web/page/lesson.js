@@ -107,16 +107,18 @@ export class Lesson extends EventTarget {
 	}
 
 	/**
-	 * The one that has this name, or else an unused or new one that takes it.
+	 * The one that has this name in any case, or else an unused or new one that
+	 * takes it.
 	 * @param {string} name
 	 * @param {(scene: Scene) => boolean} isFree
 	 */
 	sceneNamed(name, isFree) {
-		const found = this.scenes.find((scene) => nameOf(scene) === name);
-		const scene =
-			found ??
-			this.scenes.find((scene) => !isUsed(scene) && isFree(scene)) ??
-			this.addScene();
+		const found = this.scenes.find(
+			(scene) => nameOf(scene).toLowerCase() === name.toLowerCase(),
+		);
+		if (found) return found;
+		const unused = this.scenes.find((scene) => !isUsed(scene) && isFree(scene));
+		const scene = unused ?? this.addScene();
 		this.rename(scene, name);
 		return scene;
 	}
@@ -185,11 +187,11 @@ export class Lesson extends EventTarget {
 
 	/**
 	 * @param {Scene} scene
-	 * @param {Example} example
+	 * @param {Example | Frame} picture
 	 */
-	remove(scene, example) {
-		place(scene, example.id);
-		store.remove("examples", example.id);
+	remove(scene, picture) {
+		place(scene, picture.id);
+		store.remove("examples", picture.id);
 		this.#changed();
 	}
 

@@ -18,10 +18,11 @@ function startClient(choices) {
 	const address = new URL(location.href);
 	const client = new Client({
 		progress: (progress) => showDownload("/worker", progress),
+		// The visitor may have done nothing to cause this, so it scrolls nothing.
 		leftGpu: (reason) =>
-			complain(
+			say(
 				"#engine-message",
-				`running on the CPU, since WebGPU is not available: ${reason}`,
+				`Running on the CPU, since WebGPU is not available: ${reason}`,
 			),
 		started(useGpu, build) {
 			say("#engine-name", useGpu ? "WebGPU" : "CPU (wasm SIMD)");

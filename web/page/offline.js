@@ -69,8 +69,15 @@ async function keep(site, build, cache, report) {
 			throw new DOMException("", "QuotaExceededError");
 	}
 	// Last, and all together, so that what is kept always belongs to one release.
-	const shell = ["./", "site.json", build.script, ...site.shell].map(locate);
-	const files = await Promise.all(shell.map((address) => fetchBlob(address)));
+	const paths = ["site.json", build.script, ...site.shell];
+	// Unless the page has been opened there, the folder's address may be another
+	// application's.
+	const isAtFolder = location.pathname.endsWith("/");
+	if (isAtFolder || (await cache.match(locate("./")))) paths.push("./");
+	const files = await Promise.all(
+		paths.map((path) => fetchBlob(locate(path === "./" ? "index.html" : path))),
+	);
+	const shell = paths.map(locate);
 	await Promise.all(
 		shell.map((address, at) => cache.put(address, new Response(files[at]))),
 	);

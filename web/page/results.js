@@ -45,10 +45,20 @@ export function showPicture(look, live) {
 		showing = "canvas";
 	}
 	find("#stage", HTMLElement).dataset.showing = showing;
-	const legend = look.heat
+	say("#legend", legendFor(view, look));
+}
+
+/**
+ * @param {string} view
+ * @param {Partial<Look>} look
+ */
+function legendFor(view, look) {
+	if (view === "slices")
+		return "The network looks at the whole picture, and at any parts shown beside it.";
+	if (view !== "evidence" || !look.wasExplained) return "";
+	return look.heat
 		? "Red speaks for the top label, and yellow most."
 		: "This head gives no evidence map.";
-	say("#legend", look.wasExplained && view === "evidence" ? legend : "");
 }
 
 /**

@@ -16,7 +16,7 @@ import { dropped, photoOf, photosIn } from "./files.js";
 
 /**
  * @import { Photo } from "./choices.js"
- * @import { Example, Lesson, Scene } from "./lesson.js"
+ * @import { Example, Frame, Lesson, Scene } from "./lesson.js"
  * @typedef {{ add: (row: SceneRow, photos: Photo[]) => void, record: (row:
  * SceneRow) => void, remove: (row: SceneRow) => void }} Actions
  */
@@ -32,7 +32,11 @@ export class SceneRow {
 	/** Files that are on their way to becoming examples. */
 	waiting = 0;
 	/** @type {Map<Example, HTMLElement>} */ #shown = new Map();
-	/** @type {Example[]} */ #removed = [];
+	/**
+	 * What can be undone, the latest last.
+	 * @type {{ name: string, undo: () => void }[]}
+	 */
+	#steps = [];
 	/** Causes by file name. @type {Map<string, string>} */ #leftOut = new Map();
 	scene;
 	#lesson;
@@ -118,7 +122,9 @@ export class SceneRow {
 			pictures(examples.length) + (coming > 0 ? `, adding ${coming}…` : ""),
 			this.element,
 		);
-		this.button(".undo").hidden = this.#removed.length === 0;
+		const step = this.#steps.at(-1);
+		this.button(".undo").hidden = !step;
+		if (step) say(".undo", `Undo ${step.name}`, this.element);
 		find(".left-out", HTMLElement, this.element).hidden =
 			this.#leftOut.size === 0;
 		say(".causes", [...this.#leftOut.values()].join("\n"), this.element);
@@ -162,18 +168,28 @@ export class SceneRow {
 		const button = find("button", HTMLButtonElement, item);
 		button.ariaLabel = button.title = `Remove ${example.name}`;
 		onFirstClick(button, () => {
-			this.#removed.push(example);
+			const undo = () => this.#lesson.add(this.scene, example);
+			this.#steps.push({ name: "removing", undo });
 			this.#lesson.remove(this.scene, example);
 			this.button(".undo").focus();
 		});
 		return item;
 	}
 
-	#undo() {
-		const example = this.#removed.pop();
-		if (this.#removed.length === 0) this.button(".add").focus();
+	/** @param {Frame[]} frames Those of one recording. */
+	offerToUndo(frames) {
+		const undo = () => {
+			for (const frame of frames) this.#lesson.remove(this.scene, frame);
+		};
+		if (frames.length > 0) this.#steps.push({ name: "recording", undo });
 		this.update();
-		if (example) this.#lesson.add(this.scene, example);
+	}
+
+	#undo() {
+		const step = this.#steps.pop();
+		if (this.#steps.length === 0) this.button(".add").focus();
+		this.update();
+		step?.undo();
 	}
 
 	/** @param {() => Promise<void>} work */

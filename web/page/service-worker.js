@@ -18,18 +18,36 @@ async function networkOrCache(request) {
 	const signal = AbortSignal.timeout(PATIENCE_MS);
 	try {
 		const response = await fetch(request, { cache: "no-cache", signal });
+		if (response.status >= 500) return kept;
+		// A redirect or a refusal is the host's answer, such as a way to log in.
+		if (!response.ok) return response;
 		// A body can stall too.
-		return response.ok ? new Response(await response.blob(), response) : kept;
+		return new Response(await response.blob(), response);
 	} catch {
 		if (signal.aborted) hungAt = performance.now();
 		return kept;
 	}
 }
 
+/**
+ * Another application may have taken this address, as is usual for a port on
+ * localhost. It must not be answered with this one's files.
+ */
+async function retireIfReplaced() {
+	const signal = AbortSignal.timeout(PATIENCE_MS);
+	const answer = await fetch("site.json", { method: "HEAD", signal }).catch(
+		() => undefined,
+	);
+	if (answer?.status !== 404) return;
+	await scope.registration.unregister();
+	await caches.delete(`hdf ${scope.registration.scope}`);
+}
+
 scope.addEventListener("install", () => scope.skipWaiting());
 scope.addEventListener("message", (event) =>
 	event.waitUntil(scope.clients.claim()),
 );
-scope.addEventListener("fetch", (event) =>
-	event.respondWith(networkOrCache(event.request)),
-);
+scope.addEventListener("fetch", (event) => {
+	event.respondWith(networkOrCache(event.request));
+	if (event.request.mode === "navigate") event.waitUntil(retireIfReplaced());
+});

@@ -272,6 +272,8 @@ export class Teacher {
 		/** @type {(scene: Scene, frame: Frame) => Promise<void>} */
 		const study = async (scene, frame) => {
 			const studied = await this.#client.call("study", frame.file);
+			// Its recording may have been undone meanwhile.
+			if (!scene.frames.some(({ id }) => id === frame.id)) return;
 			try {
 				this.#lesson.add(scene, { ...frame, ...studied });
 			} catch (error) {
@@ -310,24 +312,24 @@ export class Teacher {
 	 */
 	async #record(row) {
 		const nextFrame = await this.#camera.start();
+		const recorded = [];
 		for (
 			let taken = 1;
 			taken <= FRAMES && this.#rows.has(row.scene);
 			taken += 1
 		) {
 			const frame = await nextFrame();
-			if (!frame) return;
+			if (!frame) break;
 			const name = `frame-${new Date().toISOString().replace(/\D/g, "")}.jpg`;
-			this.#lesson.keepFrame(row.scene, {
-				id: newId(),
-				scene: row.scene.id,
-				name,
-				file: await jpegOf(frame),
-			});
+			const file = await jpegOf(frame);
+			const kept = { id: newId(), scene: row.scene.id, name, file };
+			this.#lesson.keepFrame(row.scene, kept);
+			recorded.push(kept);
 			this.#studyFrames();
 			row.button(".record").textContent = `Recording ${taken} of ${FRAMES}`;
 			await new Promise((resolve) => setTimeout(resolve, FRAME_GAP_MS));
 		}
+		row.offerToUndo(recorded);
 	}
 
 	async #train() {

@@ -54,6 +54,7 @@ export class Viewer {
 		complain("#message");
 		retry.hidden = true;
 		/** @type {string | undefined} */ let subject;
+		let hasHead = false;
 		try {
 			const { classes, note } = await this.#parts.client.use(
 				await this.#parts.heads.files(),
@@ -61,6 +62,7 @@ export class Viewer {
 			);
 			outdated.throwIfAborted();
 			say("#head-note", `It knows ${classes} scenes. ${note}`);
+			hasHead = true;
 			subject = photo?.name;
 			if (source)
 				await (photo
@@ -70,6 +72,8 @@ export class Viewer {
 			if (outdated.aborted) return;
 			find("#answer", HTMLElement).ariaBusy = "false";
 			this.#show({});
+			// The note would still be about the head before.
+			if (!hasHead) say("#head-note", "");
 			retry.hidden = subject !== undefined;
 			complain("#message", describe(error, subject));
 		}
@@ -109,6 +113,8 @@ export class Viewer {
 			} finally {
 				frame.close();
 			}
+			// Recorded frames and added pictures go ahead of the preview.
+			await this.#parts.client.whenIdle();
 		}
 	}
 
