@@ -176,3 +176,18 @@ fn bursts_and_labels_that_mean_nothing_are_called_out() {
         .exits(0)
         .prints("little better than guessing, which gets 50%");
 }
+
+#[test]
+fn a_small_lesson_says_how_low_its_accuracy_may_be() {
+    let sandbox = Sandbox::new();
+    // Random blocks make each picture a distinct view.
+    let mut rng = fastrand::Rng::with_seed(0);
+    for number in 0..10 {
+        let name = format!("data/{}/{number}.png", CLASSES[number % 2]);
+        let blocks = RgbImage::from_fn(4, 4, |_, _| [(); 3].map(|()| rng.u8(..)).into());
+        sandbox.write(&name, "");
+        blocks.save(sandbox.path(name)).unwrap();
+    }
+    let run = sandbox.run("train data -o a.head --preset tiny").exits(0);
+    run.prints("With only 10 distinct views, the true accuracy may be as low as");
+}

@@ -1,9 +1,12 @@
 //! When a head's cross-validated accuracy should not be taken at its word.
 
 use super::Head;
+use crate::training::evaluation::wilson_interval;
 
 /// One for each fold.
 const FEWEST_VIEWS: u32 = 5;
+/// With fewer than this in all, even a perfect score leaves much in doubt.
+const FEWEST_VIEWS_IN_ALL: u32 = 20;
 const CLASSES_NAMED: usize = 5;
 
 impl Head {
@@ -31,6 +34,16 @@ impl Head {
                 "Too few distinct views to trust this accuracy: {}. Add pictures from \
                  other times, light or places",
                 named.chain(others).collect::<Vec<_>>().join(", ")
+            ));
+        }
+        let views: u32 = distinct.iter().sum();
+        // A camera's forecast has a range of its own.
+        if few.is_empty() && self.camera().is_none() && (1..FEWEST_VIEWS_IN_ALL).contains(&views) {
+            let [least, _] = wilson_interval(self.training().chosen.accuracy, views as f32);
+            cautions.push(format!(
+                "With only {views} distinct views, the true accuracy may be as low as {:.0}%. Add \
+                 more pictures",
+                100.0 * least
             ));
         }
         if self.is_near_chance() {

@@ -39,7 +39,7 @@ impl std::fmt::Display for Doubt {
             Self::Unfamiliar => {
                 "This is unlike anything that the head was taught, so these are only guesses"
             }
-            Self::Blank => "This picture is blank, so these are only guesses",
+            Self::Blank => "This picture is blank or too dark, so these are only guesses",
         })
     }
 }

@@ -106,6 +106,16 @@ fn share(part: usize, whole: usize) -> Option<f64> {
     (whole > 0).then(|| part as f64 / whole as f64)
 }
 
+/// The range in which a true share lies 19 times in 20, given the share found in so many trials.
+/// Unlike the usual interval, this one does not shrink to nothing at a share of 1.
+pub fn wilson_interval(share: f32, trials: f32) -> [f32; 2] {
+    const DEVIATIONS: f32 = 1.96;
+    let pull = DEVIATIONS * DEVIATIONS / trials;
+    let centre = (share + pull / 2.0) / (1.0 + pull);
+    let reach = (pull * share * (1.0 - share) + pull * pull / 4.0).sqrt() / (1.0 + pull);
+    [(centre - reach).max(0.0), (centre + reach).min(1.0)]
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;

@@ -4,7 +4,7 @@ mod bursts;
 mod calibration;
 pub mod camera;
 mod classifier;
-mod evaluation;
+pub(crate) mod evaluation;
 mod linear;
 mod losses;
 mod neighbours;

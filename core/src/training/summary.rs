@@ -18,6 +18,9 @@ const ROUNDS: usize = 3;
 const OUTLIERS: f32 = 0.01;
 /// Later pictures come from another day or another camera.
 const DRIFT: f32 = 0.04;
+/// A few pictures seldom include an odd one, so their cut is lowered by this over the root of their
+/// number. That keeps about 99% of a scene's other photos familiar, from two pictures a scene on.
+const SMALL_LESSON_DRIFT: f32 = 0.3;
 /// Bursts make training pictures look nearer each other than later ones will be. Few photos of
 /// other places come this near.
 const STRICTEST: f32 = 0.65;
@@ -70,7 +73,8 @@ impl Summary {
             (0..squares.len()).map(to_centre).fold(-1.0, f32::max)
         });
         nearest.sort_by(f32::total_cmp);
-        let cut = (nearest[(nearest.len() as f32 * OUTLIERS) as usize] - DRIFT).min(STRICTEST);
+        let drift = DRIFT.max(SMALL_LESSON_DRIFT / (rows.len() as f32).sqrt());
+        let cut = (nearest[(nearest.len() as f32 * OUTLIERS) as usize] - drift).min(STRICTEST);
         let centres = sums
             .rows()
             .into_iter()

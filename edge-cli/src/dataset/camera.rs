@@ -8,6 +8,7 @@ use hdf_core::head::{Class, Edges, Landmarks, Method};
 use hdf_core::job::Part;
 use hdf_core::training::Learner;
 use hdf_core::training::camera::{Example, copies_each};
+use rayon::prelude::*;
 
 use super::times::time_in_name;
 use super::{Corpus, Member};
@@ -38,7 +39,9 @@ impl Corpus<'_> {
         };
         let mut classes = Vec::new();
         for class in by_class.values().take(MOST_CLASSES_SAMPLED) {
-            let spread = class.iter().step_by(class.len().div_ceil(frames_a_class));
+            let spread = class
+                .par_iter()
+                .step_by(class.len().div_ceil(frames_a_class));
             classes.push(spread.filter_map(edges_of).collect());
         }
         Landmarks::learn(&classes)

@@ -26,7 +26,7 @@ const SNAPSHOT_GAP: Duration = Duration::from_millis(500);
 const MISSING_SECONDS: f64 = 0.25;
 
 pub enum News {
-    Frame(Frame),
+    Frame(Box<Frame>),
     Nothing,
     /// A live source failed, and will be tried again.
     Lost,
@@ -133,7 +133,7 @@ impl<'a> Feed<'a> {
                 run.frames = decoded.index + 1;
                 match &mut run.undecided {
                     Some(undecided) => undecided.hold(decoded),
-                    None => news = News::Frame(self.accept(decoded, replaced)),
+                    None => news = News::Frame(self.accept(decoded, replaced).into()),
                 }
             }
             Delivery::Nothing if self.source.is_live() && Instant::now() > run.deadline => {
@@ -151,7 +151,7 @@ impl<'a> Feed<'a> {
             self.snapshots = Snapshots::default();
             // The frames that were held back are counted, though nothing was too slow for them.
             self.frames_seen += decoded.index;
-            news = News::Frame(self.accept(decoded, 0));
+            news = News::Frame(self.accept(decoded, 0).into());
         }
         self.run = Some(run);
         Ok(news)
@@ -167,7 +167,7 @@ impl<'a> Feed<'a> {
             .undecided
             .map(|undecided| undecided.into_snapshot(succeeded, &complaints))
         {
-            Some(Some(snapshot)) => News::Frame(self.accept(snapshot, 0)),
+            Some(Some(snapshot)) => News::Frame(self.accept(snapshot, 0).into()),
             // A pipeline that gives one picture is a snapshot too, and that picture has been passed
             // on.
             None if succeeded && run.frames == 1 => News::Nothing,

@@ -89,7 +89,7 @@ impl Session<'_> {
                 collector.judge_by(regions, &must_stop)?;
             }
             match feed.next()? {
-                News::Frame(frame) => self.look_at(frame)?,
+                News::Frame(frame) => self.look_at(*frame)?,
                 News::Nothing => {}
                 News::Lost => self.lose_picture(),
                 News::End(seconds) => {

@@ -6,9 +6,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::Example;
-
-/// The standard deviations on each side of a range that holds 19 times in 20.
-const DEVIATIONS: f32 = 1.96;
+use crate::training::evaluation::wilson_interval;
 
 /// The shares of held-out days' frames that were answered rightly, wrongly and not at all. Every
 /// class counts alike.
@@ -98,12 +96,4 @@ impl Tally {
             right_range: wilson_interval(self.right(), trials),
         }
     }
-}
-
-/// Unlike the usual interval, this one does not shrink to nothing at a share of 1.
-fn wilson_interval(share: f32, trials: f32) -> [f32; 2] {
-    let pull = DEVIATIONS * DEVIATIONS / trials;
-    let centre = (share + pull / 2.0) / (1.0 + pull);
-    let reach = (pull * share * (1.0 - share) + pull * pull / 4.0).sqrt() / (1.0 + pull);
-    [(centre - reach).max(0.0), (centre + reach).min(1.0)]
 }
