@@ -132,36 +132,43 @@ impl Landmarks {
         let mut strengths: Vec<_> = all.iter().map(|edges| edges.strength()).collect();
         strengths.sort_by(f32::total_cmp);
         let usual_strength = *strengths.get(strengths.len() / 2)?;
-        let mut sums = vec![0; HEIGHT * ROW];
-        for edges in &all {
-            for (sum, &value) in sums.iter_mut().zip(&edges.0) {
-                *sum += i32::from(value);
-            }
-        }
+        let sums = sum_of(&all);
 
-        for class in classes {
-            // A frame that is far too dark to show the landmarks says nothing against them.
-            let clear: Vec<_> = class
-                .iter()
-                .filter(|edges| edges.strength() >= usual_strength / 4.0)
-                .collect();
+        // A frame that is far too dark to show the landmarks says nothing against them.
+        let is_clear = |edges: &&Edges| edges.strength() >= usual_strength / 4.0;
+        let mut clear_classes: Vec<Vec<_>> = classes
+            .iter()
+            .map(|class| class.iter().filter(is_clear).collect())
+            .collect();
+        clear_classes.retain(|class| !class.is_empty());
+        let rest_of = |own: &[&Edges]| {
+            let rest = sums.iter().zip(sum_of(own)).map(|(sum, own)| sum - own);
+            Self::from_sums(rest.collect(), usual_strength)
+        };
+        for class in &clear_classes {
             let mut strays = 0;
-            for edges in &clear {
-                let of_others = sums
-                    .iter()
-                    .zip(&edges.0)
-                    .map(|(sum, &own)| sum - i32::from(own));
-                let others = Self::from_sums(of_others.collect(), usual_strength);
-                let location = others.locate(edges, Shift::default());
-                let is_aligned =
-                    matches!(location, Location::Found(shift) if shift.size() < Shift::SMALLEST);
-                strays += usize::from(!is_aligned);
-                if strays as f32 > (1.0 - LEAST_SHARE_ALIGNED) * clear.len() as f32 {
+            for &edges in class {
+                strays += usize::from(!rest_of(&[edges]).lines_up_with(edges));
+                if strays as f32 > (1.0 - LEAST_SHARE_ALIGNED) * class.len() as f32 {
                     return None;
                 }
             }
+            // A burst from each of several places lines up within each class, but not across them.
+            let shared = Self::from_sums(sum_of(class), usual_strength).as_edges();
+            if clear_classes.len() > 1 && !rest_of(class).lines_up_with(&shared) {
+                return None;
+            }
         }
         Some(Self::from_sums(sums, usual_strength))
+    }
+
+    fn lines_up_with(&self, frame: &Edges) -> bool {
+        let location = self.locate(frame, Shift::default());
+        matches!(location, Location::Found(shift) if shift.size() < Shift::SMALLEST)
+    }
+
+    fn as_edges(&self) -> Edges {
+        Edges(self.edges.iter().copied().map(i16::from).collect())
     }
 
     fn from_sums(sums: Vec<i32>, usual_strength: f32) -> Self {
@@ -182,7 +189,7 @@ impl Landmarks {
 
     /// `expected` is where the frame before lay.
     pub(crate) fn locate(&self, frame: &Edges, expected: Shift) -> Location {
-        let own = Edges(self.edges.iter().copied().map(i16::from).collect());
+        let own = self.as_edges();
         let agreement = |across, down| own.agreement(frame, across, down);
         let mut tried = Vec::new();
         for down in -REACH_DOWN..=REACH_DOWN {
@@ -231,6 +238,16 @@ impl Landmarks {
     }
 }
 
+fn sum_of(frames: &[&Edges]) -> Vec<i32> {
+    let mut sums = vec![0; HEIGHT * ROW];
+    for edges in frames {
+        for (sum, &value) in sums.iter_mut().zip(&edges.0) {
+            *sum += i32::from(value);
+        }
+    }
+    sums
+}
+
 /// How far from the middle one of three scores the parabola through them has its peak.
 fn peak_offset(before: f32, middle: f32, after: f32) -> f32 {
     let bend = before - 2.0 * middle + after;
@@ -245,6 +262,17 @@ fn peak_offset(before: f32, middle: f32, after: f32) -> f32 {
 mod tests {
     use super::*;
     use crate::testing::street;
+
+    #[test]
+    fn a_burst_from_each_of_two_places_is_no_fixed_camera() {
+        let burst = |place| {
+            (0..4)
+                .map(|_| Edges::of(&street(place, (0, 0), 1.0)))
+                .collect()
+        };
+        assert!(Landmarks::learn(&[burst(1), burst(1)]).is_some());
+        assert!(Landmarks::learn(&[burst(1), burst(2)]).is_none());
+    }
 
     #[test]
     fn a_fixed_camera_is_told_from_a_wandering_one_and_its_shift_is_found_in_other_light() {

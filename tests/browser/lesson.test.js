@@ -261,7 +261,8 @@ test("a result at chance is not called learning", async (t) => {
 	const page = await visit(t, (await publish(t)).url);
 	const a = [sample("pagoda.jpg"), fixture("golden/coffee.png")];
 	const b = [fixture("pagoda.jpg"), fixture("photos/same/colour.png")];
-	await teach(page, { a, b });
+	// Each picture lines up with one of the other scene, as a fixed camera's do.
+	await teach(page, { a, b }, "of a fixed camera");
 	const said = await page.textContent("#teach-status");
 	assert.ok(
 		/^Could not tell apart.*guessing/.test(said) && !said.includes("Try it"),

@@ -83,8 +83,10 @@ test("an application that takes the page's address is not answered for", async (
 		page.evaluate(
 			async () => (await navigator.serviceWorker.getRegistrations()).length,
 		);
-	while ((await workers()) > 0) await page.waitForTimeout(100);
-	await says(page, "#message", "the server answered 404");
+	await says(page, "#message", "no site.json here");
+	for (let waits = 0; waits < 600 && (await workers()) > 0; waits += 1)
+		await page.waitForTimeout(100);
+	assert.equal(await workers(), 0);
 });
 
 test("a failed download is reported with its cause, and tried again", async (t) => {

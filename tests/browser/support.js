@@ -356,13 +356,17 @@ export const LESSON = {
 	"café/bar": [fixture("golden/coffee.png"), fixture("photos/same/grey.png")],
 };
 
-export async function teach(page, lesson = LESSON) {
+export async function teach(
+	page,
+	lesson = LESSON,
+	figure = "in cross-validation",
+) {
 	for (const [at, [name, files]] of Object.entries(lesson).entries()) {
 		await scene(page, at, ".name").fill(name);
 		await scene(page, at, ".files").setInputFiles(files);
 	}
 	await page.click("#train");
-	await says(page, "#teach-status", "in cross-validation");
+	await says(page, "#teach-status", figure);
 	await idle(page);
 }
 
