@@ -377,13 +377,14 @@ test("Train stays under the pointer while pictures arrive", async (t) => {
 	}
 	const train = page.locator("#train");
 	const placeInCard = () =>
-		train.evaluate(
-			(button) => button.offsetTop - button.closest(".card").offsetTop,
-		);
+		train.evaluate((button) => {
+			const topOf = (element) => element.getBoundingClientRect().top;
+			return topOf(button) - topOf(button.closest(".card"));
+		});
 	const before = await placeInCard();
 	letWeightsThrough();
 	await counts(page, 1, "2 pictures");
-	assert.equal(await placeInCard(), before);
+	assert.ok(Math.abs((await placeInCard()) - before) < 0.1);
 });
 
 test("heads that are opened together all join the menu, and an error goes with the next answer", async (t) => {

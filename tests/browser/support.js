@@ -365,7 +365,8 @@ export async function teach(
 		await scene(page, at, ".name").fill(name);
 		await scene(page, at, ".files").setInputFiles(files);
 	}
-	await page.click("#train");
+	// The head's note may still arrive above the card, and move it under a pointer.
+	await page.press("#train", "Enter");
 	await says(page, "#teach-status", figure);
 	await idle(page);
 }
