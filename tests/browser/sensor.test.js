@@ -153,7 +153,12 @@ test("regions are drawn and named, and nothing that is being typed or chosen is 
 	await idle(page);
 	await drag(page, 0.55, 0.95);
 	await says(page, "#status", "24 to go");
-	await page.locator("#regions input").last().fill("east");
+	await idle(page);
+	// Firefox reports a change only for what is really typed.
+	const regionName = page.locator("#regions input").last();
+	await regionName.click();
+	await regionName.selectText();
+	await page.keyboard.type("east");
 	await page.keyboard.press("Enter");
 	const frame = page.locator('[data-name="a0.jpg#east"]');
 	await frame.waitFor();
